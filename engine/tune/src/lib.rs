@@ -1,0 +1,1 @@
+//! A kernel tuner that survives crashing, hanging and lying drivers.

@@ -1,0 +1,1 @@
+//! Descriptions of OpenCL devices: profiles and a clinfo reader.

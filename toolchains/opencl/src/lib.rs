@@ -1,0 +1,1 @@
+//! Finds the OpenCL library at run time and wraps it.

@@ -1,0 +1,1 @@
+//! Examines a machine's OpenCL drivers for clforge doctor.

@@ -1,0 +1,1 @@
+//! What clforge knows about its targets: descriptions, build plans and link stubs.

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    clforge::main(std::env::args_os().collect())
+}

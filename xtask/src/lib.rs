@@ -1,0 +1,61 @@
+//! The clforge toolkit. Its interface is the command line: this library exists only so that the
+//! `clforge` and `cargo-clforge` programs share one body.
+
+mod audit;
+mod build;
+mod cache;
+mod commands;
+mod companion;
+mod discover;
+mod doctor;
+mod export;
+mod finding;
+mod machine;
+mod opencl_sdk;
+mod process;
+mod progress;
+mod project;
+mod provision;
+mod report;
+mod smoke;
+mod twin;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::report::Output;
+
+/// Builds, checks and ships OpenCL programs for Android, Linux and macOS.
+#[derive(Parser)]
+#[command(name = "clforge", bin_name = "clforge", version)]
+#[command(after_help = "Example:\n  clforge build --target android")]
+struct Cli {
+    /// Print one JSON document instead of text
+    #[arg(long, global = true)]
+    json: bool,
+    /// Show what was chosen, what was rejected and why, and each command that runs
+    #[arg(short, long, global = true)]
+    verbose: bool,
+    #[command(subcommand)]
+    verb: commands::Verb,
+}
+
+#[doc(hidden)]
+pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    if let Some(status) = build::run_as_cargo_tool(&arguments) {
+        return status;
+    }
+    let cli = match Cli::try_parse_from(&arguments) {
+        Ok(cli) => cli,
+        Err(error) => {
+            let json =
+                arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+            return Output::new(json).usage(&error);
+        }
+    };
+    progress::set_verbose(cli.verbose);
+    let output = Output::new(cli.json);
+    cli.verb.run(output).unwrap_or_else(|error| output.error(&error))
+}
