@@ -1,1 +1,10 @@
-//! Descriptions of OpenCL devices: profiles and a clinfo reader.
+//! Descriptions of OpenCL devices: what a driver reports, the published limits of well-known
+//! devices, and a reader for the output of `clinfo`. Nothing here calls a driver.
+
+mod device;
+mod profile;
+mod vendor;
+
+pub use device::{Device, DeviceType, LocalMemType, Platform, Version};
+pub use profile::{Profile, UnknownProfile};
+pub use vendor::Vendor;
