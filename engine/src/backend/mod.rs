@@ -1,1 +1,91 @@
+//! Running a [`Graph`]. Backends know no game and no file format.
 
+pub mod cpu;
+
+use crate::graph::{Extent, Graph, Shape, Size};
+
+/// Something that runs one graph, given when it was made.
+pub trait Backend: Send {
+    /// The raw outputs for each sample, in order. A batch may have any length, and mix board sizes.
+    fn run(&mut self, batch: Batch<'_>) -> Result<Vec<Logits>, Error>;
+
+    /// The device, as a person would name it.
+    fn device(&self) -> String;
+}
+
+/// A device failed, or could not be started.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub String);
+
+/// The inputs for one position, at its own size.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub size: Size,
+    /// [`Graph::SPATIAL`], as `[y][x][channel]`.
+    pub spatial: Vec<f32>,
+    /// [`Graph::GLOBAL`].
+    pub global: Vec<f32>,
+}
+
+/// One sample's [`Graph::outputs`], in order, each at the sample's own size.
+pub type Logits = Vec<Vec<f32>>;
+
+/// Samples that are evaluated together.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a>(pub &'a [Sample]);
+
+impl Batch<'_> {
+    /// Refuses samples that `graph` cannot take. Backends call it first.
+    pub fn check(self, graph: &Graph) -> Result<(), Error> {
+        let fixed = graph.has_fixed_board();
+        for Sample { size, spatial, global } in self.0 {
+            let fits = (1..=graph.board.width).contains(&size.width)
+                && (1..=graph.board.height).contains(&size.height)
+                && (!fixed || *size == graph.board)
+                && spatial.len() == graph.shape(Graph::SPATIAL).len(*size)
+                && global.len() == graph.channels(Graph::GLOBAL);
+            if !fits {
+                let Size { width, height } = size;
+                return Err(Error(format!("a {width}x{height} input does not fit this network")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The smallest canvas that holds every board.
+    pub fn canvas(self) -> Size {
+        self.0.iter().fold(Size::square(1), |canvas, sample| Size {
+            width: canvas.width.max(sample.size.width),
+            height: canvas.height.max(sample.size.height),
+        })
+    }
+
+    /// The spatial inputs as `[sample][y][x][channel]` on `canvas`, zero outside each board.
+    pub fn spatial_on(self, canvas: Size) -> Vec<f32> {
+        let mut floats = Vec::new();
+        for sample in self.0 {
+            let channels = sample.spatial.len() / sample.size.points();
+            let end = floats.len() + canvas.points() * channels;
+            for row in sample.spatial.chunks(sample.size.width * channels) {
+                floats.extend_from_slice(row);
+                floats.resize(floats.len() + (canvas.width - sample.size.width) * channels, 0.0);
+            }
+            floats.resize(end, 0.0);
+        }
+        floats
+    }
+
+    /// Sample `index`'s part of a whole batch's tensor that was computed on `canvas`.
+    pub fn crop(self, index: usize, tensor: &[f32], shape: Shape, canvas: Size) -> Vec<f32> {
+        let own = &tensor[index * shape.len(canvas)..][..shape.len(canvas)];
+        let size = self.0[index].size;
+        match shape.extent {
+            Extent::Sample => own.to_vec(),
+            Extent::Board => (own.chunks(canvas.width * shape.channels).take(size.height))
+                .flat_map(|row| &row[..size.width * shape.channels])
+                .copied()
+                .collect(),
+        }
+    }
+}

@@ -1,1 +1,46 @@
+//! Reading network files. The format is recognised by content, never by name.
 
+mod error;
+mod lc0;
+mod spec;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use error::{Cause, Error};
+pub use spec::{ChessSpec, GoSpec, Multipliers, Spec};
+
+use crate::graph::Graph;
+
+/// A network whose every weight has been checked.
+#[derive(Clone, Debug)]
+pub struct Network {
+    pub name: String,
+    /// `katago` or `lc0`.
+    pub format: &'static str,
+    /// The architecture in a few words.
+    pub description: String,
+    /// The learned values in the file. A norm's running mean and variance are not counted.
+    pub parameters: u64,
+    /// A hash of the bits of every weight as decoded, before any arithmetic: the same on every
+    /// machine that reads the file properly.
+    pub digest: u64,
+    pub spec: Spec,
+    pub graph: Arc<Graph>,
+}
+
+/// Loads the network in a file.
+pub fn load(path: &Path) -> Result<Network, Error> {
+    let file = path.display().to_string();
+    match File::open(path) {
+        Ok(source) => read(&file, source),
+        Err(error) => Err(Error { file, cause: Cause::Io(error) }),
+    }
+}
+
+/// Loads a network from a stream or from bytes. `name` stands for it in errors.
+pub fn read(name: &str, _source: impl Read) -> Result<Network, Error> {
+    Err(Error { file: name.to_owned(), cause: Cause::NotANetwork("not a network".to_owned()) })
+}

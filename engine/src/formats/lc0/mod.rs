@@ -1,0 +1,3 @@
+//! lc0's convolutional networks.
+
+pub mod moves;
