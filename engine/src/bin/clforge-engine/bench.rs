@@ -1,0 +1,13 @@
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+use crate::output::Output;
+
+/// Measure evaluations a second
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_args: Args, _output: Output) -> Result<ExitCode> {
+    bail!("this build has no `bench`")
+}

@@ -1,0 +1,71 @@
+//! What a caller may ask of the engine about where and how it computes.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+/// What computes a network.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum BackendKind {
+    /// The engine's own vectorised code.
+    Cpu,
+    /// An OpenCL device, which may itself be a CPU.
+    OpenCl,
+}
+
+/// The width of the numbers that a network is computed in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Precision {
+    /// 32-bit floats.
+    Fp32,
+    /// 16-bit floats, on an OpenCL device that passes a check of the whole network.
+    Fp16,
+}
+
+/// Where and how to compute. The default leaves every choice to the engine and writes no file.
+///
+/// ```
+/// use clforge_engine::{BackendKind, Options};
+///
+/// let mut options = Options::default();
+/// options.backend = Some(BackendKind::OpenCl);
+/// options.cache_dir = Some("cache/tuning".into());
+/// ```
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// `None` prefers a GPU that passes its check, and falls back to the CPU.
+    pub backend: Option<BackendKind>,
+    /// Which OpenCL device: an index, part of a name, `gpu` or `cpu`. `None` takes the best.
+    pub device: Option<String>,
+    /// `None` takes fp16 where it is both faster and accurate enough.
+    pub precision: Option<Precision>,
+    /// How many CPU threads compute. `None` is one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// The folder for tuning results and compiled kernels. With `None`, nothing is read or kept.
+    pub cache_dir: Option<PathBuf>,
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Cpu => "cpu",
+            Self::OpenCl => "opencl",
+        })
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Fp32 => "fp32",
+            Self::Fp16 => "fp16",
+        })
+    }
+}
