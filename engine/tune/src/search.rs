@@ -1,0 +1,245 @@
+//! Spending a time budget on the candidates most likely to win.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Config, Job, Journal, Outcome, Reason, Runner, Tally, Task};
+
+/// Candidates tried in the caller's order before the search follows its own results.
+const OPENING: usize = 6;
+/// How much slower than the best a candidate may be and still be timed with care.
+const MARGIN: f64 = 1.25;
+const FINALISTS: usize = 3;
+/// Times that each finalist is measured, in turns, so that a passing slowdown hits them alike.
+const ROUNDS: usize = 3;
+
+/// How hard to search.
+#[derive(Clone, Debug)]
+pub struct Search {
+    /// No candidate starts after this time, except the first one of the run.
+    pub budget: Duration,
+    /// The most candidates to try for one task.
+    pub most_candidates: usize,
+    /// Candidates that did harm in an earlier search.
+    pub barred: BTreeSet<Config>,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { budget: Duration::from_secs(60), most_candidates: 32, barred: BTreeSet::new() }
+    }
+}
+
+/// Where a search stands, just before it tries a candidate.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The task in hand.
+    pub task: &'a str,
+    /// The part of the work that is done, from 0 to 1. It never falls.
+    pub fraction: f64,
+}
+
+/// The fastest candidate that gave the right answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Winner {
+    /// Its parameters.
+    pub config: Config,
+    /// Its best time.
+    pub seconds: f64,
+}
+
+/// What the search found for one task.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskResult {
+    /// The task's name.
+    pub task: String,
+    /// `None` when every candidate fell, or time ran out first.
+    pub winner: Option<Winner>,
+    /// The time of the most promising candidate that worked: what not tuning would give.
+    pub first_seconds: Option<f64>,
+    /// Candidates that gave the right answer.
+    pub measured: usize,
+    /// Candidates that fell.
+    pub rejected: Tally,
+    /// Candidates that were not reached.
+    pub untried: usize,
+    /// The first evidence given for each reason.
+    pub evidence: BTreeMap<Reason, String>,
+}
+
+/// What a search found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Results {
+    /// One for each task, in order.
+    pub tasks: Vec<TaskResult>,
+    /// Candidates that crashed, hung, gave a wrong answer, or were running when a run ended.
+    pub harmful: BTreeMap<Config, Reason>,
+    /// Jobs whose outcome came from an earlier run's journal.
+    pub resumed: usize,
+    /// Whether the caller stopped it.
+    pub cancelled: bool,
+}
+
+impl Search {
+    /// Tunes each task in turn. `progress` is called before each candidate, and returns whether
+    /// to go on. What the journal already holds is not tried again.
+    pub fn run(
+        &self,
+        tasks: &[Task],
+        runner: &mut dyn Runner,
+        journal: &mut Journal,
+        progress: &mut dyn FnMut(Progress) -> bool,
+    ) -> Results {
+        let started = Instant::now();
+        let resumed = journal.entries().len();
+        let all_weight: f64 = tasks.iter().map(|task| task.weight).sum();
+        let (mut weight_done, mut cancelled) = (0.0, false);
+        for task in tasks {
+            let task_started = Instant::now();
+            let left = self.budget.saturating_sub(started.elapsed()).as_secs_f64();
+            let share = left * task.weight / (all_weight - weight_done);
+            while !cancelled {
+                let standing = Standing::new(task, journal, &self.barred);
+                let by_time = task_started.elapsed().as_secs_f64() / share;
+                let by_count = standing.tried as f64 / self.most_candidates as f64;
+                let spent = by_time.max(by_count).min(1.0);
+                let overdue = started.elapsed() >= self.budget && journal.entries().len() > resumed;
+                // A task with nothing that works yet may borrow time from those after it.
+                let explores = spent < 1.0 || standing.times.is_empty() && by_count < 1.0;
+                let next = explores.then(|| standing.next_candidate()).flatten();
+                let Some(config) = next.or_else(|| standing.next_finalist()).filter(|_| !overdue)
+                else {
+                    break;
+                };
+                let fraction = ((weight_done + task.weight * spent) / all_weight).min(1.0);
+                cancelled = !progress(Progress { task: &task.name, fraction });
+                if !cancelled {
+                    let cutoff = standing.ranked().first().map(|best| best.1 * MARGIN);
+                    let job = Job { task: task.name.clone(), config: config.clone(), cutoff };
+                    journal.record(&job, || believable(runner.run(&job)));
+                }
+            }
+            weight_done += task.weight;
+        }
+        let result = |task| Standing::new(task, journal, &self.barred).into_result();
+        let harmful = harmful(journal).map(|(config, why)| (config.clone(), why)).collect();
+        Results { tasks: tasks.iter().map(result).collect(), harmful, resumed, cancelled }
+    }
+}
+
+/// A broken clock must not make a winner.
+fn believable(outcome: Outcome) -> Outcome {
+    match outcome {
+        Outcome::Seconds(seconds) if !(seconds.is_finite() && seconds > 0.0) => {
+            Outcome::Rejected(Reason::LaunchFailed, format!("its time reads {seconds} s"))
+        }
+        outcome => outcome,
+    }
+}
+
+fn harmful(journal: &Journal) -> impl Iterator<Item = (&Config, Reason)> {
+    journal.entries().iter().filter_map(|entry| match entry.outcome {
+        Outcome::Rejected(why, _) if why.is_harmful() => Some((&entry.config, why)),
+        _ => None,
+    })
+}
+
+/// What the journal says of one task. The search has no other state, so resuming is not a special
+/// case.
+struct Standing<'a> {
+    task: &'a Task,
+    /// The candidates that work, in the caller's order, each with all its times.
+    times: Vec<(&'a Config, Vec<f64>)>,
+    untried: Vec<&'a Config>,
+    tried: usize,
+    rejected: Tally,
+    evidence: BTreeMap<Reason, String>,
+}
+
+impl<'a> Standing<'a> {
+    fn new(task: &'a Task, journal: &Journal, barred: &BTreeSet<Config>) -> Self {
+        let harmful: BTreeSet<_> = harmful(journal).map(|(config, _)| config).collect();
+        let mut outcomes = BTreeMap::<_, Vec<_>>::new();
+        for entry in journal.entries().iter().filter(|entry| entry.task == task.name) {
+            outcomes.entry(&entry.config).or_default().push(&entry.outcome);
+        }
+        let (mut times, mut untried) = (Vec::new(), Vec::new());
+        let (mut rejected, mut evidence) = (task.rejected.clone(), BTreeMap::new());
+        for config in &task.candidates {
+            let (mut seconds, mut fell) = (Vec::new(), None);
+            for outcome in outcomes.get(config).into_iter().flatten() {
+                match outcome {
+                    Outcome::Seconds(time) => seconds.push(*time),
+                    Outcome::Rejected(why, detail) => fell = Some((*why, detail)),
+                }
+            }
+            if let Some((why, detail)) = fell {
+                rejected.add(why);
+                evidence.entry(why).or_insert_with(|| format!("{config}: {detail}"));
+            } else if harmful.contains(config) || barred.contains(config) {
+                rejected.add(Reason::Barred);
+            } else if seconds.is_empty() {
+                untried.push(config);
+            } else {
+                times.push((config, seconds));
+            }
+        }
+        Self { task, times, untried, tried: outcomes.len(), rejected, evidence }
+    }
+
+    /// The working candidates, fastest first, with their best time and number of measurements.
+    fn ranked(&self) -> Vec<(&'a Config, f64, usize)> {
+        let mut ranked: Vec<_> =
+            self.times.iter().map(|(config, times)| (*config, least(times), times.len())).collect();
+        ranked.sort_by(|left, right| left.1.total_cmp(&right.1));
+        ranked
+    }
+
+    /// After the opening, the candidate most like a fast one. Near the best counts most, but near
+    /// a close second beats far from the best.
+    fn next_candidate(&self) -> Option<&'a Config> {
+        let ranked = self.ranked();
+        let Some(best) = ranked.first().filter(|_| self.tried >= OPENING) else {
+            return self.untried.first().copied();
+        };
+        let doubt = |config: &Config| {
+            let from = |known: &(&Config, f64, usize)| {
+                config.distance(known.0) + 4.0 * (known.1 / best.1).log2()
+            };
+            ranked.iter().take(FINALISTS).map(from).fold(f64::INFINITY, f64::min)
+        };
+        let scored = self.untried.iter().map(|&config| (doubt(config), config));
+        scored.min_by(|left, right| left.0.total_cmp(&right.0)).map(|(_, config)| config)
+    }
+
+    fn next_finalist(&self) -> Option<&'a Config> {
+        let mut close = self.ranked();
+        let best = close.first()?.1;
+        close.truncate(FINALISTS);
+        close.retain(|candidate| candidate.1 <= best * MARGIN);
+        let least_known = close.iter().min_by_key(|candidate| candidate.2)?;
+        (close.len() > 1 && least_known.2 < ROUNDS).then_some(least_known.0)
+    }
+
+    fn into_result(self) -> TaskResult {
+        let best = self.ranked().first().copied();
+        TaskResult {
+            task: self.task.name.clone(),
+            winner: best.map(|(config, seconds, _)| Winner { config: config.clone(), seconds }),
+            first_seconds: self.times.first().map(|(_, times)| least(times)),
+            measured: self.times.len(),
+            rejected: self.rejected,
+            untried: self.untried.len(),
+            evidence: self.evidence,
+        }
+    }
+}
+
+fn least(times: &[f64]) -> f64 {
+    times.iter().copied().fold(f64::INFINITY, f64::min)
+}
