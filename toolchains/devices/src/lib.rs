@@ -1,6 +1,7 @@
 //! Descriptions of OpenCL devices: what a driver reports, the published limits of well-known
 //! devices, and a reader for the output of `clinfo`. Nothing here calls a driver.
 
+pub mod clinfo;
 mod device;
 mod profile;
 mod vendor;
