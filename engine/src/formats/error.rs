@@ -26,3 +26,16 @@ pub enum Cause {
     #[error("{0}")]
     TooLarge(String),
 }
+
+impl From<io::Error> for Cause {
+    /// A cause that had to travel through [`io::Read`] comes out as itself.
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Io)
+    }
+}
+
+impl Cause {
+    pub(super) fn cut_short(detail: &str) -> Self {
+        Self::Damaged(format!("the file is cut short ({detail}): download it again"))
+    }
+}

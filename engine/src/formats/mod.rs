@@ -1,8 +1,12 @@
 //! Reading network files. The format is recognised by content, never by name.
 
 mod error;
+mod katago;
 mod lc0;
+mod limits;
+mod packaging;
 mod spec;
+mod weights;
 
 use std::fs::File;
 use std::io::Read;
@@ -12,6 +16,7 @@ use std::sync::Arc;
 pub use error::{Cause, Error};
 pub use spec::{ChessSpec, GoSpec, Multipliers, Spec};
 
+use self::packaging::Content;
 use crate::graph::Graph;
 
 /// A network whose every weight has been checked.
@@ -41,6 +46,14 @@ pub fn load(path: &Path) -> Result<Network, Error> {
 }
 
 /// Loads a network from a stream or from bytes. `name` stands for it in errors.
-pub fn read(name: &str, _source: impl Read) -> Result<Network, Error> {
-    Err(Error { file: name.to_owned(), cause: Cause::NotANetwork("not a network".to_owned()) })
+pub fn read(name: &str, source: impl Read) -> Result<Network, Error> {
+    let read = || {
+        let network = match packaging::unwrap(source)? {
+            (Content::KataGo, stream) => katago::read(stream)?,
+            (Content::Lc0, stream) => lc0::read(name, stream)?,
+        };
+        weights::check_folded(&network.graph)?;
+        Ok(network)
+    };
+    read().map_err(|cause| Error { file: name.to_owned(), cause })
 }
