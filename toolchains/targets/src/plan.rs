@@ -1,0 +1,232 @@
+//! How one target is compiled and linked.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Arch, Family, Floors, Target, Version, android};
+
+/// A C compiler that can produce code for any target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Compiler {
+    Clang { program: PathBuf, ar: PathBuf },
+    /// `library` is zig's `lib` folder, which holds its headers.
+    Zig { program: PathBuf, library: PathBuf },
+}
+
+/// What was found, or will be provisioned, for a target.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Toolchain {
+    /// The machine's own C compiler, C++ compiler and archiver, each as a command.
+    Host { cc: Vec<String>, cxx: Vec<String>, ar: Vec<String> },
+    /// `prebuilt` is the NDK's `toolchains/llvm/prebuilt/<host>`.
+    Ndk { prebuilt: PathBuf },
+    /// `lld` is the folder with Rust's `ld.lld`, and `builtins` its compiler runtime.
+    AndroidStubs { compiler: Compiler, sysroot: PathBuf, lld: PathBuf, builtins: PathBuf },
+    /// With no `lld`, Apple's linker is used.
+    MacosSdk { compiler: Compiler, sdk: PathBuf, lld: Option<PathBuf> },
+    MacosStubs { compiler: Compiler, sdk: PathBuf, lld: PathBuf },
+    Zig { program: PathBuf },
+}
+
+/// Which kind of [`Toolchain`] a plan came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Route {
+    Host,
+    Ndk,
+    /// A generated sysroot: no libc headers and no C++ library.
+    AndroidStubs,
+    MacosSdk,
+    /// Generated `.tbd` files: no C++ library, and no framework but OpenCL.
+    MacosStubs,
+    Zig,
+}
+
+/// Where a target's OpenCL is, for compiling and linking.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenCl {
+    /// The folder that holds `CL/cl.h`.
+    pub include_dir: Option<PathBuf>,
+    /// What `-lOpenCL` resolves to: a loader, the link stub or the forwarding library. Its folder
+    /// is searched first.
+    pub library: Option<PathBuf>,
+    /// A folder with a stand-in for `OpenCL.framework`, searched before the SDK.
+    pub framework_dir: Option<PathBuf>,
+    /// Folders for the artifact's RUNPATH.
+    pub runpath: Vec<String>,
+    /// Whether `library` is the static forwarding library.
+    pub forwarder: bool,
+}
+
+/// The commands and flags for one target. clforge's wrappers apply it to each call they get.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub target: Target,
+    pub route: Route,
+    /// Set for Android targets.
+    pub api_level: Option<u32>,
+    /// Set for Linux targets.
+    pub glibc: Option<Version>,
+    /// Set for macOS targets.
+    pub macos: Option<Version>,
+    /// The real tools, each a program and its leading arguments. `cc` also links.
+    pub cc: Vec<String>,
+    pub cxx: Vec<String>,
+    pub ar: Vec<String>,
+    pub sysroot: Option<PathBuf>,
+    /// What selects the target, for every call of the compiler.
+    pub compile_flags: Vec<String>,
+    /// Before the caller's arguments, in a call that links.
+    pub link_flags: Vec<String>,
+    /// After them.
+    pub link_libraries: Vec<String>,
+    pub opencl: OpenCl,
+}
+
+impl Plan {
+    pub fn new(target: &Target, floors: Floors, toolchain: &Toolchain, opencl: OpenCl) -> Self {
+        let is = |family| target.family == family && !target.is_host();
+        // Apple silicon first ran macOS 11.
+        let first_macos = Version::new(if target.arch == Arch::Arm64 { 11 } else { 0 }, 0);
+        let mut plan = Self {
+            target: target.clone(),
+            route: Route::Host,
+            api_level: is(Family::Android).then_some(floors.api_level),
+            glibc: is(Family::Linux).then_some(floors.glibc),
+            macos: is(Family::Macos).then_some(floors.macos.max(first_macos)),
+            cc: Vec::new(),
+            cxx: Vec::new(),
+            ar: Vec::new(),
+            sysroot: None,
+            compile_flags: Vec::new(),
+            link_flags: Vec::new(),
+            link_libraries: Vec::new(),
+            opencl,
+        };
+        plan.use_toolchain(toolchain);
+        plan.link_flags.extend(plan.opencl_link_flags());
+        plan
+    }
+
+    /// clang's name for the target, with the API level or the macOS version.
+    pub fn clang_target(&self) -> String {
+        let floor = self.api_level.map(|level| level.to_string()).or(self.macos.map(String::from));
+        format!("{}{}", self.target.compiler_target, floor.unwrap_or_default())
+    }
+
+    /// The oldest system that the artifacts run on, in words.
+    pub fn floor(&self) -> Option<String> {
+        let api_level = self.api_level.map(|level| format!("API level {level}"));
+        let glibc = self.glibc.map(|version| format!("glibc {version}"));
+        api_level.or(glibc).or(self.macos.map(|version| format!("macOS {version}")))
+    }
+
+    /// What makes the linker find this plan's OpenCL first, and the loader its RUNPATH.
+    pub fn opencl_link_flags(&self) -> Vec<String> {
+        let OpenCl { library, framework_dir, runpath, .. } = &self.opencl;
+        let folder = library.as_deref().and_then(Path::parent);
+        let mut flags: Vec<_> = folder.map(|folder| flag("-L", folder)).into_iter().collect();
+        flags.extend(framework_dir.iter().map(|folder| flag("-F", folder)));
+        flags.extend(runpath.iter().map(|folder| format!("-Wl,-rpath,{folder}")));
+        flags
+    }
+
+    fn use_toolchain(&mut self, toolchain: &Toolchain) {
+        match toolchain {
+            Toolchain::Host { cc, cxx, ar } => {
+                (self.cc, self.cxx, self.ar) = (cc.clone(), cxx.clone(), ar.clone());
+            }
+            Toolchain::Ndk { prebuilt } => {
+                let tool = |name: &str| {
+                    prebuilt.join("bin").join(name).with_extension(std::env::consts::EXE_EXTENSION)
+                };
+                self.use_clang(&Compiler::Clang { program: tool("clang"), ar: tool("llvm-ar") });
+                self.cxx = vec![flag("", &tool("clang++"))];
+                self.use_android(Route::Ndk, &prebuilt.join("sysroot"));
+            }
+            Toolchain::AndroidStubs { compiler, sysroot, lld, builtins } => {
+                self.use_clang(compiler);
+                self.use_android(Route::AndroidStubs, sysroot);
+                self.use_lld(lld);
+                // Left alone, clang reads the host's /usr/include. Native TLS gives wrong values
+                // before Android 10, and outline atomics need the NDK's runtime.
+                self.compile_flags.extend(words("-nostdlibinc -ffreestanding -femulated-tls"));
+                if self.target.arch == Arch::Arm64 {
+                    self.compile_flags.push("-mno-outline-atomics".to_owned());
+                }
+                self.link_flags.extend(["-nostdlib".to_owned(), flag("-L", &sysroot.join("lib"))]);
+                self.link_flags.extend(words("-Wl,--no-undefined -Wl,--no-rosegment"));
+                self.link_libraries = words("-lclforge_rt -lunwind -lc -ldl");
+                self.link_libraries.push(flag("", builtins));
+            }
+            Toolchain::MacosSdk { compiler, sdk, lld } => {
+                self.use_macos(Route::MacosSdk, compiler, sdk, lld.as_deref());
+            }
+            Toolchain::MacosStubs { compiler, sdk, lld } => {
+                self.use_macos(Route::MacosStubs, compiler, sdk, Some(lld));
+            }
+            Toolchain::Zig { program } => {
+                self.route = Route::Zig;
+                [self.cc, self.cxx, self.ar] = ["cc", "c++", "ar"].map(|verb| zig(program, verb));
+                let floor = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
+                let target = format!("--target={}{floor}", self.target.compiler_target);
+                // zig would add a sanitizer to unoptimised code, whose runtime rustc leaves out.
+                self.compile_flags = vec![target, "-fno-sanitize=undefined".to_owned()];
+                self.link_flags.push("-Wl,--build-id=sha1".to_owned());
+            }
+        }
+    }
+
+    fn use_clang(&mut self, compiler: &Compiler) {
+        self.compile_flags.push(format!("--target={}", self.clang_target()));
+        match compiler {
+            Compiler::Clang { program, ar } => {
+                (self.cc, self.ar) = (vec![flag("", program)], vec![flag("", ar)]);
+            }
+            Compiler::Zig { program, library } => {
+                (self.cc, self.ar) = (zig(program, "clang"), zig(program, "ar"));
+                // zig keeps clang's own headers in <library>/include, as a resource folder does.
+                self.compile_flags.push(flag("-resource-dir=", library));
+            }
+        }
+        self.cxx = [&self.cc[..], &["--driver-mode=g++".to_owned()]].concat();
+    }
+
+    fn use_lld(&mut self, folder: &Path) {
+        self.link_flags.extend(["-fuse-ld=lld".to_owned(), flag("-B", folder)]);
+    }
+
+    fn use_android(&mut self, route: Route, sysroot: &Path) {
+        (self.route, self.sysroot) = (route, Some(sysroot.to_owned()));
+        self.compile_flags.push(flag("--sysroot=", sysroot));
+        // Android reads only the older kind of hash table before API level 23.
+        self.link_flags.extend(words("-Wl,--hash-style=both -Wl,--build-id=sha1"));
+        if self.target.arch.is_64_bit() {
+            self.link_flags.push(format!("-Wl,-z,max-page-size={}", android::PAGE_SIZE));
+        }
+    }
+
+    fn use_macos(&mut self, route: Route, compiler: &Compiler, sdk: &Path, lld: Option<&Path>) {
+        (self.route, self.sysroot) = (route, Some(sdk.to_owned()));
+        self.use_clang(compiler);
+        self.compile_flags.extend(["-isysroot".to_owned(), flag("", sdk)]);
+        if let Some(lld) = lld {
+            self.use_lld(lld);
+        }
+        // Only arm64 is signed unasked. The padding lets a packager change install names.
+        self.link_flags.extend(words("-Wl,-adhoc_codesign -Wl,-headerpad_max_install_names"));
+    }
+}
+
+pub(crate) fn flag(prefix: &str, path: &Path) -> String {
+    format!("{prefix}{}", path.display())
+}
+
+pub(crate) fn words(text: &str) -> Vec<String> {
+    text.split_whitespace().map(str::to_owned).collect()
+}
+
+fn zig(program: &Path, verb: &str) -> Vec<String> {
+    vec![flag("", program), verb.to_owned()]
+}

@@ -1,0 +1,60 @@
+//! The choices that shape a plan, shared by every verb that builds.
+
+use anyhow::Result;
+use clforge_targets::{Floors, Version};
+
+use crate::project::Project;
+use crate::report::Usage;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[group(id = "build-options")]
+pub struct Options {
+    /// The oldest Android API level to run on [default: 21]
+    #[arg(short = 'P', long, value_name = "API", env = "CARGO_NDK_PLATFORM")]
+    pub platform: Option<u32>,
+    /// The oldest glibc to run on, for the Linux targets [default: 2.28]
+    #[arg(long, value_name = "VERSION", env = "CLFORGE_GLIBC")]
+    pub glibc: Option<Version>,
+    /// The oldest macOS to run on [default: 11.0]
+    #[arg(long, value_name = "VERSION", env = "MACOSX_DEPLOYMENT_TARGET")]
+    pub macos_min: Option<Version>,
+    /// Link a static library that finds the driver at run time, in place of -lOpenCL
+    #[arg(long, env = "CLFORGE_FORWARDER", value_name = "BOOL", hide_possible_values = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
+    pub forwarder: Option<bool>,
+    /// Download nothing: name the command that installs what is missing
+    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    pub offline: bool,
+    /// Provision Khronos's headers if the machine has none.
+    #[arg(skip)]
+    pub opencl_headers: bool,
+}
+
+impl Options {
+    /// These options, with what neither a flag nor a variable gave taken from the project.
+    pub fn or_defaults(&self, project: &Project) -> Result<Self> {
+        fn or<T>(given: Option<T>, default: Result<Option<T>>) -> Result<Option<T>> {
+            if given.is_some() { Ok(given) } else { default }
+        }
+        let headers = project.packages.iter().any(|it| it.settings.opencl_headers == Some(true));
+        Ok(Self {
+            platform: or(self.platform, project.default("platform", |it| it.platform))?,
+            glibc: or(self.glibc, project.default("glibc", |it| it.glibc))?,
+            macos_min: or(self.macos_min, project.default("macos-min", |it| it.macos_min))?,
+            forwarder: or(self.forwarder, project.default("forwarder", |it| it.forwarder))?,
+            opencl_headers: self.opencl_headers || headers,
+            ..self.clone()
+        })
+    }
+
+    pub fn floors(&self) -> Result<Floors> {
+        let usual = Floors::default();
+        let floors = Floors {
+            api_level: self.platform.unwrap_or(usual.api_level),
+            glibc: self.glibc.unwrap_or(usual.glibc),
+            macos: self.macos_min.unwrap_or(usual.macos),
+        };
+        Ok(floors.check().map_err(|error| Usage(error.to_string()))?)
+    }
+}

@@ -1,0 +1,48 @@
+//! The schema of `[package.metadata.clforge]` and of `clforge.toml`.
+
+use anyhow::{Result, ensure};
+use clforge_targets::{Target, Version};
+use serde::{Deserialize, Serialize};
+
+const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// The version of this format. Left out, it is 1.
+    pub schema: Option<u32>,
+    /// What to build for when no `--target` is given.
+    pub targets: Option<Vec<String>>,
+    pub platform: Option<u32>,
+    pub glibc: Option<Version>,
+    pub macos_min: Option<Version>,
+    pub forwarder: Option<bool>,
+    /// Whether a build script includes the OpenCL headers.
+    pub opencl_headers: Option<bool>,
+    pub smoke: crate::smoke::Settings,
+}
+
+impl Settings {
+    pub(super) fn parse(table: &serde_json::Value) -> Result<Self> {
+        // Before the keys, since a later version may have keys that this one would call unknown.
+        let schema = table["schema"].as_u64().unwrap_or(SCHEMA.into());
+        ensure!(
+            schema == u64::from(SCHEMA),
+            "it has `schema = {schema}`, and this clforge reads {SCHEMA}: update clforge"
+        );
+        let settings = Self::deserialize(table).map_err(|error| blame_key(table, error))?;
+        Target::select(settings.targets.as_deref().unwrap_or_default())?;
+        Ok(settings)
+    }
+}
+
+/// serde's messages about a value of the wrong type do not name its key.
+fn blame_key(table: &serde_json::Value, error: serde_json::Error) -> anyhow::Error {
+    let refused = |(key, value): &(&String, &serde_json::Value)| {
+        Settings::deserialize(serde_json::json!({ *key: value })).is_err()
+    };
+    match table.as_object().into_iter().flatten().find(refused) {
+        Some((key, _)) => anyhow::anyhow!("at `{key}`: {error}"),
+        None => error.into(),
+    }
+}
