@@ -9,24 +9,51 @@ use crate::{Arch, Family, Floors, Target, Version, android};
 /// A C compiler that can produce code for any target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Compiler {
-    Clang { program: PathBuf, ar: PathBuf },
+    Clang {
+        program: PathBuf,
+        ar: PathBuf,
+    },
     /// `library` is zig's `lib` folder, which holds its headers.
-    Zig { program: PathBuf, library: PathBuf },
+    Zig {
+        program: PathBuf,
+        library: PathBuf,
+    },
 }
 
 /// What was found, or will be provisioned, for a target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Toolchain {
     /// The machine's own C compiler, C++ compiler and archiver, each as a command.
-    Host { cc: Vec<String>, cxx: Vec<String>, ar: Vec<String> },
+    Host {
+        cc: Vec<String>,
+        cxx: Vec<String>,
+        ar: Vec<String>,
+    },
     /// `prebuilt` is the NDK's `toolchains/llvm/prebuilt/<host>`.
-    Ndk { prebuilt: PathBuf },
+    Ndk {
+        prebuilt: PathBuf,
+    },
     /// `lld` is the folder with Rust's `ld.lld`, and `builtins` its compiler runtime.
-    AndroidStubs { compiler: Compiler, sysroot: PathBuf, lld: PathBuf, builtins: PathBuf },
+    AndroidStubs {
+        compiler: Compiler,
+        sysroot: PathBuf,
+        lld: PathBuf,
+        builtins: PathBuf,
+    },
     /// With no `lld`, Apple's linker is used.
-    MacosSdk { compiler: Compiler, sdk: PathBuf, lld: Option<PathBuf> },
-    MacosStubs { compiler: Compiler, sdk: PathBuf, lld: PathBuf },
-    Zig { program: PathBuf },
+    MacosSdk {
+        compiler: Compiler,
+        sdk: PathBuf,
+        lld: Option<PathBuf>,
+    },
+    MacosStubs {
+        compiler: Compiler,
+        sdk: PathBuf,
+        lld: PathBuf,
+    },
+    Zig {
+        program: PathBuf,
+    },
 }
 
 /// Which kind of [`Toolchain`] a plan came from.
