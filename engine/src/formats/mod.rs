@@ -1,5 +1,6 @@
 //! Reading network files. The format is recognised by content, never by name.
 
+pub mod embedded;
 mod error;
 mod katago;
 mod lc0;

@@ -1,0 +1,5 @@
+//! Reading networks, and running them on the CPU.
+
+mod embedded;
+mod generate;
+mod katago;
