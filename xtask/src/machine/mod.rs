@@ -1,1 +1,196 @@
+//! The machines that `--on` names, and how a program gets to one, runs there and is cleared away.
+//!
+//! ```text
+//! let machine = Machine::connect(&on)?;
+//! let workspace = machine.workspace()?;            // removed when dropped
+//! let probe = workspace.push(&file, "probe")?;     // sent only if the machine lacks it
+//! let ran = workspace.capture(&Job::new(probe).args(["--all"]), deadline)?;
+//! ```
+//!
+//! Nothing here knows what the program is for.
 
+mod adb;
+mod interrupt;
+mod job;
+mod link;
+mod qemu;
+mod system;
+mod workspace;
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+
+pub use self::job::Job;
+use self::link::Link;
+pub use self::system::{Cpu, Os, System};
+pub use self::workspace::Workspace;
+use crate::process::Captured;
+
+/// The value of `--on`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum On {
+    #[default]
+    Local,
+    /// With no serial, the one device that is attached.
+    Adb(Option<String>),
+    Ssh(String),
+    Qemu(PathBuf),
+    /// Every device that adb lists.
+    All,
+}
+
+impl FromStr for On {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.split_once(':').unwrap_or((text, "")) {
+            ("local", "") => Ok(Self::Local),
+            ("all", "") => Ok(Self::All),
+            ("adb", "") => Ok(Self::Adb(None)),
+            ("adb", serial) => Ok(Self::Adb(Some(serial.to_owned()))),
+            ("ssh", host) if host.starts_with('-') => {
+                Err("a host cannot start with `-`: put ssh's options in ~/.ssh/config".to_owned())
+            }
+            ("ssh", host) if !host.is_empty() => Ok(Self::Ssh(host.to_owned())),
+            ("qemu", root) if !root.is_empty() => Ok(Self::Qemu(root.into())),
+            _ => Err("expected local, adb, adb:SERIAL, ssh:HOST, qemu:ROOT or all".to_owned()),
+        }
+    }
+}
+
+impl Display for On {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Local => f.write_str("local"),
+            Self::Adb(None) => f.write_str("adb"),
+            Self::Adb(Some(serial)) => write!(f, "adb:{serial}"),
+            Self::Ssh(host) => write!(f, "ssh:{host}"),
+            Self::Qemu(root) => write!(f, "qemu:{}", root.display()),
+            Self::All => f.write_str("all"),
+        }
+    }
+}
+
+impl On {
+    /// The single machines that this stands for, whether or not they will answer.
+    pub fn each(&self) -> Result<Vec<Self>> {
+        match self {
+            Self::All => Ok(adb::serials()?.into_iter().map(Some).map(Self::Adb).collect()),
+            one => Ok(vec![one.clone()]),
+        }
+    }
+}
+
+/// Why a machine cannot be used. Errors of [`Machine::connect`] and [`On::each`] downcast to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unreachable {
+    /// Fit for a finding: `adb-missing`, `adb-no-device`, `adb-several-devices`,
+    /// `adb-unauthorized`, `adb-offline`, `adb-no-permission`, `machine-unreachable`,
+    /// `qemu-missing` or `qemu-bad-root`.
+    pub id: &'static str,
+    pub summary: String,
+    pub fix: String,
+}
+
+impl Unreachable {
+    fn new(id: &'static str, summary: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { id, summary: summary.into(), fix: fix.into() }
+    }
+}
+
+impl Display for Unreachable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n{}", self.summary, self.fix)
+    }
+}
+
+impl std::error::Error for Unreachable {}
+
+/// A machine that has answered. `Display` gives its name as `--on` takes it.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    on: On,
+    link: Link,
+    system: System,
+}
+
+impl Machine {
+    pub fn local() -> Self {
+        Self { on: On::Local, link: Link::Local, system: System::local() }
+    }
+
+    /// Reaches one machine and asks what it is. `all` must stand for exactly one here.
+    pub fn connect(on: &On) -> Result<Self> {
+        let (on, link) = match on {
+            On::Local => return Ok(Self::local()),
+            On::Qemu(root) => {
+                let (root, system) = qemu::inspect(root)?;
+                return Ok(Self { on: On::Qemu(root), link: Link::Local, system });
+            }
+            On::Adb(None) | On::All => adb::connect(None)?,
+            On::Adb(Some(serial)) => adb::connect(Some(serial))?,
+            On::Ssh(host) => (on.clone(), Link::Ssh(host.clone())),
+        };
+        let answers = link.read(system::QUESTIONS).map_err(|error| {
+            let summary = format!("cannot reach {on}: {error:#}");
+            Unreachable::new("machine-unreachable", summary, link.advice())
+        })?;
+        let Some(system) = System::from_answers(&answers, matches!(on, On::Adb(_))) else {
+            bail!("{on} is not Android, Linux or macOS on ARM or x86-64. It says:\n{answers}");
+        };
+        Ok(Self { on, link, system })
+    }
+
+    pub fn system(&self) -> &System {
+        &self.system
+    }
+
+    /// Whether this is the machine that clforge runs on, with no emulator.
+    pub fn is_local(&self) -> bool {
+        self.on == On::Local
+    }
+
+    /// Whether programs there see this machine's files.
+    pub fn shares_files(&self) -> bool {
+        matches!(self.link, Link::Local)
+    }
+
+    /// A new, empty folder there.
+    pub fn workspace(&self) -> Result<Workspace<'_>> {
+        Workspace::create(self)
+    }
+
+    /// Runs a POSIX shell script there. Under `qemu:` the shell is this machine's.
+    pub fn shell(&self, script: &str, deadline: Duration) -> Result<Captured> {
+        self.link.shell(script, deadline)
+    }
+}
+
+impl Display for Machine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.on.fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_come_back_as_they_were_given() {
+        for name in ["local", "all", "adb", "adb:10.0.0.2:5555", "ssh:me@box", "qemu:C:/a root"] {
+            assert_eq!(name.parse::<On>().unwrap().to_string(), name);
+        }
+    }
+
+    #[test]
+    fn other_names_are_refused() {
+        for name in ["", "phone", "ssh", "ssh:", "qemu:", "local:x", "ssh:-oProxyCommand=x"] {
+            assert!(name.parse::<On>().is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Clearing workspaces away, also when the user interrupts.
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, Once, PoisonError};
+use std::time::Duration;
+use std::{fs, thread};
+
+use super::link::Link;
+use crate::process::quote;
+use crate::progress;
+
+/// In a workspace while a job runs: the operands with which `kill` ends it.
+pub const RUNNING: &str = ".running";
+/// A machine that has hung or gone must not hold up the others for long.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+static OPEN: Mutex<BTreeMap<String, Link>> = Mutex::new(BTreeMap::new());
+
+fn open() -> MutexGuard<'static, BTreeMap<String, Link>> {
+    OPEN.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has `folder` cleared away if this process is interrupted.
+pub fn watch(link: &Link, folder: &str) {
+    static HANDLER: Once = Once::new();
+    HANDLER.call_once(|| {
+        let installed = ctrlc::set_handler(|| {
+            // The lock is held to the end, so that no other thread opens a workspace.
+            let open = open();
+            thread::scope(|scope| {
+                for (folder, link) in open.iter() {
+                    scope.spawn(|| remove(link, folder));
+                }
+            });
+            std::process::exit(130);
+        });
+        if let Err(error) = installed {
+            progress::detail(format_args!("an interruption will leave files behind: {error}"));
+        }
+    });
+    open().insert(folder.to_owned(), link.clone());
+}
+
+/// Ends the job that runs in `folder`, with its children.
+pub fn stop(link: &Link, folder: &str) {
+    // A machine that does not answer has its job's failure reported already.
+    let _ = link.shell(&stop_script(folder), PATIENCE);
+}
+
+/// Ends whatever runs in `folder`, and removes it.
+pub fn clear(link: &Link, folder: &str) {
+    remove(link, folder);
+    open().remove(folder);
+}
+
+fn remove(link: &Link, folder: &str) {
+    let removed = if cfg!(windows) && matches!(link, Link::Local) {
+        fs::remove_dir_all(folder).is_ok()
+    } else {
+        let script = format!("{}; rm -rf {}", stop_script(folder), quote(folder));
+        link.shell(&script, PATIENCE).is_ok_and(|ran| ran.end.success())
+    };
+    if !removed {
+        progress::detail(format_args!("could not remove {folder}"));
+    }
+}
+
+fn stop_script(folder: &str) -> String {
+    let running = quote(&format!("{folder}/{RUNNING}"));
+    format!(
+        "for p in $(cat {running} 2>/dev/null); do kill -9 $p 2>/dev/null; done; rm -f {running}"
+    )
+}

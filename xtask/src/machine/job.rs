@@ -1,0 +1,109 @@
+//! One program to run, as data and as a shell script.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use super::Os;
+use crate::process::quote;
+
+/// Paths in a job are those of the machine that it runs on.
+#[derive(Clone, Debug, Default)]
+pub struct Job {
+    pub(super) program: String,
+    arguments: Vec<String>,
+    variables: Vec<(String, String)>,
+    libraries: Option<String>,
+    pub(super) folder: Option<String>,
+}
+
+impl Job {
+    /// `program` is a path that `Workspace::push` gave, or a name on the machine's `PATH`.
+    pub fn new(program: impl Into<String>) -> Self {
+        Self { program: program.into(), ..Self::default() }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.arguments.extend(arguments.into_iter().map(Into::into));
+        self
+    }
+
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Has the dynamic loader look in `folder` first.
+    pub fn libraries(mut self, folder: impl Into<String>) -> Self {
+        self.libraries = Some(folder.into());
+        self
+    }
+
+    /// Runs it in `folder`, and not in the workspace.
+    pub fn in_folder(mut self, folder: impl Into<String>) -> Self {
+        self.folder = Some(folder.into());
+        self
+    }
+
+    /// A script that becomes the program, run through the words of `prefix`.
+    pub(super) fn script(&self, workspace: &str, os: Os, prefix: &[String]) -> Result<String> {
+        let folder = self.folder.as_deref().unwrap_or(workspace);
+        let mut script = format!("cd {} || exit 126\n", quote(folder));
+        if os == Os::Android {
+            // Android has no /tmp, and its shell no home that can be written.
+            script += &format!("export TMPDIR={}\n", quote(workspace));
+        }
+        for (name, value) in &self.variables {
+            ensure!(is_variable_name(name), "`{name}` cannot be the name of a variable");
+            script += &format!("export {name}={}\n", quote(value));
+        }
+        if let Some(folder) = &self.libraries {
+            let path = if os == Os::Macos { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+            script += &format!("export {path}={}\"${{{path}:+:${path}}}\"\n", quote(folder));
+        }
+        let words = prefix.iter().chain([&self.program]).chain(&self.arguments);
+        Ok(words.fold(script + "exec", |script, word| script + " " + &quote(word)))
+    }
+
+    /// The job for a host that has no POSIX shell, where libraries are found beside the program.
+    pub(super) fn command(&self, workspace: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(&self.arguments).envs(self.variables.iter().cloned());
+        command.current_dir(self.folder.as_deref().unwrap_or(workspace));
+        command
+    }
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::machine::link::Link;
+
+    #[test]
+    fn any_text_reaches_the_program_unchanged() {
+        let alphabet: Vec<char> = "ab '\"\\$`\n\t*?~#!;&|<>(){}[]=%-é".chars().collect();
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..40 {
+            let mut word = || -> String {
+                (0..random.usize(0..9)).map(|_| random.choice(&alphabet).unwrap()).collect()
+            };
+            let (argument, value) = (word(), word());
+            let show = r#"printf '%s|%s' "$1" "$VALUE""#;
+            let job = Job::new("sh").args(["-c", show, "sh", &argument]).env("VALUE", &value);
+            let printed = Link::Local.read(&job.script("/", Os::Linux, &[]).unwrap()).unwrap();
+            assert_eq!(printed, format!("{argument}|{value}"));
+        }
+    }
+
+    #[test]
+    fn a_variable_name_cannot_carry_a_command() {
+        for name in ["", "1A", "A;id", "A B", "A=B"] {
+            assert!(Job::new("true").env(name, "").script("/", Os::Linux, &[]).is_err(), "{name}");
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! A folder of system files, run by qemu's user-mode emulator.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use object::elf::{EM_AARCH64, EM_ARM, EM_X86_64};
+
+use super::system::SHIM_MARKER;
+use super::{Cpu, Os, System, Unreachable};
+
+/// The dynamic loaders by which a root is known, in the order of preference.
+const LOADERS: [(Os, &str); 4] = [
+    (Os::Android, "system/bin/linker64"),
+    (Os::Android, "system/bin/linker"),
+    (Os::Linux, "lib/ld-linux-aarch64.so.1"),
+    (Os::Linux, "lib64/ld-linux-x86-64.so.2"),
+];
+
+/// The absolute path of `root`, and what it can run.
+pub fn inspect(root: &Path) -> Result<(PathBuf, System)> {
+    let bad = |why: &str| {
+        let loaders = LOADERS.map(|(_, loader)| loader).join(", ");
+        let fix = format!("A root is a folder that holds one of: {loaders}.");
+        Unreachable::new("qemu-bad-root", format!("{} {why}", root.display()), fix)
+    };
+    let root = root.canonicalize().map_err(|_| bad("does not exist"))?;
+    let found = LOADERS.map(|(os, loader)| Some((os, cpu_of(&root.join(loader))?)));
+    let mut found = found.into_iter().flatten().peekable();
+    let Some(&(os, favourite)) = found.peek() else {
+        let dangling = LOADERS.iter().any(|(_, loader)| root.join(loader).is_symlink());
+        bail!(bad(if dangling {
+            "has a link in place of its dynamic loader, which leads out of the root"
+        } else {
+            "has no dynamic loader"
+        }));
+    };
+    emulator(favourite)?;
+    let cpus = found.filter(|(its, _)| *its == os).map(|(_, cpu)| cpu).collect();
+    let system = System::emulated(os, cpus, root.join(SHIM_MARKER).exists());
+    Ok((root, system))
+}
+
+/// The words that go before `program` to run it in `root`.
+pub fn prefix(root: &Path, program: &Path) -> Result<Vec<String>> {
+    let cpu = cpu_of(program).with_context(|| {
+        format!("{} is no ELF program for ARM or x86-64, as qemu needs", program.display())
+    })?;
+    let root = root.to_string_lossy();
+    // As a variable, the root also reaches the program's children where binfmt_misc starts them.
+    let mut words = vec!["env".to_owned(), format!("QEMU_LD_PREFIX={root}")];
+    words.push(emulator(cpu)?.to_string_lossy().into_owned());
+    Ok(words)
+}
+
+fn emulator(cpu: Cpu) -> Result<PathBuf, Unreachable> {
+    let name = match cpu {
+        Cpu::Arm64 => "qemu-aarch64",
+        Cpu::Armv7 => "qemu-arm",
+        Cpu::X86_64 => "qemu-x86_64",
+    };
+    which::which(name).or_else(|_| which::which(format!("{name}-static"))).map_err(|_| {
+        let fix = "It runs only on Linux. On Debian and Ubuntu:\nsudo apt install qemu-user";
+        Unreachable::new("qemu-missing", format!("{name} is not on PATH"), fix)
+    })
+}
+
+/// The instruction set of a little-endian ELF file.
+pub fn cpu_of(file: &Path) -> Option<Cpu> {
+    let mut header = [0; 20];
+    File::open(file).ok()?.read_exact(&mut header).ok()?;
+    let [0x7f, b'E', b'L', b'F', .., low, high] = header else { return None };
+    let machines = [(EM_AARCH64, Cpu::Arm64), (EM_ARM, Cpu::Armv7), (EM_X86_64, Cpu::X86_64)];
+    let machine = u16::from_le_bytes([low, high]);
+    machines.into_iter().find(|(number, _)| number.0 == machine).map(|(_, cpu)| cpu)
+}

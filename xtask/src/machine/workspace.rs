@@ -1,0 +1,226 @@
+//! A folder on a machine that lasts for one run.
+//!
+//! Files reach a remote workspace through a store beside it, where each is named after its
+//! contents. The store outlives the run, so a file that has not changed is not sent again.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Component, Path};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+
+use super::interrupt::{self, RUNNING};
+use super::link::{self, Link};
+use super::{Job, Machine, On, qemu};
+use crate::process::{self, Captured, End, quote};
+use crate::{cache, progress};
+
+/// Stored files, and workspaces that a lost connection left, go after this many days unused.
+const KEPT_DAYS: u32 = 7;
+
+/// Removed, with whatever still runs in it, when dropped. It runs one job at a time.
+pub struct Workspace<'a> {
+    machine: &'a Machine,
+    folder: String,
+}
+
+impl<'a> Workspace<'a> {
+    pub(super) fn create(machine: &'a Machine) -> Result<Self> {
+        let folder = if machine.shares_files() {
+            let folder = tempfile::Builder::new().prefix("clforge-").tempdir();
+            let folder = folder.context("cannot make a temporary folder")?.keep();
+            std::path::absolute(folder)?.to_string_lossy().into_owned()
+        } else {
+            let home = &machine.system.home;
+            let folder = format!("{home}/runs/{:016x}", fastrand::u64(..));
+            let (store, runs) = (quote(&format!("{home}/store")), quote(&format!("{home}/runs")));
+            let script = format!(
+                "mkdir -p {store} {} || exit\n\
+                 find {store} {runs} -mindepth 1 -maxdepth 1 -mtime +{KEPT_DAYS} \
+                 -exec rm -rf {{}} ';' 2>/dev/null; true",
+                quote(&folder)
+            );
+            machine.link.read(&script).with_context(|| format!("cannot write on {machine}"))?;
+            folder
+        };
+        interrupt::watch(&machine.link, &folder);
+        Ok(Self { machine, folder })
+    }
+
+    /// Its path on the machine.
+    pub fn folder(&self) -> &str {
+        &self.folder
+    }
+
+    /// The path on the machine of the entry `name`.
+    pub fn path(&self, name: &str) -> String {
+        format!("{}/{name}", self.folder)
+    }
+
+    /// Copies `file` in as `name`, which may contain `/`, and gives its path there. The copy is
+    /// executable, since archives and Windows hosts lose that mode.
+    pub fn push(&self, file: &Path, name: &str) -> Result<String> {
+        let inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        ensure!(inside && !name.is_empty(), "`{name}` would land outside the run's folder");
+        let there = self.path(name);
+        let pushed = if self.machine.shares_files() {
+            self.copy(file, &there)
+        } else {
+            self.send(file, name, &there)
+        };
+        pushed.with_context(|| format!("cannot push {} to {}", file.display(), self.machine))?;
+        Ok(there)
+    }
+
+    fn copy(&self, file: &Path, there: &str) -> Result<()> {
+        ensure!(file.metadata()?.is_file(), "it is not a file");
+        fs::create_dir_all(Path::new(there).parent().expect("is inside the workspace"))?;
+        if cfg!(windows) {
+            return self.machine.link.send(file, there);
+        }
+        // A child writes it. Were this process to hold it open while another thread forks,
+        // running it would fail with ETXTBSY.
+        let script = r#"cp -f -- "$0" "$1" && chmod u+rwx "$1""#;
+        process::read(Link::Local.command(script).arg(file).arg(there), link::ANSWER * 10).map(drop)
+    }
+
+    fn send(&self, file: &Path, name: &str, there: &str) -> Result<()> {
+        let link = &self.machine.link;
+        // A new version takes the slot of the old one, so rebuilding does not fill a phone.
+        let slot = cache::key(format!("{name} {:?}", qemu::cpu_of(file)));
+        let slot = quote(&format!("{}/store/{slot}", self.machine.system.home));
+        let stored = format!("{slot}-{}", digest(file)?);
+        let (parent, _) = there.rsplit_once('/').expect("is inside the workspace");
+        let (parent, copy) = (quote(parent), quote(there));
+        let reuse = format!(
+            "mkdir -p {parent} || exit\n\
+             if cp {stored} {copy} 2>/dev/null; then touch {stored}; chmod 755 {copy}; \
+             else echo absent; fi"
+        );
+        if !link.read(&reuse)?.contains("absent") {
+            progress::detail(format_args!("{name} is already on {}", self.machine));
+            return Ok(());
+        }
+        let megabytes = file.metadata()?.len() as f64 / 1e6;
+        progress::status("Pushing", format_args!("{name} ({megabytes:.1} MB) to {}", self.machine));
+        // It enters the store by a rename, so an interrupted transfer never looks whole.
+        let arriving = self.path(".arriving");
+        link.send(file, &arriving)?;
+        let arriving = quote(&arriving);
+        link.read(&format!(
+            "cp {arriving} {copy} && chmod 755 {copy} && touch {arriving} && \
+             rm -f {slot}-* && mv {arriving} {stored}"
+        ))
+        .map(drop)
+    }
+
+    /// Copies the entry `name` to `file`, which is replaced only by a whole copy.
+    pub fn pull(&self, name: &str, file: &Path) -> Result<()> {
+        let draft = file.with_added_extension(format!("{}.part", std::process::id()));
+        let pulled = self.machine.link.fetch(&self.path(name), &std::path::absolute(&draft)?);
+        let pulled = pulled.and_then(|()| Ok(fs::rename(&draft, file)?));
+        if pulled.is_err() {
+            let _ = fs::remove_file(&draft);
+        }
+        pulled.with_context(|| format!("cannot pull {name} from {}", self.machine))
+    }
+
+    /// Runs `job` with no input, and ends it and its children at the deadline. Losing the machine
+    /// is an error, and nothing that the program does is.
+    pub fn capture(&self, job: &Job, deadline: Duration) -> Result<Captured> {
+        let (link, running) = (&self.machine.link, quote(&self.path(RUNNING)));
+        let ran = if !self.machine.shares_files() {
+            let script = self.remote_script(job)?;
+            link.shell(&format!("{script}\nexit $status"), deadline)?
+        } else if cfg!(unix) {
+            let mut command = link.command(&format!("echo -$$ >{running}\n{}", self.script(job)?));
+            own_group(&mut command);
+            let ran = process::capture(&mut command, &[], deadline)?;
+            interrupt::stop(link, &self.folder);
+            return Ok(ran);
+        } else {
+            return process::capture(&mut job.command(&self.folder), &[], deadline);
+        };
+        if let End::TimedOut(_) = ran.end {
+            interrupt::stop(link, &self.folder);
+        }
+        Ok(ran)
+    }
+
+    /// Runs `job` on this process's own standard streams.
+    pub fn attach(&self, job: &Job, deadline: Option<Duration>) -> Result<End> {
+        let link = &self.machine.link;
+        let wait = |mut command: Command| {
+            let mut child = process::spawn(&mut command)?;
+            match deadline {
+                Some(deadline) => process::wait(&mut child, deadline),
+                None => Ok(End::from(child.wait()?)),
+            }
+        };
+        if self.machine.shares_files() {
+            if cfg!(windows) {
+                return wait(job.command(&self.folder));
+            }
+            // It stays in this process's group, or it could not read the terminal.
+            let running = self.path(RUNNING);
+            let script = format!("echo $$ >{}\n{}", quote(&running), self.script(job)?);
+            let end = wait(link.command(&script));
+            let _ = fs::remove_file(running);
+            return end;
+        }
+        let (file, status) = (quote(&self.path(".job")), quote(&self.path(".status")));
+        let script = format!("{}\necho $status >{status}", self.remote_script(job)?);
+        let mut draft = tempfile::NamedTempFile::new()?;
+        draft.write_all(format!("rm -f {status}\n{script}\n").as_bytes())?;
+        link.send(draft.path(), &self.path(".job"))?;
+        if let end @ End::TimedOut(_) = wait(link.command(&format!("sh {file}")))? {
+            interrupt::stop(link, &self.folder);
+            return Ok(end);
+        }
+        match link.read(&format!("cat {status}")).map(|text| text.trim().parse()) {
+            Ok(Ok(status)) => Ok(link::end_of(status)),
+            _ => bail!("the connection to {} was lost while the program ran", self.machine),
+        }
+    }
+
+    fn script(&self, job: &Job) -> Result<String> {
+        let prefix = match &self.machine.on {
+            On::Qemu(root) => qemu::prefix(root, Path::new(&job.program))?,
+            _ => Vec::new(),
+        };
+        job.script(&self.folder, self.machine.system.os, &prefix)
+    }
+
+    /// Leaves the job's exit status in `$status`. adbd and sshd give each connection a process
+    /// group, which this shell usually leads. The job's own id serves where it does not.
+    fn remote_script(&self, job: &Job) -> Result<String> {
+        let running = quote(&self.path(RUNNING));
+        let inner = format!("echo $$ >>{running}\n{}", self.script(job)?);
+        Ok(format!("echo -$$ >{running}; sh -c {}; status=$?; rm -f {running}", quote(&inner)))
+    }
+}
+
+impl Drop for Workspace<'_> {
+    fn drop(&mut self) {
+        interrupt::clear(&self.machine.link, &self.folder);
+    }
+}
+
+#[cfg(unix)]
+fn own_group(command: &mut Command) {
+    std::os::unix::process::CommandExt::process_group(command, 0);
+}
+
+#[cfg(not(unix))]
+fn own_group(_: &mut Command) {}
+
+fn digest(file: &Path) -> Result<String> {
+    let (mut file, mut hasher, mut chunk) = (File::open(file)?, Sha256::new(), vec![0; 1 << 16]);
+    while let length @ 1.. = file.read(&mut chunk)? {
+        hasher.update(&chunk[..length]);
+    }
+    Ok(hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect())
+}

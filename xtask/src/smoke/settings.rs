@@ -1,0 +1,111 @@
+//! The `smoke` table of `[package.metadata.clforge]` and of `clforge.toml`.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// Paths are relative to the folder of the file that holds the settings.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// Files, folders and patterns that the commands need. They keep their relative paths.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<String>,
+    /// Further folders in which to look for the libraries that the programs need.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub library_dirs: Vec<String>,
+    /// Variables for every command.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// Run in this order, each as a new process, all in one folder.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<Check>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tune: Option<Tune>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    pub name: String,
+    pub run: Words,
+    /// In seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout: Option<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tune {
+    /// Tunes for `{model}` and writes `{output}`.
+    pub run: Words,
+    /// The name that the result gets unless the user chooses one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
+}
+
+/// A program and its arguments. No shell ever sees them.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "Written", into = "Vec<String>")]
+pub struct Words {
+    pub program: String,
+    pub arguments: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a command, as a string or as a list of strings")]
+enum Written {
+    Line(String),
+    List(Vec<String>),
+}
+
+impl TryFrom<Written> for Words {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        let mut words = match written {
+            Written::List(words) => words.into_iter(),
+            Written::Line(line) => {
+                shlex::split(&line).ok_or(format!("`{line}` has an unclosed quote"))?.into_iter()
+            }
+        };
+        let program = words.next().filter(|program| !program.is_empty());
+        Ok(Self { program: program.ok_or("the command is empty")?, arguments: words.collect() })
+    }
+}
+
+impl From<Words> for Vec<String> {
+    fn from(words: Words) -> Self {
+        std::iter::once(words.program).chain(words.arguments).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_a_line_or_a_list_and_survives_being_written() {
+        let text = r#"checks = [
+            { name = "line", run = "app --say 'a b'" },
+            { name = "list", run = ["app", "--say", "a b"], timeout = 5 },
+        ]"#;
+        let settings: Settings = toml::from_str(text).unwrap();
+        assert_eq!(settings.checks[0].run, settings.checks[1].run);
+        assert_eq!(toml::from_str(&toml::to_string(&settings).unwrap()), Ok(settings));
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (text, message) in [
+            ("check = []", "unknown field `check`"),
+            (r#"checks = [{ name = "a", run = "" }]"#, "the command is empty"),
+            (r#"checks = [{ name = "a", run = "a 'b" }]"#, "unclosed quote"),
+            (r#"checks = [{ name = "a", run = 1 }]"#, "a list of strings"),
+            (r#"checks = [{ name = "a" }]"#, "missing field `run`"),
+        ] {
+            let error = toml::from_str::<Settings>(text).unwrap_err().to_string();
+            assert!(error.contains(message), "{error}");
+        }
+    }
+}
