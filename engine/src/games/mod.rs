@@ -1,1 +1,78 @@
+//! The games: their rules and records, their networks' inputs, and the meaning of the outputs.
 
+mod chess;
+mod codec;
+mod go;
+mod position;
+mod samples;
+mod sgf;
+
+use std::fmt;
+use std::ops::Not;
+
+pub use chess::ChessEvaluation;
+pub use codec::{Decoder, Evaluation, encode};
+pub use go::{GoEvaluation, Rules};
+pub use position::Position;
+pub use samples::{positions, samples};
+pub use sgf::{Record, RecordOptions};
+
+/// The game that a network or a position belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GameKind {
+    /// KataGo's networks play it.
+    Go,
+    /// lc0's networks play it.
+    Chess,
+}
+
+/// A side, in either game.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Colour {
+    /// Moves first in Go.
+    Black,
+    /// Moves first in chess.
+    White,
+}
+
+impl Colour {
+    const BOTH: [Self; 2] = [Self::Black, Self::White];
+
+    /// As GTP and SGF write it; old SGF files number the players.
+    fn from_name(name: &str) -> Option<Self> {
+        match &*name.to_ascii_lowercase() {
+            "b" | "black" | "1" => Some(Self::Black),
+            "w" | "white" | "2" => Some(Self::White),
+            _ => None,
+        }
+    }
+}
+
+impl Not for Colour {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        match self {
+            Self::Black => Self::White,
+            Self::White => Self::Black,
+        }
+    }
+}
+
+impl fmt::Display for Colour {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Black => "Black",
+            Self::White => "White",
+        })
+    }
+}
+
+/// Turns logits into probabilities.
+fn softmax(values: &mut [f32]) {
+    let largest = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+    values.iter_mut().for_each(|value| *value = (*value - largest).exp());
+    let total: f32 = values.iter().sum();
+    values.iter_mut().for_each(|value| *value /= total);
+}

@@ -1,0 +1,207 @@
+//! `eval`: what a network makes of a position, or of every position of a game.
+
+mod json;
+mod text;
+
+use std::io::{self, Read};
+use std::path::{self, Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use clforge_engine::{
+    BackendKind, Colour, Evaluation, Evaluator, Model, Position, Precision, Record, RecordOptions,
+    Rules,
+};
+use serde::Serialize;
+
+use crate::options::{BackendArgs, ModelArgs};
+use crate::output::{self, Output, Report};
+
+/// How many positions of a long game are held at once.
+const BATCH: usize = 1024;
+
+/// Evaluate a Go or chess position, or every position of a game
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clforge-engine eval --model b10c128.bin.gz --sgf game.sgf --moves 40
+  clforge-engine eval --model b10c128.bin.gz --sgf game.sgf --all --json
+  clforge-engine eval --model maia-1500.pb.gz --fen startpos --play e2e4 c7c5")]
+#[command(group(clap::ArgGroup::new("position").args(["sgf", "fen"]).required(true)))]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// A Go record; `-` reads standard input
+    #[arg(long, value_name = "FILE")]
+    sgf: Option<PathBuf>,
+    /// A chess position, or `startpos`
+    #[arg(long)]
+    fen: Option<String>,
+    /// How many of the record's moves to play [default: its whole longest variation]
+    #[arg(long, value_name = "N", conflicts_with = "fen")]
+    moves: Option<usize>,
+    /// Further moves to play: Q16 or pass in Go, e2e4 or Nf3 in chess
+    #[arg(long, value_name = "MOVE", num_args = 0..)]
+    play: Vec<String>,
+    /// Evaluate every position on the way there too, in batches
+    #[arg(long)]
+    all: bool,
+    /// Which game of a collection, counted from 1
+    #[arg(long, value_name = "N", conflicts_with = "fen")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    game: Option<u32>,
+    /// Rules in place of the record's: a name such as japanese, or a KataGo rule string
+    #[arg(long, conflicts_with = "fen")]
+    rules: Option<Rules>,
+    /// Komi in place of the record's
+    #[arg(long, conflicts_with = "fen", allow_negative_numbers = true, value_parser = komi)]
+    komi: Option<f32>,
+    /// How the network sees the board, in KataGo's numbering from 0 to 7 [default: 0]
+    #[arg(long, value_name = "S", conflicts_with = "fen")]
+    #[arg(value_parser = clap::value_parser!(u8).range(..8))]
+    symmetry: Option<u8>,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+#[derive(Serialize)]
+struct Evaluated {
+    model: PathBuf,
+    name: String,
+    backend: BackendKind,
+    device: String,
+    precision: Precision,
+    fallback: Option<String>,
+    warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rules: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    komi: Option<f32>,
+    #[serde(flatten)]
+    answers: Answers,
+    #[serde(skip)]
+    last: Position,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Answers {
+    One(Answer),
+    All { positions: Vec<Answer> },
+}
+
+struct Answer {
+    moves: usize,
+    to_move: Colour,
+    evaluation: Evaluation,
+}
+
+impl Report for Evaluated {}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    // Every mistake in the position is reported before the slow loading of a network.
+    let game = Game::read(&args)?;
+    let last = game.positions().last().context("the game has no position")?;
+    let warnings = game.record.as_ref().map_or(&[][..], |(record, _)| record.warnings()).to_vec();
+    warnings.iter().for_each(output::note);
+
+    let model = Model::load(&args.model.model)?;
+    let evaluator = Evaluator::new(&model, &args.backend.options())?;
+    evaluator.fallback().into_iter().for_each(output::note);
+
+    let symmetry = args.symmetry.unwrap_or(0);
+    let answers = if args.all {
+        Answers::All { positions: answer(&evaluator, game.positions(), symmetry)? }
+    } else {
+        Answers::One(answer(&evaluator, [last.clone()].into_iter(), symmetry)?.remove(0))
+    };
+    output.report(&Evaluated {
+        model: path::absolute(&args.model.model)?,
+        name: model.name().to_owned(),
+        backend: evaluator.backend(),
+        device: evaluator.device().to_owned(),
+        precision: evaluator.precision(),
+        fallback: evaluator.fallback().map(str::to_owned),
+        warnings,
+        rules: last.rules_and_komi().map(|(rules, _)| rules.to_string()),
+        komi: last.rules_and_komi().map(|(_, komi)| komi),
+        answers,
+        last,
+    })
+}
+
+/// The way to the position that was asked for, every move of it known to be legal.
+struct Game {
+    /// With the number of its moves that are played.
+    record: Option<(Record, usize)>,
+    /// Where the record or the FEN leads, and then the position after each further move.
+    onwards: Vec<Position>,
+}
+
+impl Game {
+    fn read(args: &Args) -> Result<Self> {
+        let (record, mut position) = match &args.sgf {
+            Some(file) => {
+                let record = read_record(file, args)?;
+                let moves = args.moves.unwrap_or(record.moves());
+                let position =
+                    record.position(moves).with_context(|| file.display().to_string())?;
+                (Some((record, moves)), position)
+            }
+            None => (None, Position::from_fen(args.fen.as_deref().unwrap_or_default())?),
+        };
+        let mut onwards = vec![position.clone()];
+        let words = args.play.iter().flat_map(|moves| moves.split([' ', ',', '\n', '\r', '\t']));
+        for chosen in words.filter(|word| !word.is_empty()) {
+            position.play(chosen)?;
+            if !args.all {
+                onwards.clear();
+            }
+            onwards.push(position.clone());
+        }
+        Ok(Self { record, onwards })
+    }
+
+    fn positions(&self) -> impl Iterator<Item = Position> {
+        let recorded =
+            self.record.iter().flat_map(|(record, moves)| record.positions().take(*moves));
+        recorded.flatten().chain(self.onwards.iter().cloned())
+    }
+}
+
+fn read_record(file: &Path, args: &Args) -> Result<Record> {
+    let mut options = RecordOptions::default();
+    options.game = args.game.map_or(0, |number| number as usize - 1);
+    options.rules = args.rules;
+    options.komi = args.komi;
+    if file != Path::new("-") {
+        return Ok(Record::load(file, &options)?);
+    }
+    let mut bytes = Vec::new();
+    io::stdin().take(Record::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Record::parse(&bytes, &options).context("standard input")
+}
+
+fn answer(
+    evaluator: &Evaluator,
+    mut positions: impl Iterator<Item = Position>,
+    symmetry: u8,
+) -> Result<Vec<Answer>> {
+    let mut answers = Vec::new();
+    loop {
+        let mut batch: Vec<Position> = positions.by_ref().take(BATCH).collect();
+        if batch.is_empty() {
+            return Ok(answers);
+        }
+        batch.iter_mut().try_for_each(|position| position.set_symmetry(symmetry))?;
+        for (position, evaluation) in batch.iter().zip(evaluator.evaluate(&batch)?) {
+            let (moves, to_move) = (position.moves_played(), position.to_move());
+            answers.push(Answer { moves, to_move, evaluation });
+        }
+    }
+}
+
+fn komi(text: &str) -> Result<f32> {
+    let komi = text.replace(',', ".").parse().ok().context("it is not a number")?;
+    Position::go(19, 19, Rules::default(), komi)?;
+    Ok(komi)
+}

@@ -1,0 +1,56 @@
+//! Go, as KataGo's networks understand it.
+
+mod area;
+mod board;
+mod chains;
+mod evaluation;
+mod features;
+mod game;
+mod history;
+mod ladder;
+mod points;
+mod random;
+mod rules;
+mod symmetry;
+
+use std::fmt;
+
+pub use evaluation::GoEvaluation;
+pub use features::encode;
+pub use game::{Game, is_komi};
+pub use points::{Point, Points};
+pub use random::random_move;
+pub use rules::Rules;
+pub use symmetry::Symmetry;
+
+use self::chains::Content;
+use super::Colour;
+
+/// The board as text, with the last stone in brackets.
+impl fmt::Display for Game {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let size = self.size();
+        f.write_str("  ")?;
+        for &letter in &points::COLUMNS[..size.width] {
+            write!(f, " {}", char::from(letter))?;
+        }
+        for y in 0..size.height {
+            write!(f, "\n{:2}", size.height - y)?;
+            let mut gap = ' ';
+            for point in (0..size.width).map(|x| Point::at(x, y)) {
+                let mark = match self.board().chains.content(point) {
+                    Content::Stone(Colour::Black) => 'X',
+                    Content::Stone(Colour::White) => 'O',
+                    _ => '.',
+                };
+                let is_last = self.last_stone() == Some(point);
+                write!(f, "{}{mark}", if is_last { '(' } else { gap })?;
+                gap = if is_last { ')' } else { ' ' };
+            }
+            if gap != ' ' {
+                write!(f, "{gap}")?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,143 @@
+//! A position of either game, as callers make it and play on it.
+
+use std::fmt;
+
+use super::go::{self, Rules, Symmetry};
+use super::{Colour, GameKind, Record, RecordOptions, chess};
+use crate::Error;
+use crate::graph::Size;
+
+/// A position of Go or chess, with the history that networks and rules need. Cheap to clone.
+///
+/// It displays as a drawing of the board.
+///
+/// ```
+/// use clforge_engine::{Colour, Position};
+///
+/// let mut position = Position::go(9, 9, "japanese".parse()?, 6.5)?;
+/// position.play("E5")?;
+/// assert_eq!(position.to_move(), Colour::White);
+/// assert!(position.play("E5").is_err());
+///
+/// let mut position = Position::from_fen("startpos")?;
+/// position.play("e2e4")?;
+/// assert_eq!(position.legal_moves().len(), 20);
+/// # Ok::<(), clforge_engine::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Position(pub(super) State);
+
+#[derive(Clone)]
+pub(super) enum State {
+    Go(Box<go::Game>, Symmetry),
+    Chess(chess::Game),
+}
+
+impl Position {
+    /// An empty Go board with Black to move. Each side is 2 to 19; komi is in half points.
+    pub fn go(width: usize, height: usize, rules: Rules, komi: f32) -> Result<Self, Error> {
+        go::Game::new(Size { width, height }, rules, komi).map(Self::from)
+    }
+
+    /// The end of the first game in an SGF file. [`Record`] gives the other positions.
+    pub fn from_sgf(sgf: &[u8]) -> Result<Self, Error> {
+        let record = Record::parse(sgf, &RecordOptions::default())?;
+        record.position(record.moves())
+    }
+
+    /// A chess position from its FEN, or from `startpos`.
+    pub fn from_fen(fen: &str) -> Result<Self, Error> {
+        Ok(Self(State::Chess(chess::Game::from_fen(fen)?)))
+    }
+
+    /// Plays a move, or leaves the position as it was and says why not.
+    ///
+    /// Go moves are as in GTP: `Q16` or `pass`, and `B Q16` to play out of turn, as for handicap
+    /// stones. Chess moves are in UCI (`e2e4`, `e1g1`, `e7e8q`) or algebraic (`Nf3`, `O-O`).
+    pub fn play(&mut self, chosen: &str) -> Result<(), Error> {
+        match &mut self.0 {
+            State::Go(game, _) => game.play_named(chosen),
+            State::Chess(game) => game.play_named(chosen),
+        }
+    }
+
+    /// Shows the network the Go board turned or mirrored, by KataGo's numbers from 0 to 7.
+    /// Results are turned back, so they differ only by the network's own lack of symmetry.
+    pub fn set_symmetry(&mut self, number: u8) -> Result<(), Error> {
+        match (&mut self.0, Symmetry::new(number)) {
+            (State::Go(_, symmetry), Some(chosen)) => *symmetry = chosen,
+            (State::Chess(_), _) if number == 0 => {}
+            (State::Go(..), None) => {
+                return Err(Error::Position(format!("a symmetry is 0 to 7, not {number}")));
+            }
+            (State::Chess(_), _) => return Err(Error::Position("chess has no symmetries".into())),
+        }
+        Ok(())
+    }
+
+    /// The moves that [`Self::play`] takes from the player to move.
+    pub fn legal_moves(&self) -> Vec<String> {
+        match &self.0 {
+            State::Go(game, _) => {
+                let points = game.legal_and_banned().0.iter().map(|point| point.name(game.size()));
+                points.chain(["pass".to_owned()]).collect()
+            }
+            State::Chess(game) => game.legal_moves().into_iter().map(|m| game.name(m)).collect(),
+        }
+    }
+
+    /// Which game it is a position of.
+    pub fn game(&self) -> GameKind {
+        match self.0 {
+            State::Go(..) => GameKind::Go,
+            State::Chess(_) => GameKind::Chess,
+        }
+    }
+
+    /// Whose turn it is.
+    pub fn to_move(&self) -> Colour {
+        match &self.0 {
+            State::Go(game, _) => game.to_move,
+            State::Chess(game) if game.white_to_move() => Colour::White,
+            State::Chess(_) => Colour::Black,
+        }
+    }
+
+    /// The moves of both sides since the empty board, the set-up or the FEN.
+    pub fn moves_played(&self) -> usize {
+        match &self.0 {
+            State::Go(game, _) => game.moves_played,
+            State::Chess(game) => game.moves_played(),
+        }
+    }
+
+    /// The rules and komi of a Go position.
+    pub fn rules_and_komi(&self) -> Option<(Rules, f32)> {
+        match &self.0 {
+            State::Go(game, _) => Some((game.rules, game.komi)),
+            State::Chess(_) => None,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl From<go::Game> for Position {
+    fn from(game: go::Game) -> Self {
+        Self(State::Go(Box::new(game), Symmetry::default()))
+    }
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            State::Go(game, _) => game.fmt(f),
+            State::Chess(game) => game.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to move after {} moves\n{self}", self.to_move(), self.moves_played())
+    }
+}

@@ -1,0 +1,158 @@
+//! Go records in SGF, as servers and editors write them.
+
+mod header;
+mod steps;
+mod syntax;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use self::header::Header;
+use self::steps::Step;
+use super::go::{Game, Rules};
+use super::{Colour, Position};
+use crate::Error;
+
+const MAX_MOVES: usize = 10_000;
+
+/// What to take from an SGF file, and what to take in place of what it says.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct RecordOptions {
+    /// Which game of a collection, counted from 0.
+    pub game: usize,
+    /// Replaces the file's rules.
+    pub rules: Option<Rules>,
+    /// Replaces the file's komi.
+    pub komi: Option<f32>,
+}
+
+/// A game of Go from an SGF file: its longest variation, move by move.
+///
+/// A file may have 64 MiB, a game a million nodes, moves and stones, and its line 10,000 moves.
+///
+/// ```
+/// use clforge_engine::{Record, RecordOptions};
+///
+/// let record = Record::parse(b"(;SZ[9];B[ee];W[cc];B[cc])", &RecordOptions::default())?;
+/// assert_eq!(record.moves(), 3);
+/// assert_eq!(record.position(2)?.moves_played(), 2);
+/// let refusal = record.position(3).unwrap_err().to_string();
+/// assert_eq!(refusal, "move 3 (Black C7) is illegal: the point is occupied");
+/// # Ok::<(), clforge_engine::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Record {
+    empty_board: Game,
+    steps: Vec<Step>,
+    warnings: Vec<String>,
+}
+
+impl Record {
+    /// The size of the largest file that is read.
+    pub const MAX_BYTES: usize = 64 << 20;
+
+    /// Reads the SGF file at `path`.
+    pub fn load(path: impl AsRef<Path>, options: &RecordOptions) -> Result<Self, Error> {
+        let (path, mut bytes) = (path.as_ref(), Vec::new());
+        let enough_to_refuse = Self::MAX_BYTES as u64 + 1;
+        File::open(path)
+            .and_then(|file| file.take(enough_to_refuse).read_to_end(&mut bytes))
+            .map_err(|error| Error::Position(format!("cannot read it: {error}")))
+            .and_then(|_| Self::parse(&bytes, options))
+            .map_err(|error| Error::Position(format!("{}: {error}", path.display())))
+    }
+
+    /// Reads SGF in any encoding. An illegal move is an error only for the positions after it.
+    pub fn parse(sgf: &[u8], options: &RecordOptions) -> Result<Self, Error> {
+        if sgf.len() > Self::MAX_BYTES {
+            let limit = Self::MAX_BYTES >> 20;
+            return Err(Error::Position(format!("a record may have at most {limit} MiB")));
+        }
+        let text = without_utf16(sgf);
+        let line = syntax::longest_line(&text, options.game).map_err(Error::Position)?;
+        let (header, mut warnings) = (Header(&line.properties), Vec::new());
+        let empty_board = header.game(options, &mut warnings)?;
+        let steps = steps::read(&line.properties, empty_board.size())?;
+        if steps.len() - 1 > MAX_MOVES {
+            return Err(Error::Position(format!("a game may have at most {MAX_MOVES} moves")));
+        }
+        if line.more_games && options.game == 0 {
+            warnings.push("the file holds several games: this is the first".to_owned());
+        }
+
+        let mut record = Self { empty_board, steps, warnings };
+        if let Some(handicap) = header.text("HA").filter(|_| record.lacks_black_stones())
+            && handicap.parse().is_ok_and(|stones: u32| stones > 1)
+        {
+            record
+                .warnings
+                .push(format!("HA[{handicap}] comes with no stones, so none are placed"));
+        }
+        let objection = record.replay().map_while(Result::ok).find_map(|(_, objection)| objection);
+        record.warnings.extend(objection.map(|first| format!("{first}; played as recorded")));
+        Ok(record)
+    }
+
+    /// How many moves it has, passes included.
+    pub fn moves(&self) -> usize {
+        self.steps.len() - 1
+    }
+
+    /// What was guessed or tolerated in reading it, for a person to see.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    /// The position after `moves` moves.
+    pub fn position(&self, moves: usize) -> Result<Position, Error> {
+        let reached = (moves <= self.moves()).then(|| self.positions().take(moves + 1).last());
+        reached.flatten().unwrap_or_else(|| {
+            Err(Error::Position(format!("the record has {} moves, not {moves}", self.moves())))
+        })
+    }
+
+    /// The position before the first move and after each. An illegal move ends it with an error.
+    pub fn positions(&self) -> impl Iterator<Item = Result<Position, Error>> {
+        self.replay().map(|reached| reached.map(|(game, _)| game.into()))
+    }
+
+    /// Each position, with any objection to the move that led to it.
+    fn replay(&self) -> impl Iterator<Item = Result<(Game, Option<Error>), Error>> {
+        let mut state = Some((self.empty_board.clone(), None::<&steps::Turn>));
+        self.steps.iter().map_while(move |step| {
+            let (mut game, turn) = state.take()?;
+            let played = turn.map_or(Ok(None), |turn| turn.play(&mut game));
+            Some(played.and_then(|objection| {
+                step.prepare(&mut game)?;
+                state = Some((game.clone(), step.turn.as_ref()));
+                Ok((game, objection))
+            }))
+        })
+    }
+
+    fn lacks_black_stones(&self) -> bool {
+        let Step { setup, turn } = &self.steps[0];
+        setup.is_none() && turn.as_ref().is_none_or(|turn| turn.colour == Colour::White)
+    }
+}
+
+impl fmt::Debug for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Record").field("moves", &self.moves()).finish_non_exhaustive()
+    }
+}
+
+/// UTF-16, with or without its mark, as UTF-8. Every other encoding keeps ASCII as it is.
+fn without_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let unit = match bytes {
+        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
+        _ => return Cow::Borrowed(bytes),
+    };
+    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
+    Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
+}
