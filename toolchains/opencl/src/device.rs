@@ -22,7 +22,8 @@ impl Platform {
         Self { library, id }
     }
 
-    pub(crate) fn id(self) -> cl_platform_id {
+    /// The handle, for use with [`Library::api`].
+    pub fn id(self) -> cl_platform_id {
         self.id
     }
 
@@ -85,7 +86,8 @@ impl Device {
         self.platform.library
     }
 
-    pub(crate) fn id(&self) -> cl_device_id {
+    /// The handle, for use with [`Library::api`].
+    pub fn id(&self) -> cl_device_id {
         self.id
     }
 

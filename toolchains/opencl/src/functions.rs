@@ -7,6 +7,8 @@ pub struct Function {
     pub name: &'static str,
     /// The first version of OpenCL that has it. An extension's functions count as 1.0.
     pub version: Version,
+    /// Its place in a driver's dispatch table.
+    pub slot: usize,
 }
 
 impl Function {
@@ -25,6 +27,7 @@ macro_rules! table {
         &[$(Function {
             name: stringify!($name),
             version: Version { major: $major, minor: $minor },
+            slot: $slot,
         }),*]
     };
 }

@@ -32,6 +32,7 @@ mod device;
 mod error;
 pub mod ffi;
 mod functions;
+mod indirect;
 mod library;
 mod memory;
 mod object;

@@ -1,10 +1,11 @@
 //! One opened OpenCL library.
 
-use std::ffi::{CStr, OsStr};
+use std::ffi::OsStr;
 use std::fmt::{self, Debug};
-use std::mem::{self, ManuallyDrop};
+use std::mem::ManuallyDrop;
 
-use crate::ffi::{self, Api, c_char, c_void};
+use crate::ffi::{self, Api};
+use crate::indirect::{self, Gate, Icd};
 use crate::object::{call, list};
 use crate::{Code, Device, Error, Platform, Reason, Rejected, Result};
 
@@ -20,9 +21,19 @@ struct Loaded {
 }
 
 impl Library {
-    /// Opens the library of this name or path, whether or not it has a platform.
+    /// Opens the library of this name or path, whether or not it has a platform. It may be a
+    /// loader, a phone's library, Pixel's gate, or a driver that is meant for a loader.
     pub fn open(name: impl AsRef<OsStr>) -> Result<Self, Rejected> {
-        let (file, name) = (name.as_ref(), name.as_ref().to_string_lossy().into_owned());
+        Self::load(name.as_ref(), false)
+    }
+
+    /// Opens what an `.icd` file names as a loader would, ignoring what else it exports.
+    pub fn open_icd(name: impl AsRef<OsStr>) -> Result<Self, Rejected> {
+        Self::load(name.as_ref(), true)
+    }
+
+    fn load(file: &OsStr, as_icd: bool) -> Result<Self, Rejected> {
+        let name = file.to_string_lossy().into_owned();
         // SAFETY: running a driver's initialisers is what the caller asks for.
         let library = match unsafe { libloading::Library::new(file) } {
             Ok(library) => library,
@@ -33,10 +44,13 @@ impl Library {
         let api = unsafe { Api::from_library(library) }.expect("every function is optional");
         let mut api = ManuallyDrop::new(api);
         if let Some(gate) = &gate {
-            gate.resolve(&mut api);
+            indirect::resolve(&mut api, |function| gate.address(function));
         }
-        if api.clGetPlatformIDs.is_err() {
-            return Err(Rejected { name, reason: Reason::NotOpenCl });
+        if as_icd || api.clGetPlatformIDs.is_err() {
+            let Some(icd) = Icd::open(&api) else {
+                return Err(Rejected { name, reason: Reason::NotOpenCl });
+            };
+            indirect::resolve(&mut api, |function| icd.address(function));
         }
         let loaded = Loaded { api: ManuallyDrop::into_inner(api), name, gated: gate.is_some() };
         Ok(Self(Box::leak(Box::new(loaded))))
@@ -91,37 +105,4 @@ impl Debug for Library {
 /// The system's own words, which libloading keeps as the innermost cause.
 fn cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), cause)
-}
-
-/// Pixel's library exports no OpenCL function. It hands them out once it has been enabled.
-struct Gate(unsafe extern "C" fn(*const c_char) -> *mut c_void);
-
-impl Gate {
-    fn open(library: &libloading::Library) -> Option<Self> {
-        // SAFETY: these are the gate's two signatures, and the library stays loaded.
-        unsafe {
-            let gate = Self(*library.get(b"loadOpenCLPointer\0").ok()?);
-            library.get::<unsafe extern "C" fn()>(b"enableOpenCL\0").ok()?();
-            Some(gate)
-        }
-    }
-
-    fn resolve(&self, api: &mut Api) {
-        macro_rules! each {
-            ($($tags:tt fn $name:ident $parameters:tt -> $result:ty;)*) => {
-                $(self.fill(&mut api.$name, concat!(stringify!($name), "\0"));)*
-            };
-        }
-        crate::for_each_function!(each);
-    }
-
-    fn fill<F>(&self, function: &mut Result<F, libloading::Error>, name: &str) {
-        let name = CStr::from_bytes_with_nul(name.as_bytes()).expect("ends with its only NUL");
-        // SAFETY: the gate takes a C string.
-        let address = unsafe { self.0(name.as_ptr()) };
-        if !address.is_null() {
-            // SAFETY: `F` is the pointer type of the function of this name.
-            *function = Ok(unsafe { mem::transmute_copy(&address) });
-        }
-    }
 }

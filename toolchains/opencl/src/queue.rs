@@ -186,6 +186,15 @@ impl Event {
 
     /// Waits for the command, and tells how long it ran. It needs a [`Context::profiling_queue`].
     pub fn duration(&self) -> Result<Duration> {
+        self.between(ffi::CL_PROFILING_COMMAND_START, ffi::CL_PROFILING_COMMAND_END)
+    }
+
+    /// As [`Self::duration`], for the time from giving the command until it started.
+    pub fn latency(&self) -> Result<Duration> {
+        self.between(ffi::CL_PROFILING_COMMAND_QUEUED, ffi::CL_PROFILING_COMMAND_START)
+    }
+
+    fn between(&self, from: u32, to: u32) -> Result<Duration> {
         self.wait()?;
         let Owned { library, raw } = &self.object;
         let time = |name| {
@@ -194,7 +203,6 @@ impl Event {
                 call!(library, clGetEventProfilingInfo(*raw, name, room, to, size))
             })
         };
-        let start = time(ffi::CL_PROFILING_COMMAND_START)?;
-        Ok(Duration::from_nanos(time(ffi::CL_PROFILING_COMMAND_END)?.saturating_sub(start)))
+        Ok(Duration::from_nanos(time(to)?.saturating_sub(time(from)?)))
     }
 }

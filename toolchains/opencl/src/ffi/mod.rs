@@ -5,7 +5,7 @@
 mod bindings;
 mod lists;
 
-pub use core::ffi::{c_char, c_void};
+pub use core::ffi::{c_char, c_uchar, c_void};
 
 pub use bindings::*;
 pub(crate) use lists::ERRORS;

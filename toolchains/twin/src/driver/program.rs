@@ -1,0 +1,218 @@
+//! Builds: what another vendor's compiler is known to refuse, and injected faults.
+
+use std::collections::BTreeMap;
+use std::ffi::CStr;
+use std::ptr::null;
+use std::slice;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use clforge_devices::Vendor;
+use clforge_opencl::ffi::*;
+
+use super::inject::{Call, Refusal, die};
+use super::query::{Answer, ask};
+use super::source::Feature;
+use super::{real, say, twin};
+use crate::Imitation;
+use crate::fault::{Fp16, Stage};
+
+/// What LLVM says about PTX when it compiles for anything else.
+const PTX_ERROR: &str = "error: couldn't allocate output register for constraint 'r'";
+
+type Notify = Option<unsafe extern "system" fn(cl_program, *mut c_void)>;
+
+/// What the twin remembers of a program's last build.
+#[derive(Default)]
+pub struct Build {
+    /// The source and options, if a fault looks at them.
+    pub text: String,
+    pub spoilt: bool,
+    /// Whether it was built as OpenCL C 2.0 or later, where the last group may be partial.
+    pub partial_groups: bool,
+    refusal: Option<Refusal>,
+}
+
+/// By the program's address. A new program at an old address replaces the entry.
+fn builds() -> MutexGuard<'static, BTreeMap<usize, Arc<Build>>> {
+    static BUILDS: Mutex<BTreeMap<usize, Arc<Build>>> = Mutex::new(BTreeMap::new());
+    BUILDS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn last_build(program: cl_program) -> Arc<Build> {
+    builds().get(&program.addr()).cloned().unwrap_or_default()
+}
+
+fn hides_fp16() -> bool {
+    let twin = twin();
+    twin.wrapped.fp16 == Some(true) && !Imitation::keeps_extension(&twin.profile, "cl_khr_fp16")
+}
+
+fn faults_need_source() -> bool {
+    let faults = &twin().faults;
+    faults.spoilt_fp16.is_some() || faults.triggered.iter().any(|fault| fault.matching.is_some())
+}
+
+pub unsafe extern "system" fn with_source(
+    context: cl_context,
+    count: cl_uint,
+    strings: *mut *const c_char,
+    lengths: *const usize,
+    error: *mut cl_int,
+) -> cl_program {
+    // SAFETY: the caller's contract: both lists have `count` entries. A length of 0 means "to the NUL".
+    let program = unsafe {
+        if hides_fp16() && count > 0 && !strings.is_null() {
+            let prelude = c"#undef cl_khr_fp16\n#line 1\n".as_ptr();
+            let mut all = [&[prelude], slice::from_raw_parts(strings, count as usize)].concat();
+            let sizes = (!lengths.is_null())
+                .then(|| [&[0], slice::from_raw_parts(lengths, count as usize)].concat());
+            let sizes = sizes.as_ref().map_or(null(), Vec::as_ptr);
+            real::clCreateProgramWithSource(context, count + 1, all.as_mut_ptr(), sizes, error)
+        } else {
+            real::clCreateProgramWithSource(context, count, strings, lengths, error)
+        }
+    };
+    builds().remove(&program.addr());
+    program
+}
+
+/// Decides whether the build may go ahead, and remembers it.
+unsafe fn admit(program: cl_program, options: *const c_char) -> Result<(), cl_int> {
+    let twin = twin();
+    // SAFETY: the caller's contract.
+    let (source, options) = unsafe {
+        let source = ask!(clGetProgramInfo(program, CL_PROGRAM_SOURCE)).map(Answer::string);
+        let options = if options.is_null() { c"" } else { CStr::from_ptr(options) };
+        (source.unwrap_or_default(), options.to_string_lossy())
+    };
+    // SAFETY: these are the program's own source and options.
+    let uses = |feature: Feature| unsafe { feature.is_used(program, &source, &options) };
+    let text = if faults_need_source() { format!("{source}\n{options}") } else { String::new() };
+    let call = Call { text: &text, size: source.len() as u64, ..Call::default() };
+    let refusal = twin.injector.enter(Stage::Build, &call).err().or_else(|| known_refusal(uses));
+    let spoilt = refusal.is_none()
+        && twin.faults.spoilt_fp16.is_some_and(|kind| {
+            (kind != Fp16::Arithmetic && uses(Feature::HalfStorage))
+                || (kind != Fp16::Storage && uses(Feature::HalfArithmetic))
+        });
+    let partial_groups = twin.profile.opencl_version().is_none_or(|version| version.major > 1)
+        && ["-cl-std=CL2", "-cl-std=CL3"].iter().any(|option| options.contains(option));
+    let outcome = refusal.as_ref().map_or(Ok(()), |refusal| Err(refusal.code));
+    builds().insert(program.addr(), Arc::new(Build { text, spoilt, partial_groups, refusal }));
+    outcome
+}
+
+fn known_refusal(uses: impl Fn(Feature) -> bool) -> Option<Refusal> {
+    let vendor = twin().profile.vendor();
+    let log = if twin().imitates && vendor != Vendor::Nvidia && uses(Feature::InlineAssembly) {
+        if vendor == Vendor::Arm {
+            say(PTX_ERROR);
+            die(libc::SIGABRT);
+        }
+        PTX_ERROR
+    } else if hides_fp16() && uses(Feature::HalfArithmetic) {
+        "error: this device does not support the extension cl_khr_fp16"
+    } else {
+        return None;
+    };
+    Some(Refusal { code: CL_BUILD_PROGRAM_FAILURE, log: log.to_owned() })
+}
+
+/// Ends a refused build. A caller that gave a callback waits for it even then.
+unsafe fn refused(program: cl_program, notify: Notify, data: *mut c_void, code: cl_int) -> cl_int {
+    if let Some(notify) = notify {
+        // SAFETY: the caller's contract.
+        unsafe { notify(program, data) };
+    }
+    code
+}
+
+pub unsafe extern "system" fn build(
+    program: cl_program,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    notify: Notify,
+    data: *mut c_void,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match admit(program, options) {
+            Ok(()) => real::clBuildProgram(program, count, devices, options, notify, data),
+            Err(code) => refused(program, notify, data, code),
+        }
+    }
+}
+
+pub unsafe extern "system" fn compile(
+    program: cl_program,
+    count: cl_uint,
+    devices: *const cl_device_id,
+    options: *const c_char,
+    header_count: cl_uint,
+    headers: *const cl_program,
+    names: *mut *const c_char,
+    notify: Notify,
+    data: *mut c_void,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match admit(program, options) {
+            Ok(()) => real::clCompileProgram(
+                program,
+                count,
+                devices,
+                options,
+                header_count,
+                headers,
+                names,
+                notify,
+                data,
+            ),
+            Err(CL_BUILD_PROGRAM_FAILURE) => {
+                refused(program, notify, data, CL_COMPILE_PROGRAM_FAILURE)
+            }
+            Err(code) => refused(program, notify, data, code),
+        }
+    }
+}
+
+pub unsafe extern "system" fn info(
+    program: cl_program,
+    name: cl_program_info,
+    room: usize,
+    to: *mut c_void,
+    size: *mut usize,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match name {
+            // A program that cached its binaries would escape those faults on its next run.
+            CL_PROGRAM_BINARY_SIZES if faults_need_source() => Answer::size(0).give(room, to, size),
+            CL_PROGRAM_BINARIES if faults_need_source() => {
+                Answer::size(0).give(0, std::ptr::null_mut(), size)
+            }
+            _ => real::clGetProgramInfo(program, name, room, to, size),
+        }
+    }
+}
+
+pub unsafe extern "system" fn build_info(
+    program: cl_program,
+    device: cl_device_id,
+    name: cl_program_build_info,
+    room: usize,
+    to: *mut c_void,
+    size: *mut usize,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    unsafe {
+        match (name, &last_build(program).refusal) {
+            (CL_PROGRAM_BUILD_LOG, Some(refusal)) => {
+                Answer::text(&refusal.log).give(room, to, size)
+            }
+            (CL_PROGRAM_BUILD_STATUS, Some(_)) => Answer::of(CL_BUILD_ERROR).give(room, to, size),
+            _ => real::clGetProgramBuildInfo(program, device, name, room, to, size),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The variables that set a twin up. A process can have only one twin.
+
+/// A profile's id, [`REAL`], or a device as JSON.
+pub const PROFILE_VARIABLE: &str = "CLFORGE_TWIN";
+/// What [`crate::Faults`] parses.
+pub const FAULTS_VARIABLE: &str = "CLFORGE_TWIN_FAULTS";
+/// The library of the driver to wrap. Unset, it is the first installed one that has a device.
+pub const DRIVER_VARIABLE: &str = "CLFORGE_TWIN_DRIVER";
+/// Which of that driver's devices to wrap, as for `--device`. Unset, it is the first.
+pub const DEVICE_VARIABLE: &str = "CLFORGE_TWIN_DEVICE";
+/// In place of a profile: imitate nothing, and only inject faults.
+pub const REAL: &str = "real";
