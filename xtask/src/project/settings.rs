@@ -19,7 +19,7 @@ pub struct Settings {
     pub forwarder: Option<bool>,
     /// Whether a build script includes the OpenCL headers.
     pub opencl_headers: Option<bool>,
-    pub smoke: serde_json::Value,
+    pub smoke: crate::smoke::Settings,
 }
 
 impl Settings {
