@@ -1,1 +1,33 @@
+//! Static checks of what was built, whoever built it.
+//!
+//! [`binary`] and `manifest` read files, `rules` judges one binary, and `bundle` judges what lies
+//! together in a package or a folder. Nothing here runs the code that it reads.
 
+pub mod binary;
+mod bundle;
+mod expectations;
+mod manifest;
+mod rules;
+mod source;
+mod strings;
+mod summary;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+pub use expectations::Expectations;
+pub use rules::unreadable;
+pub use summary::{Audit, Summary};
+
+use crate::finding::Finding;
+
+/// What is wrong with a binary, a package or a folder. Only an unreadable `path` is an error.
+pub fn file(path: &Path, expected: &Expectations) -> Result<Vec<Finding>> {
+    Ok(inspect(path, expected)?.findings)
+}
+
+/// Like [`file`], with a summary of each binary that was checked.
+pub fn inspect(path: &Path, expected: &Expectations) -> Result<Audit> {
+    Ok(bundle::check(&source::read(path)?, expected))
+}

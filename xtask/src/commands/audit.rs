@@ -1,10 +1,156 @@
+use std::fmt::{self, Display};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::report::Output;
+use anyhow::Result;
+use clforge_targets::{Family, Floors, Target, Version};
+use serde::Serialize;
+
+use crate::audit::binary::Kind;
+use crate::audit::{self, Audit, Expectations, Summary};
+use crate::finding::{self, Finding, Severity};
+use crate::report::{BOLD, GOOD, Output, Report, Table, Usage};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  clforge audit app-release.apk
+  clforge audit --platform 24 app/src/main/jniLibs
+  clforge audit --target linux-x86_64 --glibc 2.17 --opencl 1.2 build/solver")]
+pub struct Args {
+    /// ELF or Mach-O files, static archives, APKs, AARs, or folders to search
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// What the files must be for [default: what each says of itself]
+    #[arg(short, long, value_name = "TARGET")]
+    target: Vec<String>,
+    /// The oldest Android API level [default: the manifest's minSdk, else the file's own note]
+    #[arg(short = 'P', long, value_name = "API")]
+    platform: Option<u32>,
+    /// The oldest glibc [default: 2.28, as a warning unless --target is given]
+    #[arg(long, value_name = "VERSION")]
+    glibc: Option<Version>,
+    /// The oldest macOS [default: 11.0, as a warning unless --target is given]
+    #[arg(long, value_name = "VERSION")]
+    macos: Option<Version>,
+    /// The oldest OpenCL that users' drivers have [default: 1.2 on Android, as a warning]
+    #[arg(long, value_name = "VERSION", value_parser = ["1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0"])]
+    opencl: Option<String>,
+    /// A folder of libraries that are installed with the files
+    #[arg(short = 'L', long, value_name = "DIR")]
+    libraries: Vec<PathBuf>,
+    /// Exit with 1 on a warning too
+    #[arg(long)]
+    deny_warnings: bool,
+}
 
-pub fn run(_args: Args, _output: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`audit` is not available yet")
+impl Args {
+    fn expectations(&self) -> Result<Expectations> {
+        let usage = |error: clforge_targets::Error| Usage(error.to_string());
+        let targets = Target::select(&self.target).map_err(usage)?;
+        let usual = Floors::default();
+        let floors = Floors {
+            api_level: self.platform.unwrap_or(usual.api_level),
+            glibc: self.glibc.unwrap_or(usual.glibc),
+            macos: self.macos.unwrap_or(usual.macos),
+        };
+        floors.check().map_err(usage)?;
+        if let Some(folder) = self.libraries.iter().find(|folder| !folder.is_dir()) {
+            return Err(Usage(format!("--libraries: {} is not a folder", folder.display())).into());
+        }
+        let wants = |family| targets.iter().any(|target| target.family == family);
+        let opencl = self.opencl.as_ref().map(|version| format!("OpenCL {version}"));
+        Ok(Expectations {
+            api_level: self.platform,
+            glibc: self.glibc.or(wants(Family::Linux).then_some(usual.glibc)),
+            macos: self.macos.or(wants(Family::Macos).then_some(usual.macos)),
+            opencl: opencl.as_deref().and_then(clforge_devices::Version::find),
+            library_folders: self.libraries.clone(),
+            targets,
+            ..Expectations::default()
+        })
+    }
+}
+
+/// `item`, with the argument that it came from.
+#[derive(Serialize)]
+struct Of<T> {
+    file: String,
+    #[serde(flatten)]
+    item: T,
+}
+
+#[derive(Default, Serialize)]
+struct Audited {
+    files: Vec<String>,
+    binaries: Vec<Of<Summary>>,
+    findings: Vec<Of<Finding>>,
+    #[serde(skip)]
+    deny_warnings: bool,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let expected = args.expectations()?;
+    let mut report = Audited { deny_warnings: args.deny_warnings, ..Audited::default() };
+    for path in &args.files {
+        let file = std::path::absolute(path)?.display().to_string();
+        if report.files.contains(&file) {
+            continue;
+        }
+        let Audit { binaries, findings } =
+            audit::inspect(path, &expected).unwrap_or_else(|error| Audit {
+                binaries: Vec::new(),
+                findings: vec![audit::unreadable(format!("{error:#}"))],
+            });
+        report.binaries.extend(binaries.into_iter().map(|item| Of { file: file.clone(), item }));
+        report.findings.extend(findings.into_iter().map(|item| Of { file: file.clone(), item }));
+        report.files.push(file);
+    }
+    output.report(&report)
+}
+
+impl Report for Audited {
+    fn failure(&self) -> Option<String> {
+        let findings = || self.findings.iter().map(|finding| &finding.item);
+        let warned = findings().any(|finding| finding.severity == Severity::Warning);
+        finding::failure(findings())
+            .or((warned && self.deny_warnings).then(|| "warnings are denied".to_owned()))
+    }
+}
+
+impl Display for Audited {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, file) in self.files.iter().enumerate() {
+            writeln!(f, "{}{BOLD}{file}{BOLD:#}", if index == 0 { "" } else { "\n" })?;
+            let mut table = Table::default();
+            for Of { item: binary, .. } in self.binaries.iter().filter(|one| one.file == *file) {
+                let kind = match binary.kind {
+                    Kind::Executable => "program",
+                    Kind::Library => "library",
+                    Kind::Objects => "objects",
+                };
+                table.row(&[&"", &binary.name, &kind, &binary.machine, &requirements(binary)]);
+            }
+            write!(f, "{table}")?;
+            let mut findings = self.findings.iter().filter(|one| one.file == *file).peekable();
+            if findings.peek().is_none() {
+                let has_code = self.binaries.iter().any(|one| one.file == *file);
+                writeln!(
+                    f,
+                    "  {GOOD}{}{GOOD:#}",
+                    if has_code { "no findings" } else { "no native code" }
+                )?;
+            }
+            findings.try_for_each(|finding| write!(f, "\n{}", finding.item))?;
+        }
+        Ok(())
+    }
+}
+
+fn requirements(binary: &Summary) -> String {
+    let floor = (binary.api_level.map(|level| format!("Android API level {level}")))
+        .or(binary.glibc.map(|version| format!("glibc {version}")))
+        .or(binary.macos.map(|version| format!("macOS {version}")))
+        .or(binary.system.map(|system| system.to_string()));
+    let opencl = binary.opencl.as_ref().map(|version| format!("OpenCL {version}"));
+    floor.into_iter().chain(opencl).collect::<Vec<_>>().join(", ")
 }

@@ -1,0 +1,252 @@
+//! ELF, read through its program headers alone.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clforge_targets::Arch;
+use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, ProgramHeader, Rel, Rela, Sym};
+use object::{Endianness, Pod, ReadRef, StringTable, U16, elf};
+
+use super::{Binary, Format, Import, Kind, Names, Needed};
+
+/// A version index has 15 bits, so no file can need more versions than this.
+const MAX_VERSIONS: usize = 0x7fff;
+
+pub fn parse<Elf: FileHeader<Endian = Endianness>>(
+    data: &[u8],
+    names: &mut Names,
+) -> Result<Binary> {
+    let header = Elf::parse(data)?;
+    let endian = header.endian()?;
+    let kind = match header.e_type(endian) {
+        elf::ET_REL => Kind::Objects,
+        elf::ET_EXEC => Kind::Executable,
+        elf::ET_DYN => Kind::Library,
+        other => bail!("ELF type {} is neither a program, a library nor an object", other.0),
+    };
+    let (arch, machine) = machine(header.e_machine(endian), header.is_type_64());
+    let mut binary = Binary::new(Format::Elf, kind, arch, machine, header.is_type_64());
+    if kind == Kind::Objects {
+        return Ok(binary);
+    }
+    binary.position_independent = kind == Kind::Library;
+    let segments = header.program_headers(endian, data)?;
+    let mut image = Image::<Elf> { endian, data, segments, dynamic: &[] };
+    for segment in segments {
+        image.read_segment(segment, &mut binary, names)?;
+    }
+    ensure!(binary.load_alignment.is_some(), "it has no loadable segment");
+    if !image.dynamic.is_empty() {
+        image.read_dynamic(&mut binary, names)?;
+        image.read_symbols(&mut binary, names)?;
+    }
+    // Old linkers do not flag a PIE, and libc.so.6 has an interpreter as well as a SONAME.
+    if binary.interpreter.is_some() && binary.name.is_none() {
+        binary.kind = Kind::Executable;
+    }
+    Ok(binary)
+}
+
+fn machine(machine: elf::Machine, is_64_bit: bool) -> (Arch, String) {
+    let known = |arch: Arch| (arch, arch.name().to_owned());
+    let other = |name: &str| (Arch::Other, name.to_owned());
+    match (machine, is_64_bit) {
+        (elf::EM_ARM, false) => known(Arch::Arm),
+        (elf::EM_AARCH64, true) => known(Arch::Arm64),
+        (elf::EM_X86_64, true) => known(Arch::X86_64),
+        (elf::EM_386, false) => other("x86"),
+        (elf::EM_RISCV, true) => other("riscv64"),
+        (elf::EM_HEXAGON, _) => other("hexagon"),
+        (elf::EM_AMDGPU, _) => other("amdgpu"),
+        _ => other(&format!("machine {}", machine.0)),
+    }
+}
+
+struct Image<'data, Elf: FileHeader> {
+    endian: Endianness,
+    data: &'data [u8],
+    segments: &'data [Elf::ProgramHeader],
+    dynamic: &'data [Elf::Dyn],
+}
+
+impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
+    fn read_segment(
+        &mut self,
+        segment: &Elf::ProgramHeader,
+        binary: &mut Binary,
+        names: &mut Names,
+    ) -> Result<()> {
+        let Self { endian, data, .. } = *self;
+        if segment.p_type(endian) == elf::PT_LOAD {
+            ensure!(segment.data(endian, data).is_ok(), "it ends in the middle of a segment");
+            // Whatever a segment claims, its offset and address must agree modulo the page size.
+            let skew = segment.p_vaddr(endian).into() ^ segment.p_offset(endian).into();
+            let congruent = 1 << skew.trailing_zeros().min(63);
+            let alignment = segment.p_align(endian).into().min(congruent);
+            binary.load_alignment = binary.load_alignment.into_iter().chain([alignment]).min();
+        }
+        // In a file of debug information, segments keep their headers and lose their contents.
+        if segment.file_range(endian).1 == 0 {
+            return Ok(());
+        }
+        if let Some(interpreter) = segment.interpreter(endian, data)? {
+            binary.interpreter = Some(names.text(interpreter)?);
+        }
+        if let Some(entries) = segment.dynamic(endian, data)? {
+            let end = entries.iter().position(|entry| entry.tag(endian) == elf::DT_NULL);
+            self.dynamic = &entries[..end.unwrap_or(entries.len())];
+        }
+        // No loader refuses a file for a malformed note.
+        for note in segment.notes(endian, data).into_iter().flatten().flatten().flatten() {
+            if note.name() == b"Android" && note.n_type(endian).0 == 1 {
+                binary.android_api = note.desc().first_chunk().copied().map(u32::from_le_bytes);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_dynamic(&self, binary: &mut Binary, names: &mut Names) -> Result<()> {
+        let strings = self.strings()?;
+        let mut string = |offset| names.text(string_at(strings, offset)?);
+        for offset in self.values(elf::DT_NEEDED) {
+            binary.needed.push(Needed { name: string(offset)?, weak: false });
+        }
+        binary.name = self.value(elf::DT_SONAME).map(&mut string).transpose()?;
+        let runpath = self.value(elf::DT_RUNPATH);
+        if let Some(offset) = runpath.or(self.value(elf::DT_RPATH)) {
+            let list = string(offset)?;
+            binary.run_paths = list.split_terminator(':').map(str::to_owned).collect();
+            binary.legacy_rpath = runpath.is_none();
+        }
+        let has = |tag, flag| self.value(tag).is_some_and(|flags| flags & flag != 0);
+        if has(elf::DT_FLAGS_1, elf::DF_1_PIE.0) {
+            binary.kind = Kind::Executable;
+        }
+        binary.text_relocations =
+            self.value(elf::DT_TEXTREL).is_some() || has(elf::DT_FLAGS, elf::DF_TEXTREL.0);
+        binary.gnu_hash_only =
+            self.value(elf::DT_GNU_HASH).is_some() && self.value(elf::DT_HASH).is_none();
+        Ok(())
+    }
+
+    fn read_symbols(&self, binary: &mut Binary, names: &mut Names) -> Result<()> {
+        let (endian, strings, count) = (self.endian, self.strings()?, self.symbol_count()?);
+        let versions = self.read_versions(binary, names)?;
+        let indices: &[U16<Endianness>] = self.array(elf::DT_VERSYM, count)?;
+        for (index, symbol) in self.array::<Elf::Sym>(elf::DT_SYMTAB, count)?.iter().enumerate() {
+            if symbol.is_local() {
+                continue;
+            }
+            let name = names.text(symbol.name(endian, strings)?)?;
+            if symbol.is_undefined(endian) {
+                let needed = indices.get(index).and_then(|at| versions.get(&at.get(endian)));
+                let version = needed.map(|(version, _)| names.text(version)).transpose()?;
+                let library = needed.map(|(_, library)| names.text(library)).transpose()?;
+                binary.imports.push(Import { name, version, library, weak: symbol.is_weak() });
+            } else {
+                binary.exports.insert(name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each needed version and its library, by the index that symbols use.
+    fn read_versions(&self, binary: &mut Binary, names: &mut Names) -> Result<Versions<'data>> {
+        let (endian, strings) = (self.endian, self.strings()?);
+        let mut versions = BTreeMap::new();
+        let Some(table) = self.table(elf::DT_VERNEED)? else { return Ok(versions) };
+        let cut = |()| anyhow!("its table of versions is cut short");
+        let mut offset = 0;
+        for _ in 0..self.value(elf::DT_VERNEEDNUM).unwrap_or(0) {
+            let need: &elf::Verneed<Endianness> = table.read_at(offset).map_err(cut)?;
+            let library = need.file(endian, strings)?;
+            let mut at = offset + u64::from(need.vn_aux.get(endian));
+            for _ in 0..need.vn_cnt.get(endian) {
+                let entry: &elf::Vernaux<Endianness> = table.read_at(at).map_err(cut)?;
+                let version = entry.name(endian, strings)?;
+                versions.insert(entry.vna_other.get(endian).0, (version, library));
+                let text = names.text(version)?;
+                if entry.vna_flags.get(endian).0 & elf::VER_FLG_WEAK.0 == 0 {
+                    binary.needed_versions.push(text);
+                }
+                ensure!(binary.needed_versions.len() <= MAX_VERSIONS, "its versions never end");
+                at += u64::from(entry.vna_next.get(endian));
+            }
+            match need.vn_next.get(endian) {
+                0 => break,
+                step => offset += u64::from(step),
+            }
+        }
+        Ok(versions)
+    }
+
+    /// Nothing states it but the section headers and the older hash table.
+    fn symbol_count(&self) -> Result<usize> {
+        let endian = self.endian;
+        if let Some(table) = self.table(elf::DT_HASH)? {
+            return Ok(HashTable::<Elf>::parse(endian, table)?.symbol_table_length() as usize);
+        }
+        let mut count = 0;
+        if let Some(table) = self.table(elf::DT_GNU_HASH)? {
+            let hash = GnuHashTable::<Elf>::parse(endian, table)?;
+            count = hash.symbol_table_length(endian).unwrap_or(hash.symbol_base());
+        }
+        // GNU ld leaves that table blank when nothing is exported. Relocations name every import.
+        let plt_has_addends = self.value(elf::DT_PLTREL) == Some(elf::DT_RELA.0 as u64);
+        for (tag, size, has_addends) in [
+            (elf::DT_REL, elf::DT_RELSZ, false),
+            (elf::DT_RELA, elf::DT_RELASZ, true),
+            (elf::DT_JMPREL, elf::DT_PLTRELSZ, plt_has_addends),
+        ] {
+            let size = usize::try_from(self.value(size).unwrap_or(0))?;
+            let highest = if has_addends {
+                let entries = self.array::<Elf::Rela>(tag, size / size_of::<Elf::Rela>())?;
+                entries.iter().map(|entry| entry.r_sym(endian, false)).max()
+            } else {
+                let entries = self.array::<Elf::Rel>(tag, size / size_of::<Elf::Rel>())?;
+                entries.iter().map(|entry| entry.r_sym(endian)).max()
+            };
+            count = count.max(highest.map_or(0, |index| index.saturating_add(1)));
+        }
+        Ok(count as usize)
+    }
+
+    fn values(&self, tag: elf::DynamicTag) -> impl Iterator<Item = u64> {
+        let tagged = self.dynamic.iter().filter(move |entry| entry.tag(self.endian) == tag);
+        tagged.map(|entry| entry.val(self.endian))
+    }
+
+    fn value(&self, tag: elf::DynamicTag) -> Option<u64> {
+        self.values(tag).next()
+    }
+
+    /// From the address that `tag` holds to the end of its segment.
+    fn table(&self, tag: elf::DynamicTag) -> Result<Option<&'data [u8]>> {
+        let Some(address) = self.value(tag) else { return Ok(None) };
+        let within = |segment: &Elf::ProgramHeader| {
+            let offset = address.checked_sub(segment.p_vaddr(self.endian).into())?;
+            let rest = segment.data(self.endian, self.data).ok()?.get(offset.try_into().ok()?..)?;
+            (segment.p_type(self.endian) == elf::PT_LOAD && !rest.is_empty()).then_some(rest)
+        };
+        self.segments.iter().find_map(within).map(Some).context("a table lies outside the file")
+    }
+
+    fn array<T: Pod>(&self, tag: elf::DynamicTag, count: usize) -> Result<&'data [T]> {
+        if count == 0 {
+            return Ok(&[]);
+        }
+        let Some(table) = self.table(tag)? else { return Ok(&[]) };
+        table.read_slice_at(0, count).map_err(|()| anyhow!("a table is cut short"))
+    }
+
+    fn strings(&self) -> Result<StringTable<'data>> {
+        Ok(StringTable::new(self.table(elf::DT_STRTAB)?.unwrap_or_default()))
+    }
+}
+
+type Versions<'data> = BTreeMap<u16, (&'data [u8], &'data [u8])>;
+
+fn string_at(strings: StringTable<'_>, offset: u64) -> Result<&[u8]> {
+    let found = u32::try_from(offset).ok().and_then(|offset| strings.get(offset).ok());
+    found.context("a name lies outside the file")
+}

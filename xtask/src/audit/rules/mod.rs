@@ -1,0 +1,136 @@
+//! The rules: functions from a binary and its surroundings to findings.
+
+mod android;
+mod floors;
+mod libraries;
+mod machine;
+mod opencl;
+pub mod package;
+mod paths;
+mod platform;
+
+pub use floors::{bionic_imports, glibc_of};
+pub use machine::missing_targets;
+pub use opencl::opencl_imports;
+pub use platform::Abi;
+
+use clforge_targets::{Family, Target};
+
+use self::libraries::{Dependency, Shipped};
+use super::Expectations;
+use super::binary::{Binary, Kind, System, file_name};
+use super::strings::Strings;
+use crate::finding::{Finding, Severity};
+
+/// How many names one line of evidence lists.
+const MAX_LISTED: usize = 8;
+
+/// One binary, with all that the rules may know about it.
+pub struct Subject<'a> {
+    pub name: &'a str,
+    pub binary: &'a Binary,
+    strings: &'a Strings,
+    /// What the folder that it lies in promises.
+    abi: Option<&'static Abi>,
+    expected: &'a Expectations,
+    /// Where it is meant to run, or else what it says of itself.
+    system: Option<System>,
+    dependencies: Vec<Dependency<'a>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(
+        name: &'a str,
+        binary: &'a Binary,
+        strings: &'a Strings,
+        abi: Option<&'static Abi>,
+        expected: &'a Expectations,
+        shipped: Shipped,
+    ) -> Self {
+        let wanted: Vec<_> = expected.targets.iter().filter_map(|one| system_of(one)).collect();
+        let own = binary.system();
+        let system = match abi {
+            Some(_) => Some(System::Android),
+            None if own.is_some_and(|own| wanted.contains(&own)) => own,
+            None => wanted.first().copied().or(own),
+        };
+        let dependencies = libraries::resolve(binary, system, expected, shipped);
+        Self { name, binary, strings, abi, expected, system, dependencies }
+    }
+
+    fn is_for(&self, system: System) -> bool {
+        self.system == Some(system)
+    }
+
+    fn file_name(&self) -> &str {
+        file_name(self.name)
+    }
+
+    /// A finding whose summary is the binary's name, followed by `predicate`.
+    fn finding(&self, id: &'static str, severity: Severity, predicate: impl AsRef<str>) -> Finding {
+        Finding::new(id, severity, format!("{} {}", self.name, predicate.as_ref()))
+    }
+
+    /// How bad a missing function is. The final link may well drop an archive's use of it.
+    fn import_severity(&self) -> Severity {
+        error_if(self.binary.kind != Kind::Objects)
+    }
+}
+
+pub fn check(subject: &Subject) -> Vec<Finding> {
+    // Everything else about a file for another system would only be noise.
+    let misplaced = [machine::architecture(subject), machine::system(subject)];
+    if misplaced.iter().any(Option::is_some) {
+        return misplaced.into_iter().flatten().collect();
+    }
+    let rules = [
+        machine::interpreter,
+        machine::signature,
+        android::page_alignment,
+        android::position_independence,
+        android::hash_table,
+        android::soname,
+        floors::api_level,
+        floors::unknown_imports,
+        floors::glibc,
+        floors::macos,
+        opencl::linked,
+        opencl::shipped,
+        opencl::version,
+        opencl::vendor_assembly,
+        opencl::decimal_comma,
+        paths::run_paths,
+        paths::install_name,
+    ];
+    rules.iter().filter_map(|rule| rule(subject)).chain(libraries::check(subject)).collect()
+}
+
+pub fn unreadable(reason: String) -> Finding {
+    Finding::new("unreadable-file", Severity::Error, reason)
+        .fix("Check that this is the file you meant, and copy or build it again.")
+}
+
+/// `None` for the host, whose C library could be any.
+fn system_of(target: &Target) -> Option<System> {
+    match target.family {
+        _ if target.is_host() => None,
+        Family::Android => Some(System::Android),
+        Family::Linux => Some(System::Glibc),
+        Family::Macos => Some(System::Apple),
+        Family::Windows => None,
+    }
+}
+
+fn error_if(certain: bool) -> Severity {
+    if certain { Severity::Error } else { Severity::Warning }
+}
+
+fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> =
+        items.by_ref().take(MAX_LISTED).map(|item| item.as_ref().to_owned()).collect();
+    match items.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}

@@ -1,0 +1,51 @@
+//! Paths of the machine that built a file, left where a loader will use them.
+
+use super::{Subject, list, platform};
+use crate::audit::binary::{Format, file_name};
+use crate::finding::{Finding, Severity};
+
+pub fn run_paths(subject: &Subject) -> Option<Finding> {
+    let Subject { binary, expected, .. } = subject;
+    let stray: Vec<_> = (binary.run_paths.iter())
+        .filter(|path| platform::relative_to_file(path).is_none() && !platform::is_installed(path))
+        .filter(|path| !expected.run_paths.contains(path) && !expected.is_for_host())
+        .map(|path| if path.is_empty() { "an empty entry (the current folder)" } else { path })
+        .collect();
+    let (table, own_folder) = match binary.format {
+        Format::Elf if binary.legacy_rpath => ("RPATH", "$ORIGIN"),
+        Format::Elf => ("RUNPATH", "$ORIGIN"),
+        Format::MachO => ("LC_RPATH", "@loader_path"),
+    };
+    (!stray.is_empty()).then(|| {
+        subject
+            .finding(
+                "build-path",
+                Severity::Warning,
+                "searches folders of the machine that built it",
+            )
+            .evidence(format!("its {table} has {}", list(stray)))
+            .evidence("whoever can create such a folder on a user's machine chooses what it loads")
+            .fix(format!("Remove the entry, or make it relative to {own_folder}."))
+    })
+}
+
+pub fn install_name(subject: &Subject) -> Option<Finding> {
+    let name = subject.binary.name.as_deref().filter(|_| !subject.expected.is_for_host())?;
+    let file = file_name(name);
+    let (what, fix) = match subject.binary.format {
+        Format::Elf => ("SONAME", format!("Link with -Wl,-soname,{file}")),
+        Format::MachO => ("install name", format!("Link with -Wl,-install_name,@rpath/{file}")),
+    };
+    (name.contains('/') && !name.starts_with('@') && !platform::is_installed(name)).then(|| {
+        subject
+            .finding(
+                "build-path",
+                Severity::Error,
+                "is named by a path of the machine that built it",
+            )
+            .evidence(format!(
+                "its {what} is {name}, and every program linked to it will look there"
+            ))
+            .fix(fix)
+    })
+}
