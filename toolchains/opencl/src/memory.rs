@@ -48,6 +48,11 @@ impl Buffer {
         self.size
     }
 
+    /// The handle, for other libraries. It stays this value's own.
+    pub fn as_raw(&self) -> ffi::cl_mem {
+        self.object.raw
+    }
+
     /// Its handle, for a use in `context` that touches `size` bytes from `offset`.
     pub(crate) fn raw(&self, context: &Context, offset: usize, size: usize) -> Result<ffi::cl_mem> {
         context.require_same(&self.context)?;
@@ -84,7 +89,7 @@ impl Queue {
         let mapped = unsafe {
             create!(
                 context.library(),
-                clEnqueueMapBuffer(self.raw(), raw, 1, flags, 0, size, 0, null(), null_mut())
+                clEnqueueMapBuffer(self.as_raw(), raw, 1, flags, 0, size, 0, null(), null_mut())
             )
         }?;
         let values = mapped.cast::<T>();
@@ -116,7 +121,7 @@ impl<T: Pod> Pinned<T> {
         self.pending = Some(queue.event(|event| unsafe {
             call!(
                 queue.context().library(),
-                clEnqueueWriteBuffer(queue.raw(), to, 0, 0, size, from, 0, null(), event)
+                clEnqueueWriteBuffer(queue.as_raw(), to, 0, 0, size, from, 0, null(), event)
             )
         })?);
         Ok(())
@@ -130,7 +135,7 @@ impl<T: Pod> Pinned<T> {
         self.pending = Some(queue.event(|event| unsafe {
             call!(
                 queue.context().library(),
-                clEnqueueReadBuffer(queue.raw(), from, 0, 0, size, to, 0, null(), event)
+                clEnqueueReadBuffer(queue.as_raw(), from, 0, 0, size, to, 0, null(), event)
             )
         })?);
         Ok(())
@@ -153,7 +158,7 @@ impl<T> Drop for Pinned<T> {
             call!(
                 queue.context().library(),
                 clEnqueueUnmapMemObject(
-                    queue.raw(),
+                    queue.as_raw(),
                     raw,
                     self.values.cast(),
                     0,

@@ -53,7 +53,17 @@ impl Queue {
         unsafe {
             call!(
                 self.object.library,
-                clEnqueueWriteBuffer(self.raw(), to, 1, offset, size, from, 0, null(), null_mut())
+                clEnqueueWriteBuffer(
+                    self.as_raw(),
+                    to,
+                    1,
+                    offset,
+                    size,
+                    from,
+                    0,
+                    null(),
+                    null_mut()
+                )
             )
         }
     }
@@ -69,7 +79,17 @@ impl Queue {
         unsafe {
             call!(
                 self.object.library,
-                clEnqueueReadBuffer(self.raw(), from, 1, offset, size, to, 0, null(), null_mut())
+                clEnqueueReadBuffer(
+                    self.as_raw(),
+                    from,
+                    1,
+                    offset,
+                    size,
+                    to,
+                    0,
+                    null(),
+                    null_mut()
+                )
             )
         }
     }
@@ -77,7 +97,7 @@ impl Queue {
     /// Starts to set all of `buffer`, whose size must be a multiple of `T`'s, to `value`.
     pub fn fill<T: Pod>(&self, buffer: &Buffer, value: T) -> Result<()> {
         let (size, pattern, step) = (buffer.size(), (&raw const value).cast(), size_of::<T>());
-        let (queue, to) = (self.raw(), buffer.raw(&self.context, 0, size)?);
+        let (queue, to) = (self.as_raw(), buffer.raw(&self.context, 0, size)?);
         // SAFETY: the driver copies the pattern before it returns.
         unsafe {
             call!(
@@ -94,7 +114,7 @@ impl Queue {
         unsafe {
             call!(
                 self.object.library,
-                clEnqueueCopyBuffer(self.raw(), from, to, 0, 0, size, 0, null(), null_mut())
+                clEnqueueCopyBuffer(self.as_raw(), from, to, 0, 0, size, 0, null(), null_mut())
             )
         }
     }
@@ -117,13 +137,13 @@ impl Queue {
     /// Sends the commands to the device without waiting for them.
     pub fn flush(&self) -> Result<()> {
         // SAFETY: the queue is alive.
-        unsafe { call!(self.object.library, clFlush(self.raw())) }
+        unsafe { call!(self.object.library, clFlush(self.as_raw())) }
     }
 
     /// Waits for every command.
     pub fn finish(&self) -> Result<()> {
         // SAFETY: the queue is alive.
-        unsafe { call!(self.object.library, clFinish(self.raw())) }
+        unsafe { call!(self.object.library, clFinish(self.as_raw())) }
     }
 
     fn enqueue(
@@ -139,7 +159,7 @@ impl Queue {
         {
             return Err(Error::Invalid("work sizes need 1 to 3 dimensions, as many in each"));
         }
-        let (queue, kernel, rank) = (self.raw(), kernel.raw(), global.len() as u32);
+        let (queue, kernel, rank) = (self.as_raw(), kernel.raw(), global.len() as u32);
         let (global, local) = (global.as_ptr(), local.map_or(null(), <[usize]>::as_ptr));
         // SAFETY: the sizes have `rank` entries, and the kernel keeps its buffers alive.
         unsafe {
@@ -166,7 +186,8 @@ impl Queue {
         Ok(Event { object: Owned { library: self.object.library, raw }, _queue: self.clone() })
     }
 
-    pub(crate) fn raw(&self) -> ffi::cl_command_queue {
+    /// The handle, for other libraries. It stays this value's own.
+    pub fn as_raw(&self) -> ffi::cl_command_queue {
         self.object.raw
     }
 }
