@@ -1,1 +1,104 @@
+//! The programs and libraries that the toolkit needs beside itself, and that `cargo install`
+//! does not install.
 
+mod forwarder;
+mod source;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use clforge_targets::{Family, Target};
+
+use self::source::Source;
+use crate::build::{self, Options, Request};
+use crate::cache::Cache;
+use crate::progress;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The program that examines another machine's drivers.
+    Probe,
+    /// The driver that imitates another device.
+    Twin,
+    /// The static library that stands in for `-lOpenCL`. No other `libOpenCL` is in its folder.
+    Forwarder,
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Probe => "probe",
+            Self::Twin => "twin",
+            Self::Forwarder => "forwarder",
+        }
+    }
+
+    fn file_name(self) -> &'static str {
+        match self {
+            Self::Probe => "clforge-probe",
+            Self::Twin => "libclforge_twin.so",
+            Self::Forwarder => "libOpenCL.a",
+        }
+    }
+
+    /// Where a release keeps it, from the folder of the `clforge` program.
+    pub fn prebuilt(self, target: &Target) -> PathBuf {
+        ["companions", &target.triple, self.file_name()].iter().collect()
+    }
+}
+
+/// The companion for `target`: the one beside this program, or the cached one, or a new one.
+pub fn get(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
+    let name = kind.name();
+    ensure!(target.family != Family::Windows, "there is no {name} for Windows");
+    ensure!(kind != Kind::Twin || target.family == Family::Linux, "twins run only on Linux");
+    let program = std::env::current_exe().and_then(fs::canonicalize);
+    let beside = program.map(|program| program.with_file_name(kind.prebuilt(target)));
+    let path = match beside.ok().filter(|path| path.is_file()) {
+        Some(path) => path,
+        None => {
+            let folder = match kind {
+                Kind::Forwarder => forwarder::get(target, options),
+                Kind::Probe => from_source(kind, &Source::probe()?, target, options),
+                Kind::Twin => from_source(kind, &Source::twin()?, target, options),
+            };
+            let folder = folder.with_context(|| format!("cannot build the {name} for {target}"))?;
+            folder.join(kind.file_name())
+        }
+    };
+    progress::detail(format_args!("{name} for {target}: {}", path.display()));
+    Ok(path)
+}
+
+fn from_source(kind: Kind, source: &Source, target: &Target, options: &Options) -> Result<PathBuf> {
+    let cache = Cache::open()?;
+    let entry = format!("companions/{}-{}-{}", kind.name(), target.name, source.key());
+    cache.get_or_fill(&entry, |folder| {
+        progress::status("Preparing", format_args!("the {} for {target}, once", kind.name()));
+        // All share one folder, so that their dependencies are compiled once.
+        let shared = cache.path("companions/build");
+        fs::create_dir_all(&shared)?;
+        let lock = File::create(shared.join("lock"))?;
+        lock.lock()?;
+        let built = compile(source, target, options, &shared)?;
+        fs::copy(built, folder.join(kind.file_name()))?;
+        Ok(())
+    })
+}
+
+fn compile(source: &Source, target: &Target, options: &Options, shared: &Path) -> Result<PathBuf> {
+    let mut cargo_args = vec!["--package".to_owned(), source.package.to_owned()];
+    cargo_args.extend((!progress::is_verbose()).then(|| "--quiet".to_owned()));
+    let artifacts = build::build(&Request {
+        targets: vec![Target::find(&target.name)?],
+        // The lowest floors, whatever the user's own program needs.
+        options: Options { offline: options.offline, forwarder: Some(false), ..Options::default() },
+        manifest_path: Some(source.unpack(&shared.join("source"))?),
+        cargo_args,
+        target_dir: Some(shared.join("target")),
+        ..Request::default()
+    })?;
+    let built = artifacts.into_iter().find(|artifact| artifact.package == source.package);
+    Ok(built.context("cargo made no artifact")?.path)
+}
