@@ -4,7 +4,7 @@ use clforge_devices::Device;
 
 const FP16: &str = "cl_khr_fp16";
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Imitation {
     /// The values that stay the wrapped driver's, since the profile lacks them.
     pub not_imitated: Vec<&'static str>,
@@ -39,7 +39,7 @@ impl Imitation {
         let limits = [
             ("work-group size", profile.max_work_group_size, wrapped.max_work_group_size),
             ("work-item sizes", widest(profile), widest(wrapped)),
-            ("local memory", profile.local_mem_bytes, wrapped.local_mem_bytes),
+            ("local memory size", profile.local_mem_bytes, wrapped.local_mem_bytes),
             ("global memory", profile.global_mem_bytes, wrapped.global_mem_bytes),
             ("largest buffer", profile.max_alloc_bytes, wrapped.max_alloc_bytes),
             ("constant memory", profile.max_constant_bytes, wrapped.max_constant_bytes),
