@@ -35,7 +35,7 @@ in_c!(
 );
 
 struct Signature {
-    /// Each with its type and its name.
+    /// Each with its type and its name, which ends in `_` so that `size` hides no type.
     parameters: &'static [(&'static str, &'static str)],
     result: &'static str,
 }
@@ -43,7 +43,7 @@ struct Signature {
 macro_rules! signatures {
     ($($tags:tt fn $name:ident($($parameter:ident: $type:ty),*) -> $result:ty;)*) => {
         &[$(Signature {
-            parameters: &[$((<$type>::NAME, stringify!($parameter))),*],
+            parameters: &[$((<$type>::NAME, concat!(stringify!($parameter), "_"))),*],
             result: <$result>::NAME,
         }),*]
     };
@@ -77,11 +77,11 @@ fn forward(name: &str, Signature { parameters, result }: &Signature) -> String {
     let body = match *result {
         "void" => format!("if (function) {call};"),
         _ if name == "clGetPlatformIDs" => {
-            format!("return function ? {call} : no_platform(num_platforms);")
+            format!("return function ? {call} : no_platform(num_platforms_);")
         }
         "int" => format!("return function ? {call} : failure();"),
-        _ if arguments.contains(&"errcode_ret") => {
-            format!("return function ? {call} : no_object(errcode_ret);")
+        _ if arguments.contains(&"errcode_ret_") => {
+            format!("return function ? {call} : no_object(errcode_ret_);")
         }
         _ => format!("return function ? {call} : 0;"),
     };
