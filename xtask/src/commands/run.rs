@@ -1,10 +1,155 @@
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, path};
 
+use anyhow::{Result, ensure};
+use clforge_targets::{Family, Target};
+
+use crate::audit::binary::{Binary, System};
+use crate::build::Options;
+use crate::machine::{self, Machine, Place};
 use crate::report::Output;
+use crate::smoke::{Conditions, Executions, Payload, Stage, last_part};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  clforge run --on adb --push net.bin.gz -- ./engine bench --model net.bin.gz
+  clforge run --on ssh:board --pull trace.json -- build/solver --trace trace.json
+  clforge run --like mali-g72 -- clinfo")]
+pub struct Args {
+    #[command(flatten)]
+    conditions: Conditions,
+    /// Run on a twin: a profile, a doctor report or clinfo's output
+    #[arg(long, value_name = "PROFILE")]
+    like: Option<String>,
+    /// A file or folder to put in the program's working folder; may be repeated
+    #[arg(long, value_name = "FILE")]
+    push: Vec<PathBuf>,
+    /// A file to bring back from there into the current folder; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pull: Vec<String>,
+    /// A further folder in which to look for the libraries that the program needs
+    #[arg(short = 'L', long, value_name = "DIR")]
+    libraries: Vec<PathBuf>,
+    /// Download nothing if a twin has to be built
+    #[arg(long)]
+    offline: bool,
+    /// A file here, or else a program on the machine's PATH, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    program: Vec<String>,
+}
 
-pub fn run(_args: Args, _output: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`run` is not available yet")
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let word = &args.program[0];
+    let file = Some(Path::new(word)).filter(|file| file.is_file());
+    let is_relative_path = word.contains('/') && !word.starts_with('/');
+    let is_pushed = args.push.iter().any(|path| word.trim_start_matches("./").starts_with(&last_part(path)));
+    ensure!(file.is_some() || !is_relative_path || is_pushed, "there is no program {word}");
+    let mut executions = Executions::new(output, args.conditions.deadline());
+    let pairs = pairs(&args.conditions, &file.map(targets_of).unwrap_or_default())?;
+    executions.on_each(pairs, |executions, target, machine| {
+        run_on(&args, file, target, machine, executions)
+    })?;
+    executions.finish()
+}
+
+/// The targets that can run `file`. A script, like a file for any other system, has none.
+fn targets_of(file: &Path) -> Vec<&'static Target> {
+    let binaries = Binary::read(file).unwrap_or_default();
+    let fits = |target: &Target, binary: &Binary| {
+        let families: &[Family] = match binary.system() {
+            Some(System::Android) => &[Family::Android],
+            Some(System::Apple) => &[Family::Macos],
+            Some(System::Glibc | System::Musl) => &[Family::Linux],
+            None => &[Family::Linux, Family::Android],
+        };
+        binary.arch == target.arch && families.contains(&target.family) && !target.rocm
+    };
+    let mut targets: Vec<_> = Target::all()[1..].iter().collect();
+    targets.retain(|target| binaries.iter().any(|binary| fits(target, binary)));
+    targets
+}
+
+/// One pair for each machine, or just the best one, whichever of `targets` that takes.
+fn pairs(
+    conditions: &Conditions,
+    targets: &[&'static Target],
+) -> Result<Vec<(Option<&'static Target>, Place)>> {
+    let mut pairs = machine::pair(&conditions.on, targets, &[Target::host()])?;
+    let rank = |place: &Place| match place {
+        Place::Ready(machine) => u8::from(!machine.is_local()),
+        _ => 2,
+    };
+    let machine = |place: &Place| place.name().filter(|_| !conditions.on.is_empty());
+    pairs.sort_by_key(|(_, place)| (machine(place), rank(place)));
+    pairs.dedup_by_key(|(_, place)| machine(place));
+    Ok(pairs)
+}
+
+fn run_on(
+    args: &Args,
+    file: Option<&Path>,
+    target: &'static Target,
+    machine: &Machine,
+    executions: &mut Executions,
+) -> Result<()> {
+    let stays = machine.shares_files() && args.push.is_empty() && args.pull.is_empty();
+    let (mut word, mut arguments) = (args.program[0].clone(), args.program[1..].to_vec());
+    let mut payload = Payload::new(target);
+    payload.library_dirs.clone_from(&args.libraries);
+    match file {
+        Some(file) if stays => {
+            payload.add_libraries_of(file);
+            word = path::absolute(file)?.to_string_lossy().into_owned();
+        }
+        Some(file) => payload.add_program(file, &word)?,
+        None => {}
+    }
+    for path in &args.push {
+        let name = payload.add_pushed(path)?;
+        arguments.iter_mut().for_each(|argument| rename(argument, path, &name));
+    }
+    let options = Options { offline: args.offline, ..Options::default() };
+    let stage = Stage::set(machine, &payload, &args.conditions, args.like.as_deref(), &options)?;
+    let job = stage.job(&word).args(arguments);
+    let job = if stays { job.in_folder(env::current_dir()?.to_string_lossy()) } else { job };
+    executions.run(&stage, &job, &args.program[0])?;
+    let mut pull = |name: &String| executions.pull(&stage, name, last_part(Path::new(name)).into());
+    // One file that is missing must not cost the others.
+    args.pull.iter().map(&mut pull).fold(Ok(()), Result::and)
+}
+
+/// Makes an argument that names the pushed `path`, also after an `=`, name its copy.
+fn rename(argument: &mut String, path: &Path, name: &str) {
+    if path == Path::new(name) {
+        return;
+    }
+    let starts = [Some(0), argument.find('=').map(|at| at + 1)];
+    let renamed = starts.into_iter().flatten().find_map(|start| {
+        let rest = Path::new(&argument[start..]).strip_prefix(path).ok()?.to_str()?;
+        let slash = if rest.is_empty() { "" } else { "/" };
+        Some(format!("{}{name}{slash}{rest}", &argument[..start]))
+    });
+    *argument = renamed.unwrap_or_else(|| argument.clone());
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_pushed_path_is_renamed() {
+        for (argument, expected) in [
+            ("/nets/big", "big"),
+            ("--model=/nets/big", "--model=big"),
+            ("/nets/big/a.gz", "big/a.gz"),
+            ("/nets/bigger", "/nets/bigger"),
+            ("see /nets/big", "see /nets/big"),
+            ("", ""),
+        ] {
+            let mut argument = argument.to_owned();
+            rename(&mut argument, Path::new("/nets/big"), "big");
+            assert_eq!(argument, expected);
+        }
+    }
 }

@@ -14,6 +14,7 @@ pub struct Job {
     arguments: Vec<String>,
     variables: Vec<(String, String)>,
     libraries: Option<String>,
+    programs: Option<String>,
     pub(super) folder: Option<String>,
 }
 
@@ -39,6 +40,12 @@ impl Job {
         self
     }
 
+    /// Puts `folder` first on its `PATH`.
+    pub fn programs(mut self, folder: impl Into<String>) -> Self {
+        self.programs = Some(folder.into());
+        self
+    }
+
     /// Runs it in `folder`, and not in the workspace.
     pub fn in_folder(mut self, folder: impl Into<String>) -> Self {
         self.folder = Some(folder.into());
@@ -57,8 +64,9 @@ impl Job {
             ensure!(is_variable_name(name), "`{name}` cannot be the name of a variable");
             script += &format!("export {name}={}\n", quote(value));
         }
-        if let Some(folder) = &self.libraries {
-            let path = if os == Os::Macos { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        let loader = if os == Os::Macos { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        for (path, folder) in [(loader, &self.libraries), ("PATH", &self.programs)] {
+            let Some(folder) = folder else { continue };
             script += &format!("export {path}={}\"${{{path}:+:${path}}}\"\n", quote(folder));
         }
         let words = prefix.iter().chain([&self.program]).chain(&self.arguments);

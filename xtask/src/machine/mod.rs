@@ -13,6 +13,7 @@ mod adb;
 mod interrupt;
 mod job;
 mod link;
+mod place;
 mod qemu;
 mod system;
 mod workspace;
@@ -23,9 +24,11 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use clforge_targets::Target;
 
 pub use self::job::Job;
 use self::link::Link;
+pub use self::place::{Place, best, pair};
 pub use self::system::{Cpu, Os, System};
 pub use self::workspace::Workspace;
 use crate::process::Captured;
@@ -152,6 +155,23 @@ impl Machine {
     /// Whether this is the machine that clforge runs on, with no emulator.
     pub fn is_local(&self) -> bool {
         self.on == On::Local
+    }
+
+    /// The target that it runs best.
+    pub fn target(&self) -> &'static Target {
+        let name = self.system.target_names().into_iter().next().filter(|_| !self.is_local());
+        name.and_then(|name| Target::find(&name).ok()).unwrap_or(Target::host())
+    }
+
+    /// Why it cannot run the programs of `target`, if it cannot.
+    pub fn refusal(&self, target: &Target) -> Option<String> {
+        let runs = self.is_local() && target.is_host() || self.system.runs(target);
+        (!runs).then(|| format!("{self} is {}, and cannot run {target}", self.system))
+    }
+
+    /// Whether the programs of `target` run there on a real processor of their kind.
+    pub fn is_native(&self, target: &Target) -> bool {
+        Cpu::of(target).map_or(self.is_local(), |cpu| self.system.is_native(cpu))
     }
 
     /// Whether programs there see this machine's files.

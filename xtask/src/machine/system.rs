@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::env::consts;
 use std::fmt::{self, Display};
 
+use clforge_targets::{Arch, Family, Target};
+
 /// In a root that imitates Android's C library with glibc, relative to it.
 pub const SHIM_MARKER: &str = "system/etc/clforge-shim";
 
@@ -45,6 +47,10 @@ impl Cpu {
             "x86_64" | "amd64" => Some(Self::X86_64),
             _ => None,
         }
+    }
+
+    pub(super) fn of(target: &Target) -> Option<Self> {
+        Self::from_name(target.arch.name()).filter(|_| target.arch != Arch::Other)
     }
 
     fn is_arm(self) -> bool {
@@ -153,6 +159,16 @@ impl System {
     /// Whether code for `cpu` runs on a real processor of its kind.
     pub fn is_native(&self, cpu: Cpu) -> bool {
         !self.shim && self.hardware.is_some_and(|hardware| hardware.is_arm() == cpu.is_arm())
+    }
+
+    pub(super) fn runs(&self, target: &Target) -> bool {
+        let os = match target.family {
+            Family::Android => Os::Android,
+            Family::Linux => Os::Linux,
+            Family::Macos => Os::Macos,
+            Family::Windows => Os::Other,
+        };
+        self.os == os && Cpu::of(target).is_some_and(|cpu| self.cpus.contains(&cpu))
     }
 
     /// The canonical names of the targets that it runs, its favourite first.

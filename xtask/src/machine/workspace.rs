@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 use super::interrupt::{self, RUNNING};
 use super::link::{self, Link};
 use super::{Job, Machine, On, qemu};
+use crate::cache::Cache;
 use crate::process::{self, Captured, End, quote};
 use crate::{cache, progress};
 
@@ -58,6 +59,15 @@ impl<'a> Workspace<'a> {
     /// The path on the machine of the entry `name`.
     pub fn path(&self, name: &str) -> String {
         format!("{}/{name}", self.folder)
+    }
+
+    /// A folder on the machine whose contents outlive this run. An emulator's go with it.
+    pub fn lasting_folder(&self) -> Result<String> {
+        Ok(match self.machine.on {
+            On::Local => Cache::open()?.path("").to_string_lossy().trim_end_matches('/').to_owned(),
+            On::Qemu(_) => self.path("cache"),
+            _ => format!("{}/cache", self.machine.system.home),
+        })
     }
 
     /// Copies `file` in as `name`, which may contain `/`, and gives its path there. The copy is
@@ -184,6 +194,11 @@ impl<'a> Workspace<'a> {
             Ok(Ok(status)) => Ok(link::end_of(status)),
             _ => bail!("the connection to {} was lost while the program ran", self.machine),
         }
+    }
+
+    /// Why the machine could never start `job`, whatever the program does.
+    pub fn obstacle(&self, job: &Job) -> Option<String> {
+        self.script(job).err().map(|error| format!("{error:#}"))
     }
 
     fn script(&self, job: &Job) -> Result<String> {

@@ -1,5 +1,137 @@
 //! Checking a project on the machines that it is built for.
+//!
+//! A [`Subject`] gives a [`Payload`] for each target, which a [`Stage`] delivers to a machine.
+//! `checks` runs commands there, and `verdict` judges each. `run`, `test` and `tune` share
+//! everything up to the stage. Nothing here knows the engine.
 
+mod archive;
+mod checks;
+mod executions;
+mod files;
+mod junit;
+mod libraries;
+mod outcome;
+mod payload;
 mod settings;
+mod stage;
+mod subject;
+mod trial;
+mod verdict;
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clforge_devices::Profile;
+
+pub use self::executions::Executions;
+pub use self::files::last_part;
+pub use self::junit::junit_of_error;
+pub use self::outcome::{Outcome, Require};
+use self::outcome::{Run, Status};
+pub use self::payload::Payload;
 pub use self::settings::Settings;
+pub use self::stage::{Conditions, Stage};
+pub use self::subject::{Source, Subject};
+use self::trial::Trials;
+pub use self::trial::model_name;
+use crate::{machine, progress, twin};
+
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Request {
+    #[command(flatten)]
+    pub source: Source,
+    /// Check a release archive in place of the project; may be repeated
+    #[arg(long = "archive", value_name = "FILE", conflicts_with = "manifest_path")]
+    pub archives: Vec<PathBuf>,
+    #[command(flatten)]
+    pub conditions: Conditions,
+    /// Run on a twin: a profile, `all`, a doctor report or clinfo's output; may be repeated
+    #[arg(long, value_name = "PROFILE")]
+    pub like: Vec<String>,
+    /// Your own network, for the checks that take {model}
+    #[arg(long, value_name = "FILE")]
+    pub model: Option<PathBuf>,
+    /// Exit with 1 unless every run shows at least this
+    #[arg(long, value_name = "EVIDENCE")]
+    pub require: Option<Require>,
+}
+
+pub fn run(request: &Request) -> Result<Outcome> {
+    let twins = twins(request)?;
+    let archives: Vec<_> = request.archives.iter().map(|path| Some(&**path)).collect();
+    let archives = if archives.is_empty() { vec![None] } else { archives };
+    let subjects = archives.into_iter().map(|archive| Subject::open(&request.source, archive));
+    let mut runs = Vec::new();
+    for subject in subjects.collect::<Result<Vec<_>>>()? {
+        let [targets, usual] = subject.targets()?;
+        let mut trials = Trials::new(&subject, request)?;
+        let pairs = machine::pair(&request.conditions.on, &targets, &usual)?;
+        trials.prepare(&pairs);
+
+        // Machines work at the same time, and each does one thing after another.
+        let mut queues: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        let all = pairs.iter().flat_map(|pair| twins.iter().map(move |like| (pair, like)));
+        for (order, (pair, like)) in all.enumerate() {
+            queues.entry(pair.1.name()).or_default().push((order, pair, like.as_deref()));
+        }
+        let trials = &trials;
+        let done: BTreeMap<usize, Run> = thread::scope(|scope| {
+            let work = |queue: Vec<_>| {
+                let each = move |(order, pair, like)| (order, trials.run(pair, like));
+                scope.spawn(move || queue.into_iter().map(each).collect::<Vec<_>>())
+            };
+            let threads: Vec<_> = queues.into_values().map(work).collect();
+            threads.into_iter().flat_map(|thread| thread.join().expect("does not panic")).collect()
+        });
+        for mut run in done.into_values() {
+            if let Err(error) = keep_logs(&mut run, &subject) {
+                progress::warning(format_args!("cannot keep the logs: {error:#}"));
+            }
+            runs.push(run);
+        }
+    }
+    Ok(Outcome { require: request.require, runs })
+}
+
+/// Refuses a `--model` that is no file, before anything is built.
+pub fn check_model(model: &Path) -> Result<()> {
+    let found = fs::metadata(model).with_context(|| format!("cannot read {}", model.display()))?;
+    ensure!(found.is_file(), "{} is not a file", model.display());
+    Ok(())
+}
+
+/// A name that any file system takes.
+pub fn plain_name(text: &str) -> String {
+    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+}
+
+/// The profiles to run under, each known to exist, or else no twin at all.
+fn twins(request: &Request) -> Result<Vec<Option<String>>> {
+    let mut profiles = Vec::new();
+    for profile in &request.like {
+        if profile == "all" {
+            profiles.extend(Profile::all().iter().map(|profile| Some(profile.id.clone())));
+        } else {
+            twin::portable(&twin::Request { profile: profile.clone(), ..Default::default() })?;
+            profiles.push(Some(profile.clone()));
+        }
+    }
+    Ok(if profiles.is_empty() { vec![None] } else { profiles })
+}
+
+fn keep_logs(run: &mut Run, subject: &Subject) -> Result<()> {
+    let title = run.title();
+    for row in run.checks.iter_mut().filter(|row| row.status == Status::Fail) {
+        let folder = subject.log_folder()?;
+        fs::create_dir_all(&folder)?;
+        // Named after its contents, so that no other run writes over it.
+        let (name, key) = (plain_name(&row.name), crate::cache::key(title.clone() + &row.output));
+        let log = folder.join(format!("{name:.60}-{key:.8}.log"));
+        fs::write(&log, format!("{title}: {}: {}\n{}", row.name, row.detail, row.output))?;
+        row.log = Some(log);
+    }
+    Ok(())
+}

@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
+    /// Builds a project that cargo does not. It gets the target's toolchain in its environment.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build: Option<Words>,
     /// Files, folders and patterns that the commands need. They keep their relative paths.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
@@ -24,14 +27,35 @@ pub struct Settings {
     pub tune: Option<Tune>,
 }
 
+impl Settings {
+    /// The settings of several packages as one table, for programs that are already built.
+    pub fn joined<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
+        all.into_iter().cloned().fold(Self::default(), |mut joined, one| {
+            joined.files.extend(one.files);
+            joined.env.extend(one.env);
+            joined.checks.extend(one.checks);
+            Self { tune: joined.tune.or(one.tune), ..joined }
+        })
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Check {
     pub name: String,
     pub run: Words,
+    /// Whether it passes only if kernels ran, and so needs a device.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub opencl: bool,
+    /// Whether it must print what the host's build prints.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same_as_host: bool,
     /// In seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<u32>,
+    /// Set for the checks of a project that lists none, which pass if the program starts.
+    #[serde(skip)]
+    pub(super) only_starts: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -50,6 +74,25 @@ pub struct Tune {
 pub struct Words {
     pub program: String,
     pub arguments: Vec<String>,
+}
+
+impl Words {
+    /// Whether an argument has the placeholder `{name}`.
+    pub fn mentions(&self, name: &str) -> bool {
+        self.arguments.iter().any(|word| word.contains(&format!("{{{name}}}")))
+    }
+}
+
+/// `text` with each `{name}` of `values` replaced. Other braces, and the values, stay as they are.
+pub fn expand(text: &str, values: &[(&str, String)]) -> String {
+    let mut pieces = text.split('{');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |expanded, piece| {
+        let known = values.iter().find_map(|(name, value)| {
+            Some(value.clone() + piece.strip_prefix(name)?.strip_prefix('}')?)
+        });
+        expanded + &known.unwrap_or_else(|| format!("{{{piece}"))
+    })
 }
 
 #[derive(Deserialize)]
@@ -93,6 +136,13 @@ mod tests {
         let settings: Settings = toml::from_str(text).unwrap();
         assert_eq!(settings.checks[0].run, settings.checks[1].run);
         assert_eq!(toml::from_str(&toml::to_string(&settings).unwrap()), Ok(settings));
+    }
+
+    #[test]
+    fn only_known_placeholders_are_replaced_and_only_once() {
+        let values = [("model", "{cache}".to_owned()), ("cache", "/c".to_owned())];
+        let expanded = expand("{{model}} ${HOME} {cache}/x {models} {", &values);
+        assert_eq!(expanded, "{{cache}} ${HOME} /c/x {models} {");
     }
 
     #[test]

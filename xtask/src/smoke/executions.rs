@@ -1,0 +1,128 @@
+//! Programs that `run`, `test` and `tune` start on the user's behalf, whose ends they pass on.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, bail};
+use clforge_targets::Target;
+use serde::Serialize;
+
+use super::Stage;
+use crate::machine::{Job, Machine, Place};
+use crate::process::{Captured, End};
+use crate::progress;
+use crate::report::{Output, Report};
+
+const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
+
+#[derive(Serialize)]
+struct Execution {
+    target: &'static str,
+    machine: String,
+    program: String,
+    exit_code: i32,
+    stdout: String,
+    stderr: String,
+    #[serde(skip)]
+    end: End,
+}
+
+#[derive(Serialize)]
+pub struct Executions {
+    runs: Vec<Execution>,
+    /// What was brought back.
+    files: Vec<PathBuf>,
+    #[serde(skip)]
+    errors: Vec<String>,
+    #[serde(skip)]
+    output: Output,
+    #[serde(skip)]
+    deadline: Option<Duration>,
+}
+
+impl Executions {
+    pub fn new(output: Output, deadline: Option<Duration>) -> Self {
+        Self { runs: Vec::new(), files: Vec::new(), errors: Vec::new(), output, deadline }
+    }
+
+    /// Calls `work` for each target that has a machine. An error in one does not stop the others,
+    /// and it is an error if there is none at all.
+    pub fn on_each(
+        &mut self,
+        pairs: Vec<(Option<&'static Target>, Place)>,
+        mut work: impl FnMut(&mut Self, &'static Target, &Machine) -> Result<()>,
+    ) -> Result<()> {
+        if let Some((_, Place::Unfit { reason, .. })) = pairs.first()
+            && pairs.iter().all(|(_, place)| matches!(place, Place::Unfit { .. }))
+        {
+            bail!("{reason}");
+        }
+        for (target, place) in pairs {
+            let worked = match place {
+                Place::Ready(machine) => work(self, target.unwrap_or(machine.target()), &machine),
+                Place::Lost { error, .. } => Err(anyhow!(error)),
+                Place::Unfit { reason, .. } => {
+                    progress::status("Skipping", reason);
+                    continue;
+                }
+            };
+            match worked {
+                Err(error) if error.is::<crate::report::Usage>() => return Err(error),
+                worked => self.errors.extend(worked.err().map(|error| format!("{error:#}"))),
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `job` on this process's streams, or under `--json` into the document.
+    pub fn run(&mut self, stage: &Stage, job: &Job, program: &str) -> Result<End> {
+        let Captured { end, stdout, stderr } = if self.output.is_json() {
+            stage.workspace.capture(job, self.deadline.unwrap_or(A_YEAR))?
+        } else {
+            let end = stage.workspace.attach(job, self.deadline)?;
+            Captured { end, stdout: String::new(), stderr: String::new() }
+        };
+        let (target, machine) = (&stage.payload.target.name, stage.machine.to_string());
+        let (program, exit_code) = (program.to_owned(), end.status());
+        self.runs.push(Execution { target, machine, program, exit_code, stdout, stderr, end });
+        Ok(end)
+    }
+
+    /// Brings the entry `name` back as `file`.
+    pub fn pull(&mut self, stage: &Stage, name: &str, file: PathBuf) -> Result<()> {
+        let file = std::path::absolute(file)?;
+        stage.workspace.pull(name, &file)?;
+        progress::status("Saved", file.display());
+        self.files.push(file);
+        Ok(())
+    }
+
+    /// Reports, and gives the status of the first program that failed.
+    pub fn finish(self) -> Result<ExitCode> {
+        let failed = self.runs.iter().map(|run| run.end).find(|end| !end.success());
+        // A lone program that chose its own status has said why.
+        let is_plain = matches!(self.runs[..], [Execution { end: End::Exited(_), .. }]);
+        if is_plain && self.errors.is_empty() && !self.output.is_json() {
+            return Ok(failed.map_or(ExitCode::SUCCESS, End::exit_code));
+        }
+        let status = self.output.report(&self)?;
+        Ok(failed.map_or(status, End::exit_code))
+    }
+}
+
+/// The programs have printed all that there is to print.
+impl Display for Executions {
+    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
+        Ok(())
+    }
+}
+
+impl Report for Executions {
+    fn failure(&self) -> Option<String> {
+        let failed = self.runs.iter().filter(|run| !run.end.success());
+        let failed = failed.map(|run| format!("`{}` {} on {}", run.program, run.end, run.machine));
+        failed.chain(self.errors.iter().cloned()).reduce(|all, next| format!("{all}\n{next}"))
+    }
+}

@@ -1,0 +1,253 @@
+//! What a smoke test showed, as data and as a table.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::{BAD, BOLD, DIM, GOOD, Report, Table, WARN};
+
+/// How much of a failed check's log the table shows.
+const LOG_LINES: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Require {
+    /// The program ran
+    Run,
+    /// Its kernels ran
+    Driver,
+    /// Its kernels ran natively on a real GPU, with no twin
+    Gpu,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Execution {
+    #[default]
+    Static,
+    Emulated,
+    Native,
+}
+
+/// The real driver on which kernels ran, beneath any twin. Ordered weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Driver {
+    #[default]
+    None,
+    Cpu,
+    Gpu,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Evidence {
+    pub execution: Execution,
+    pub driver: Driver,
+    /// The name of the real device, where it is known.
+    pub device: Option<String>,
+    pub twin: Option<String>,
+    /// Only a test inside an app shows `app`, and clforge starts programs from a shell.
+    context: &'static str,
+}
+
+impl Default for Evidence {
+    fn default() -> Self {
+        let (execution, driver) = Default::default();
+        Self { execution, driver, device: None, twin: None, context: "shell" }
+    }
+}
+
+impl Evidence {
+    /// What it lacks for `require`.
+    fn shortfall(&self, require: Require) -> Option<&'static str> {
+        let wants_gpu = require == Require::Gpu;
+        let lacks = [
+            (self.execution == Execution::Static, "the program did not run"),
+            (require != Require::Run && self.driver == Driver::None, "no kernel ran"),
+            (wants_gpu && self.twin.is_some(), "the device was a twin"),
+            (wants_gpu && self.driver == Driver::Cpu, "no kernel is known to have run on a GPU"),
+            (wants_gpu && self.execution == Execution::Emulated, "the program was emulated"),
+        ];
+        lacks.into_iter().find(|(lacking, _)| *lacking).map(|(_, what)| what)
+    }
+}
+
+impl Display for Evidence {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.execution {
+            Execution::Static => return f.write_str("static checks only"),
+            Execution::Emulated => "ran emulated",
+            Execution::Native => "ran natively",
+        })?;
+        f.write_str(match self.driver {
+            Driver::None => return f.write_str(", no kernel ran"),
+            Driver::Cpu => ", kernels on a CPU driver",
+            Driver::Gpu => ", kernels on a GPU",
+        })?;
+        self.device.iter().try_for_each(|device| write!(f, " ({device})"))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Pass,
+    Fail,
+    Skip,
+}
+
+impl Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Pass => write!(f, "{GOOD}pass{GOOD:#}"),
+            Self::Fail => write!(f, "{BAD}FAIL{BAD:#}"),
+            Self::Skip => write!(f, "{WARN}skip{WARN:#}"),
+        }
+    }
+}
+
+/// The result of one check.
+#[derive(Clone, Debug, Serialize)]
+pub struct Row {
+    pub name: String,
+    pub status: Status,
+    pub detail: String,
+    pub seconds: f64,
+    /// Where `output` was kept, for a check that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<PathBuf>,
+    #[serde(skip)]
+    pub output: String,
+}
+
+impl Row {
+    pub fn new(name: &str, status: Status, detail: impl Display) -> Self {
+        let (name, detail) = (printable(name), printable(&detail.to_string()));
+        Self { name, status, detail, seconds: 0.0, log: None, output: String::new() }
+    }
+
+    /// A failure of clforge's own step `name`, whose message may have several lines.
+    pub fn error(name: &str, message: &str) -> Self {
+        let first = message.lines().next().unwrap_or_default();
+        Self { output: printable(message), ..Self::new(name, Status::Fail, first) }
+    }
+}
+
+/// Text from a program, with nothing in it that a terminal would act on or XML would refuse.
+pub fn printable(text: &str) -> String {
+    let is_kept = |letter: &char| {
+        matches!(letter, '\n' | '\t') || !letter.is_control() && !('\u{fffe}'..='\u{ffff}').contains(letter)
+    };
+    anstream::adapter::strip_str(text).flat_map(str::chars).filter(is_kept).collect()
+}
+
+/// One target on one machine.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Run {
+    /// Not known for a machine that did not answer, unless it was given.
+    pub target: Option<String>,
+    pub machine: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archive: Option<PathBuf>,
+    pub evidence: Evidence,
+    /// What this way of running cannot show.
+    pub caveats: Vec<&'static str>,
+    pub checks: Vec<Row>,
+}
+
+impl Run {
+    pub fn title(&self) -> String {
+        let machine = self.machine.as_ref().map(|machine| format!("on {machine}"));
+        let twin = self.evidence.twin.as_ref().map(|twin| format!("like {twin}"));
+        [self.target.clone(), machine, twin].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.checks.iter().filter(|row| row.status == status).count()
+    }
+
+    pub fn shortfall(&self, require: Option<Require>) -> Option<&'static str> {
+        self.evidence.shortfall(require?)
+    }
+}
+
+impl Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{BOLD}{}{BOLD:#}: {}", self.title(), self.evidence)?;
+        let (mut table, mut above) = (Table::default(), "");
+        for Row { name, status, detail, .. } in &self.checks {
+            let detail = detail.lines().next().unwrap_or_default();
+            let is_repeated = *status == Status::Skip && detail == above;
+            table.row(&[&"", status, name, &if is_repeated { "as above" } else { detail }]);
+            above = detail;
+        }
+        write!(f, "{table}")?;
+        self.caveats.iter().try_for_each(|caveat| writeln!(f, "  {DIM}{caveat}{DIM:#}"))?;
+        for row in self.checks.iter().filter(|row| row.status == Status::Fail) {
+            let log = row.log.as_ref().map(|log| format!(" {}", log.display()));
+            writeln!(f, "\n  {BAD}{}{BAD:#}{}", row.name, log.unwrap_or_default())?;
+            let lines: Vec<_> = row.output.trim_end().lines().collect();
+            for line in &lines[lines.len().saturating_sub(LOG_LINES)..] {
+                writeln!(f, "  | {line:.200}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Outcome {
+    pub require: Option<Require>,
+    pub runs: Vec<Run>,
+}
+
+impl Report for Outcome {
+    fn failure(&self) -> Option<String> {
+        let reasons = self.runs.iter().filter_map(|run| {
+            let failed = run.checks.iter().filter(|row| row.status == Status::Fail);
+            let reason = match failed.map(|row| &*row.name).collect::<Vec<_>>().join(", ") {
+                names if names.is_empty() => {
+                    format!("--require is not met: {}", run.shortfall(self.require)?)
+                }
+                names => format!("{names} failed"),
+            };
+            Some(format!("{}: {reason}", run.title()))
+        });
+        reasons.reduce(|all, next| format!("{all}; {next}"))
+    }
+}
+
+impl Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.runs.iter().try_for_each(|run| writeln!(f, "{run}"))?;
+        let [passed, failed, skipped] = [Status::Pass, Status::Fail, Status::Skip]
+            .map(|status| self.runs.iter().map(|run| run.count(status)).sum::<usize>());
+        writeln!(f, "{passed} passed, {failed} failed, {skipped} skipped")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_requirement_takes_exactly_its_evidence() {
+        use {Driver as D, Execution as E};
+        for (execution, driver, twin, met) in [
+            (E::Static, D::None, false, 0),
+            (E::Emulated, D::None, false, 1),
+            (E::Native, D::None, true, 1),
+            (E::Native, D::Cpu, false, 2),
+            (E::Emulated, D::Gpu, false, 2),
+            (E::Native, D::Gpu, true, 2),
+            (E::Native, D::Gpu, false, 3),
+        ] {
+            let twin = twin.then(|| "mali-g72".to_owned());
+            let evidence = Evidence { execution, driver, twin, ..Evidence::default() };
+            let levels = [Require::Run, Require::Driver, Require::Gpu];
+            let seen = levels.map(|require| evidence.shortfall(require).is_none());
+            assert_eq!(seen, [0, 1, 2].map(|level| level < met), "{evidence:?}");
+        }
+    }
+}

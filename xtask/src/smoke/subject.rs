@@ -1,0 +1,189 @@
+//! What is checked: a project, which has to be built, or a release archive, which has been.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+use clforge_targets::Target;
+use tempfile::TempDir;
+
+use super::files::{for_target, last_part};
+use super::payload::{LIBRARIES, PROGRAMS, Payload};
+use super::settings::Words;
+use super::{Settings, archive};
+use crate::audit::Expectations;
+use crate::build::{self, Artifact, Kind, Options};
+use crate::cache::Cache;
+use crate::process::{self, End};
+use crate::progress;
+use crate::project::{Package, Project, SETTINGS_FILE};
+
+/// The options with which a verb finds and builds a project.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Source {
+    /// A target, a group of targets, or `all`; may be repeated [default: the machine's own]
+    #[arg(short, long, value_name = "TARGET", value_delimiter = ',')]
+    pub target: Vec<String>,
+    /// A Cargo.toml or a clforge.toml [default: the one around the current folder]
+    #[arg(long, value_name = "PATH")]
+    pub manifest_path: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: Options,
+    #[arg(skip)]
+    pub cargo_args: Vec<String>,
+}
+
+impl Source {
+    pub fn targets(&self) -> Result<Vec<&'static Target>> {
+        Ok(Target::select(&self.target).map_err(|error| crate::report::Usage(error.to_string()))?)
+    }
+}
+
+pub struct Subject {
+    project: Project,
+    source: Source,
+    /// An archive, and the folder that it was unpacked into.
+    archive: Option<(PathBuf, TempDir)>,
+}
+
+/// The files for one target.
+pub struct Built {
+    pub payload: Payload,
+    /// What to audit, and as what.
+    pub audited: Vec<PathBuf>,
+    pub expected: Expectations,
+}
+
+impl Subject {
+    pub fn open(source: &Source, archive: Option<&Path>) -> Result<Self> {
+        let Some(archive) = archive else {
+            let project = Project::load(source.manifest_path.as_deref(), &source.cargo_args)?;
+            return Ok(Self { project, source: source.clone(), archive: None });
+        };
+        let folder = tempfile::Builder::new().prefix("clforge-archive-").tempdir()?;
+        let top = archive::unpack(archive, folder.path())?;
+        let project = Project::load(Some(&top.join(SETTINGS_FILE)), &[]);
+        let project = project.with_context(|| format!("in {}", archive.display()))?;
+        // What an archive was built for is a fact, which no flag or variable changes.
+        let options = Options { offline: source.options.offline, ..Options::default() };
+        let source = Source { options, ..source.clone() };
+        Ok(Self { project, source, archive: Some((std::path::absolute(archive)?, folder)) })
+    }
+
+    pub fn archive(&self) -> Option<&Path> {
+        self.archive.as_ref().map(|(path, _)| &**path)
+    }
+
+    pub fn packages(&self) -> &[Package] {
+        &self.project.packages
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings::joined(self.packages().iter().map(|package| &package.settings.smoke))
+    }
+
+    pub fn options(&self) -> Result<Options> {
+        self.source.options.or_defaults(&self.project)
+    }
+
+    /// The targets that it must be checked for, and those that serve when no machine is named.
+    pub fn targets(&self) -> Result<[Vec<&'static Target>; 2]> {
+        let mut asked = self.source.targets()?;
+        let own = self.project.default("targets", |settings| settings.targets.clone())?;
+        let own = Target::select(&own.unwrap_or_default())?;
+        if let Some(archive) = self.archive().filter(|_| !own.is_empty()) {
+            asked = own.iter().copied().filter(|it| asked.is_empty() || asked.contains(it)).collect();
+            ensure!(!asked.is_empty(), "{} is for {}", archive.display(), own[0]);
+        }
+        Ok([asked, if own.is_empty() { vec![Target::host()] } else { own }])
+    }
+
+    /// Where the logs of failed checks are kept.
+    pub fn log_folder(&self) -> Result<PathBuf> {
+        match &self.project.workspace {
+            Some(workspace) => Ok(workspace.target_dir.join("clforge/smoke-logs")),
+            None => Ok(Cache::open()?.path("smoke-logs")),
+        }
+    }
+
+    pub fn build(&self, target: &'static Target) -> Result<Built> {
+        let mut payload = Payload::new(target);
+        let mut expected = Expectations::for_target(target, self.options()?.floors()?);
+        let mut audited = Vec::new();
+        if self.archive.is_some() {
+            let top = &self.packages()[0].folder;
+            for path in files_in(&top.join(PROGRAMS))? {
+                payload.add_program(&path, &last_part(&path))?;
+            }
+            let is_shared = |path: &PathBuf| path.extension().is_none_or(|it| it != "a");
+            for path in files_in(&top.join(LIBRARIES))? {
+                if is_shared(&path) { payload.add_library(&path)? } else { audited.push(path) }
+            }
+            expected.library_folders.push(top.join(LIBRARIES));
+            expected.before_packaging = false;
+        } else if self.project.workspace.is_some() {
+            for Artifact { kind, path, name, .. } in self.cargo(target, false)? {
+                match kind {
+                    Kind::Bin | Kind::Test => payload.add_program(&path, &name)?,
+                    Kind::Cdylib => payload.add_library(&path)?,
+                    Kind::Staticlib => audited.push(path),
+                }
+            }
+        }
+        for package in self.packages() {
+            if let Some(words) = &package.settings.smoke.build
+                && self.archive.is_none()
+            {
+                self.run_build_command(words, &package.folder, target)?;
+            }
+            payload.add_settings(package)?;
+            payload.add_commands(package)?;
+        }
+        audited.extend(payload.code().iter().filter(|file| is_code(file)).cloned());
+        expected.library_folders.extend(payload.library_dirs.iter().cloned());
+        Ok(Built { payload, audited, expected })
+    }
+
+    /// Builds the cargo project, or with `tests` its test programs.
+    pub fn cargo(&self, target: &'static Target, tests: bool) -> Result<Vec<Artifact>> {
+        let Source { manifest_path, options, cargo_args, .. } = self.source.clone();
+        let targets = vec![target];
+        let usual = build::Request::default();
+        build::build(&build::Request { targets, options, manifest_path, cargo_args, tests, ..usual })
+    }
+
+    fn run_build_command(&self, words: &Words, folder: &Path, target: &Target) -> Result<()> {
+        let prepared = build::plan(target, &Options { opencl_headers: true, ..self.options()? })?;
+        let program = for_target(&words.program, target);
+        let program = if program.contains('/') { folder.join(program) } else { program.into() };
+        let mut command = Command::new(program);
+        command.args(words.arguments.iter().map(|word| for_target(word, target)));
+        command.current_dir(folder).stdout(io::stderr());
+        command.env("CC", &prepared.tools.cc).env("CXX", &prepared.tools.cxx).env("AR", &prepared.tools.ar);
+        let shown = process::show(&command);
+        progress::status("Building", format_args!("{target} with `{shown}`"));
+        let end = End::from(process::spawn(&mut command)?.wait()?);
+        ensure!(end.success(), "`{shown}` {end}");
+        Ok(())
+    }
+}
+
+fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let children = fs::read_dir(folder)?.map(|child| Ok(child?.path()));
+    let mut files = children.collect::<Result<Vec<_>>>()?;
+    // macOS's tar adds a `._NAME` for a file's attributes.
+    files.retain(|path| path.is_file() && !last_part(path).starts_with('.'));
+    files.sort();
+    Ok(files)
+}
+
+/// Whether `file` claims to be ELF or Mach-O, and is no script.
+fn is_code(file: &Path) -> bool {
+    let mut start = [0; 8];
+    fs::File::open(file).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok()
+        && crate::audit::binary::is_binary(&start)
+}
