@@ -42,13 +42,16 @@ impl End {
     }
 
     /// The status that a shell, or `timeout`, would report.
-    pub fn exit_code(self) -> std::process::ExitCode {
-        let code = match self {
+    pub fn status(self) -> i32 {
+        match self {
             Self::Exited(code) => code,
             Self::Signalled(signal) => 128 + signal,
             Self::TimedOut(_) => 124,
-        };
-        u8::try_from(code).unwrap_or(1).into()
+        }
+    }
+
+    pub fn exit_code(self) -> std::process::ExitCode {
+        u8::try_from(self.status()).unwrap_or(1).into()
     }
 }
 

@@ -17,6 +17,7 @@ use std::path::Path;
 use anyhow::Result;
 
 pub use expectations::Expectations;
+pub use rules::platform::{is_opencl, relative_to_file, supplies};
 pub use rules::unreadable;
 pub use summary::{Audit, Summary};
 

@@ -43,7 +43,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let word = &args.program[0];
     let file = Some(Path::new(word)).filter(|file| file.is_file());
     let is_relative_path = word.contains('/') && !word.starts_with('/');
-    let is_pushed = args.push.iter().any(|path| word.trim_start_matches("./").starts_with(&last_part(path)));
+    let is_pushed =
+        args.push.iter().any(|path| word.trim_start_matches("./").starts_with(&last_part(path)));
     ensure!(file.is_some() || !is_relative_path || is_pushed, "there is no program {word}");
     let mut executions = Executions::new(output, args.conditions.deadline());
     let pairs = pairs(&args.conditions, &file.map(targets_of).unwrap_or_default())?;

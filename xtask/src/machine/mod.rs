@@ -28,7 +28,7 @@ use clforge_targets::Target;
 
 pub use self::job::Job;
 use self::link::Link;
-pub use self::place::{Place, best, pair};
+pub use self::place::{Place, pair};
 pub use self::system::{Cpu, Os, System};
 pub use self::workspace::Workspace;
 use crate::process::Captured;

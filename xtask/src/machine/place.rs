@@ -17,9 +17,15 @@ const ANDROID_ROOT: &str = "CLFORGE_ANDROID_ROOT";
 pub enum Place {
     Ready(Machine),
     /// The machine that was named cannot run the target, or none was named and none can.
-    Unfit { machine: Option<String>, reason: String },
+    Unfit {
+        machine: Option<String>,
+        reason: String,
+    },
     /// The machine that was named did not answer.
-    Lost { machine: String, error: String },
+    Lost {
+        machine: String,
+        error: String,
+    },
 }
 
 impl Place {
@@ -82,7 +88,7 @@ fn connect_all(on: &[On]) -> Result<Vec<Place>> {
 }
 
 /// This machine, else an attached device, else qemu. The error says what would run `target`.
-pub fn best(target: &Target) -> Result<Machine> {
+fn best(target: &Target) -> Result<Machine> {
     let local = Machine::local();
     if local.refusal(target).is_none() {
         return Ok(local);

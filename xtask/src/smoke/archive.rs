@@ -144,7 +144,8 @@ mod tests {
         for case in cases {
             let refusal = attempt(|scratch| {
                 let place = |text: &str| text.replace("SCRATCH", scratch);
-                let placed: Vec<_> = case.iter().map(|it| (it.0, place(it.1), place(it.2))).collect();
+                let placed: Vec<_> =
+                    case.iter().map(|it| (it.0, place(it.1), place(it.2))).collect();
                 let entries = placed.iter().map(|(kind, name, link)| (*kind, &**name, &**link));
                 gzip(&archive(&Vec::from_iter([SETTINGS].into_iter().chain(entries))))
             });

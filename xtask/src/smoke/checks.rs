@@ -13,7 +13,7 @@ use super::stage::Stage;
 use super::verdict::Verdict;
 use crate::build::Options;
 use crate::process::{Captured, End};
-use crate::{doctor, progress};
+use crate::progress;
 
 const USUAL_SECONDS: u32 = 300;
 /// How many times longer an emulated check may take.
@@ -129,8 +129,7 @@ impl Checker<'_> {
         if let Some(twin) = &self.stage.twin {
             return twin.beneath.clone().map(|device| vec![device]);
         }
-        let listed = doctor::devices(self.stage.machine, self.stage.payload.target, self.options);
-        listed.inspect_err(|error| progress::warning(format_args!("{error:#}"))).ok()
+        None
     }
 
     /// For a check that runs kernels and does not say where: the weakest device that it could use.
@@ -147,14 +146,17 @@ impl Checker<'_> {
     }
 
     fn note_kernels(&self, kernels: Option<(Driver, Option<String>)>, run: &mut Run) {
-        let Some(mut kernels) = kernels.filter(|(driver, _)| *driver != Driver::None) else { return };
+        let Some(mut kernels) = kernels.filter(|(driver, _)| *driver != Driver::None) else {
+            return;
+        };
         if let Some(twin) = &self.stage.twin {
             let is_gpu = twin.beneath.as_ref().is_some_and(Device::is_gpu);
             let driver = if is_gpu { Driver::Gpu } else { Driver::Cpu };
             kernels = (driver, twin.beneath.as_ref().map(Device::model));
         }
         if kernels.0 > run.evidence.driver {
-            (run.evidence.driver, run.evidence.device) = (kernels.0, kernels.1.as_deref().map(printable));
+            (run.evidence.driver, run.evidence.device) =
+                (kernels.0, kernels.1.as_deref().map(printable));
         }
     }
 }

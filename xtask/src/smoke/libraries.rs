@@ -29,7 +29,11 @@ pub fn installed() -> Vec<PathBuf> {
 /// What `files` need, and what that needs, by the names under which it is asked for. A library
 /// that is not found is left to the machine. So is OpenCL, always: a copy here is a stub, or a
 /// driver for other hardware.
-pub fn needed(files: &[PathBuf], folders: &[PathBuf], target: &Target) -> BTreeMap<String, PathBuf> {
+pub fn needed(
+    files: &[PathBuf],
+    folders: &[PathBuf],
+    target: &Target,
+) -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
     let mut queue = files.to_vec();
     while let Some(file) = queue.pop() {

@@ -28,7 +28,7 @@ use clforge_devices::Profile;
 pub use self::executions::Executions;
 pub use self::files::last_part;
 pub use self::junit::junit_of_error;
-pub use self::outcome::{Outcome, Require};
+pub use self::outcome::{Evidence, Outcome, Require};
 use self::outcome::{Run, Status};
 pub use self::payload::Payload;
 pub use self::settings::Settings;

@@ -21,7 +21,7 @@ pub enum Require {
     Gpu,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Execution {
     #[default]
@@ -40,27 +40,28 @@ pub enum Driver {
     Gpu,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Only a test inside an app can show `App`: clforge starts programs from a shell.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Context {
+    #[default]
+    Shell,
+    App,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
     pub execution: Execution,
     pub driver: Driver,
     /// The name of the real device, where it is known.
     pub device: Option<String>,
     pub twin: Option<String>,
-    /// Only a test inside an app shows `app`, and clforge starts programs from a shell.
-    context: &'static str,
-}
-
-impl Default for Evidence {
-    fn default() -> Self {
-        let (execution, driver) = Default::default();
-        Self { execution, driver, device: None, twin: None, context: "shell" }
-    }
+    pub context: Context,
 }
 
 impl Evidence {
     /// What it lacks for `require`.
-    fn shortfall(&self, require: Require) -> Option<&'static str> {
+    pub fn shortfall(&self, require: Require) -> Option<&'static str> {
         let wants_gpu = require == Require::Gpu;
         let lacks = [
             (self.execution == Execution::Static, "the program did not run"),
@@ -137,7 +138,8 @@ impl Row {
 /// Text from a program, with nothing in it that a terminal would act on or XML would refuse.
 pub fn printable(text: &str) -> String {
     let is_kept = |letter: &char| {
-        matches!(letter, '\n' | '\t') || !letter.is_control() && !('\u{fffe}'..='\u{ffff}').contains(letter)
+        matches!(letter, '\n' | '\t')
+            || !letter.is_control() && !('\u{fffe}'..='\u{ffff}').contains(letter)
     };
     anstream::adapter::strip_str(text).flat_map(str::chars).filter(is_kept).collect()
 }

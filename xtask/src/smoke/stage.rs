@@ -96,23 +96,28 @@ impl<'a> Stage<'a> {
     /// Why no twin can run there, if none can.
     pub fn twin_refusal(machine: &Machine, target: &Target) -> Option<String> {
         let is_emulated = machine.shares_files() && !machine.is_local();
-        (target.family != Family::Linux || is_emulated)
-            .then(|| format!("twins run on Linux, here or over ssh, and not for {target} on {machine}"))
+        (target.family != Family::Linux || is_emulated).then(|| {
+            format!("twins run on Linux, here or over ssh, and not for {target} on {machine}")
+        })
     }
 
     fn set_twin(&mut self, profile: &str, device: Option<String>, offline: bool) -> Result<()> {
         if let Some(reason) = Self::twin_refusal(self.machine, self.payload.target) {
             anyhow::bail!(reason);
         }
-        let request =
-            twin::Request { profile: profile.to_owned(), wrap: device, offline, ..Default::default() };
+        let request = twin::Request {
+            profile: profile.to_owned(),
+            wrap: device,
+            offline,
+            ..Default::default()
+        };
         if self.machine.is_local() {
             let twin = twin::environment(&request)?;
             twin.announce();
             self.variables = twin.variables;
             self.twin = Some(Twinned { profile: twin.profile, beneath: Some(twin.wrapped) });
         } else {
-            let (profile, variables) = twin::portable(&request)?;
+            let twin::Portable { profile, variables, .. } = twin::portable(&request)?;
             progress::status("Twin", format_args!("{profile} on {}", self.machine));
             self.variables = variables;
             self.push_twin(request.wrap, offline)?;

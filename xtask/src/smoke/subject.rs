@@ -93,7 +93,8 @@ impl Subject {
         let own = self.project.default("targets", |settings| settings.targets.clone())?;
         let own = Target::select(&own.unwrap_or_default())?;
         if let Some(archive) = self.archive().filter(|_| !own.is_empty()) {
-            asked = own.iter().copied().filter(|it| asked.is_empty() || asked.contains(it)).collect();
+            asked =
+                own.iter().copied().filter(|it| asked.is_empty() || asked.contains(it)).collect();
             ensure!(!asked.is_empty(), "{} is for {}", archive.display(), own[0]);
         }
         Ok([asked, if own.is_empty() { vec![Target::host()] } else { own }])
@@ -150,7 +151,14 @@ impl Subject {
         let Source { manifest_path, options, cargo_args, .. } = self.source.clone();
         let targets = vec![target];
         let usual = build::Request::default();
-        build::build(&build::Request { targets, options, manifest_path, cargo_args, tests, ..usual })
+        build::build(&build::Request {
+            targets,
+            options,
+            manifest_path,
+            cargo_args,
+            tests,
+            ..usual
+        })
     }
 
     fn run_build_command(&self, words: &Words, folder: &Path, target: &Target) -> Result<()> {
@@ -160,7 +168,10 @@ impl Subject {
         let mut command = Command::new(program);
         command.args(words.arguments.iter().map(|word| for_target(word, target)));
         command.current_dir(folder).stdout(io::stderr());
-        command.env("CC", &prepared.tools.cc).env("CXX", &prepared.tools.cxx).env("AR", &prepared.tools.ar);
+        command
+            .env("CC", &prepared.tools.cc)
+            .env("CXX", &prepared.tools.cxx)
+            .env("AR", &prepared.tools.ar);
         let shown = process::show(&command);
         progress::status("Building", format_args!("{target} with `{shown}`"));
         let end = End::from(process::spawn(&mut command)?.wait()?);

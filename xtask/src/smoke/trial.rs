@@ -173,13 +173,16 @@ pub fn model_name(model: &std::path::Path) -> String {
 
 fn audit_row(Built { audited, expected, .. }: &Built) -> Row {
     let inspect = |file| {
-        audit::file(file, expected).unwrap_or_else(|why| vec![audit::unreadable(format!("{why:#}"))])
+        audit::file(file, expected)
+            .unwrap_or_else(|why| vec![audit::unreadable(format!("{why:#}"))])
     };
     let mut findings: Vec<Finding> = audited.iter().flat_map(|file| inspect(file)).collect();
     findings.retain(|finding| finding.severity != Severity::Info);
     findings.sort_by_key(|finding| finding.severity);
     let row = match findings.first() {
-        _ if audited.is_empty() => Row::new("audit", Status::Skip, "there is no ELF or Mach-O file"),
+        _ if audited.is_empty() => {
+            Row::new("audit", Status::Skip, "there is no ELF or Mach-O file")
+        }
         None => {
             let names: Vec<_> = audited.iter().map(|file| last_part(file)).collect();
             Row::new("audit", Status::Pass, format_args!("no findings in {}", names.join(", ")))

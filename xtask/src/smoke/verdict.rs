@@ -33,9 +33,8 @@ impl Said {
         let read = |start: usize| {
             serde_json::Deserializer::from_str(&stdout[start..]).into_iter::<Self>().next()?.ok()
         };
-        let tells = |said: &Self| {
-            !said.checks.is_empty() || said.driver.is_some() || said.error.is_some()
-        };
+        let tells =
+            |said: &Self| !said.checks.is_empty() || said.driver.is_some() || said.error.is_some();
         starts.chain([0]).filter_map(read).find(tells).unwrap_or_default()
     }
 }
@@ -145,7 +144,8 @@ mod tests {
             ("fail", End::Exited(1), false),
             ("fail", End::Signalled(11), true),
         ] {
-            let report = format!(r#"{{"driver":"cpu","checks":[{{"name":"a","status":"{status}"}}]}}"#);
+            let report =
+                format!(r#"{{"driver":"cpu","checks":[{{"name":"a","status":"{status}"}}]}}"#);
             let verdict = verdict(end, &report);
             assert_eq!((verdict.unclean, verdict.kernels.is_some()), (unclean, status == "pass"));
         }

@@ -7,7 +7,7 @@ mod machine;
 mod opencl;
 pub mod package;
 mod paths;
-mod platform;
+pub mod platform;
 
 pub use floors::{bionic_imports, glibc_of};
 pub use machine::missing_targets;
