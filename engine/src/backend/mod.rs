@@ -18,6 +18,14 @@ pub trait Backend: Send {
 #[error("{0}")]
 pub struct Error(pub String);
 
+/// The time that the launches of one kind took in one pass.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Timing {
+    pub name: String,
+    pub launches: usize,
+    pub seconds: f64,
+}
+
 /// The inputs for one position, at its own size.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {

@@ -1,30 +1,180 @@
 //! The CPU backend, and the plain path that is the reference for every kernel.
+//!
+//! A batch is cut into passes of samples of one size. Each thread takes whole passes; when there
+//! are fewer passes than threads, the threads share each op instead.
 
+mod kernels;
 pub mod plain;
+mod program;
+mod simd;
+mod threads;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{iter, slice, thread};
 
-use super::{Backend, Batch, Error, Logits};
-use crate::graph::Graph;
+use self::program::{Compiled, Program, Workspace};
+use self::simd::{Simd, Visitor};
+use self::threads::Threads;
+use super::{Backend, Batch, Error, Logits, Sample, Timing};
+use crate::graph::{Extent, Graph, Op};
+
+/// Names the instruction set to use in place of the fastest.
+const INSTRUCTIONS_VARIABLE: &str = "CLFORGE_CPU_INSTRUCTIONS";
+const MOST_THREADS: usize = 256;
+
+/// The bytes that may be spent on weights in the kernels' layout, where a 3x3 filter takes four
+/// times its size.
+const KEPT_BYTES: usize = if cfg!(any(target_os = "android", target_pointer_width = "32")) {
+    192 << 20
+} else {
+    512 << 20
+};
+/// Nothing is kept until more samples than this have come, so that one answer is quick and lean.
+const FEW_SAMPLES: usize = 2;
+/// The points in a pass: enough to pay for reading the weights, and few enough to stay in the cache.
+const POINTS: usize = 400;
+/// The same when each pass must also lay out weights.
+const POINTS_WITHOUT_WEIGHTS: usize = 1500;
 
 pub struct Cpu {
     graph: Arc<Graph>,
+    program: Box<dyn Program>,
+    threads: Threads,
+    workspaces: Vec<Workspace>,
+    samples_seen: usize,
+    keeps_all_weights: bool,
+}
+
+struct Compile<'a>(&'a Arc<Graph>);
+
+impl Visitor for Compile<'_> {
+    type Output = Box<dyn Program>;
+
+    fn visit<S: Simd>(&self, simd: S) -> Box<dyn Program> {
+        Box::new(Compiled::new(simd, self.0.clone()))
+    }
 }
 
 impl Cpu {
     /// With `threads` as `None`, it uses every core.
-    pub fn new(graph: Arc<Graph>, _threads: Option<usize>) -> Result<Self, Error> {
-        Ok(Self { graph })
+    pub fn new(graph: Arc<Graph>, threads: Option<usize>) -> Result<Self, Error> {
+        let mut programs = simd::available(&Compile(&graph));
+        let names: Vec<_> = programs.iter().map(|program| program.instruction_set()).collect();
+        let wanted = std::env::var(INSTRUCTIONS_VARIABLE).unwrap_or_default();
+        programs.retain(|p| wanted.is_empty() || p.instruction_set().eq_ignore_ascii_case(&wanted));
+        let program = programs.pop().ok_or_else(|| {
+            let names = names.join(", ");
+            Error(format!("{INSTRUCTIONS_VARIABLE} is {wanted:?}, and this processor has: {names}"))
+        })?;
+        let cores = || thread::available_parallelism().map_or(1, usize::from);
+        Self::with_program(graph, program, threads.unwrap_or_else(cores).min(MOST_THREADS))
+    }
+
+    fn with_program(
+        graph: Arc<Graph>,
+        program: Box<dyn Program>,
+        threads: usize,
+    ) -> Result<Self, Error> {
+        let threads = Threads::start(threads)?;
+        let workspaces = iter::repeat_with(Workspace::default).take(threads.count()).collect();
+        Ok(Self { graph, program, threads, workspaces, samples_seen: 0, keeps_all_weights: false })
+    }
+
+    /// Where the time goes in one pass of `batch`, the slowest kind of op first.
+    pub fn profile(&mut self, batch: Batch<'_>) -> Result<Vec<Timing>, Error> {
+        const RUNS: usize = 5;
+        // The best of several, since another program may take the core at any time.
+        let mut best = vec![f64::MAX; self.graph.ops.len()];
+        for _ in 0..RUNS {
+            self.run(batch)?;
+            for workspace in &mut self.workspaces {
+                let times = best.iter_mut().zip(workspace.seconds.drain(..));
+                times.for_each(|(best, seconds)| *best = best.min(seconds));
+            }
+        }
+        let mut timings: Vec<Timing> = Vec::new();
+        for (op, seconds) in self.graph.ops.iter().zip(best) {
+            let name = describe(&self.graph, op);
+            match timings.iter_mut().find(|timing| timing.name == name) {
+                Some(sum) => {
+                    (sum.launches, sum.seconds) = (sum.launches + 1, sum.seconds + seconds)
+                }
+                None => timings.push(Timing { name, launches: 1, seconds }),
+            }
+        }
+        timings.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
+        Ok(timings)
+    }
+
+    /// The floating-point operations a second of all threads, on data that is in the cache.
+    pub fn peak_flops(&self) -> f64 {
+        let threads = &mut vec![(); self.threads.count()];
+        self.threads.each(threads, |()| self.program.peak_flops()).iter().sum()
+    }
+
+    /// Indices into `samples`, the largest boards first.
+    fn passes(&self, samples: &[Sample]) -> Vec<Vec<usize>> {
+        let mut order: Vec<usize> = (0..samples.len()).collect();
+        order.sort_by_key(|&index| (samples[index].size.points(), samples[index].size.width));
+        let points = if self.keeps_all_weights { POINTS } else { POINTS_WITHOUT_WEIGHTS };
+        let mut passes = Vec::new();
+        for alike in order.chunk_by(|&one, &other| samples[one].size == samples[other].size).rev() {
+            let longest = (points / samples[alike[0]].size.points()).max(1);
+            let count = alike.len().div_ceil(longest).next_multiple_of(self.threads.count());
+            passes.extend(alike.chunks(alike.len().div_ceil(count)).map(<[_]>::to_vec));
+        }
+        passes
     }
 }
 
 impl Backend for Cpu {
     fn run(&mut self, batch: Batch<'_>) -> Result<Vec<Logits>, Error> {
         batch.check(&self.graph)?;
-        Ok(batch.0.iter().map(|sample| plain::run(&self.graph, sample)).collect())
+        let (samples, threads) = (batch.0, self.threads.count());
+        if self.samples_seen <= FEW_SAMPLES {
+            self.samples_seen += samples.len();
+            if self.samples_seen > FEW_SAMPLES {
+                let keep =
+                    |program: &mut Box<dyn Program>| program.keep_weights(KEPT_BYTES, threads > 1);
+                self.keeps_all_weights =
+                    self.threads.each(slice::from_mut(&mut self.program), keep)[0];
+            }
+        }
+
+        let (passes, next) = (self.passes(samples), AtomicUsize::new(0));
+        let shared = passes.len() < threads;
+        let workspaces = &mut self.workspaces[..threads.min(passes.len())];
+        let done = self.threads.each(workspaces, |workspace| {
+            let mut done = Vec::new();
+            while let Some(pass) = passes.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let inputs: Vec<_> = pass.iter().map(|&index| &samples[index]).collect();
+                done.extend(pass.iter().zip(self.program.run(&inputs, workspace, shared)));
+            }
+            done
+        });
+        let mut answers = vec![Logits::new(); samples.len()];
+        done.into_iter().flatten().for_each(|(&index, logits)| answers[index] = logits);
+        Ok(answers)
     }
 
     fn device(&self) -> String {
-        "CPU".to_owned()
+        format!("CPU ({})", self.program.instruction_set())
+    }
+}
+
+fn describe(graph: &Graph, op: &Op) -> String {
+    match op {
+        Op::Conv(conv) if graph.shape(conv.input).extent == Extent::Sample => "dense".to_owned(),
+        Op::Conv(conv) => {
+            let (size, inputs, outputs) = (conv.size, graph.channels(conv.input), conv.bias.len());
+            format!("convolution {size}x{size}, {inputs} to {outputs}")
+        }
+        Op::Pool { .. } => "pooling".to_owned(),
+        Op::RmsNorm(_) => "RMS norm".to_owned(),
+        Op::Attention(_) => "attention".to_owned(),
+        Op::SwiGlu { .. } => "SwiGLU".to_owned(),
+        Op::Excite(_) => "excitation".to_owned(),
+        Op::Flatten { .. } => "flatten".to_owned(),
     }
 }

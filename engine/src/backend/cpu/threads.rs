@@ -1,0 +1,56 @@
+//! The threads of a CPU backend, which end with it.
+
+use std::thread::{self, JoinHandle};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::backend::Error;
+
+pub struct Threads {
+    pool: Option<ThreadPool>,
+    handles: Vec<JoinHandle<()>>,
+}
+
+impl Threads {
+    /// With a `count` of one, the caller's thread does the work.
+    pub fn start(count: usize) -> Result<Self, Error> {
+        let mut threads = Self { pool: None, handles: Vec::new() };
+        if count > 1 {
+            let pool = ThreadPoolBuilder::new().num_threads(count).spawn_handler(|worker| {
+                let thread = thread::Builder::new().name("clforge-cpu".to_owned());
+                threads.handles.push(thread.spawn(|| worker.run())?);
+                Ok(())
+            });
+            let failed = |error| Error(format!("cannot start {count} threads: {error}"));
+            threads.pool = Some(pool.build().map_err(failed)?);
+        }
+        Ok(threads)
+    }
+
+    pub fn count(&self) -> usize {
+        self.handles.len().max(1)
+    }
+
+    /// Runs `work` for all the items at once. Parallel iterators inside it use these threads.
+    pub fn each<T: Send, R: Send>(
+        &self,
+        items: &mut [T],
+        work: impl Fn(&mut T) -> R + Sync,
+    ) -> Vec<R> {
+        use rayon::prelude::*;
+        match &self.pool {
+            Some(pool) => {
+                pool.install(|| items.par_iter_mut().with_max_len(1).map(&work).collect())
+            }
+            None => items.iter_mut().map(work).collect(),
+        }
+    }
+}
+
+impl Drop for Threads {
+    /// Waits for them, since a library may be unloaded next.
+    fn drop(&mut self) {
+        self.pool = None;
+        self.handles.drain(..).for_each(|handle| drop(handle.join()));
+    }
+}
