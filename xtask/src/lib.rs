@@ -2,6 +2,7 @@
 //! `clforge` and `cargo-clforge` programs share one body.
 
 mod audit;
+mod bench;
 mod build;
 mod cache;
 mod commands;
@@ -10,6 +11,7 @@ mod discover;
 mod doctor;
 mod export;
 mod finding;
+mod init;
 mod machine;
 mod opencl_sdk;
 mod process;

@@ -11,7 +11,7 @@ use serde::Serialize;
 use crate::progress;
 
 /// The version of every JSON document. Keys are only ever added within a version.
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();

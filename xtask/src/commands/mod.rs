@@ -1,10 +1,13 @@
 //! One thin file for each verb.
 
 mod audit;
+mod bench;
 mod bindings;
 mod build;
+mod completions;
 mod doctor;
 mod env;
+mod init;
 mod probe;
 mod run;
 mod smoke;
@@ -39,6 +42,12 @@ pub enum Verb {
     Tune(tune::Args),
     /// Run a program on an imitation of another OpenCL device
     Twin(twin::Args),
+    /// Give a project the alias, the metadata section and a workflow
+    Init(init::Args),
+    /// Print completions for a shell
+    Completions(completions::Args),
+    /// Measure the engine beside KataGo and CLBlast
+    Bench(bench::Args),
     /// Regenerate the OpenCL bindings of a clforge checkout
     Bindings(bindings::Args),
     #[command(hide = true)]
@@ -58,6 +67,9 @@ impl Verb {
             Self::Test(args) => test::run(args, output),
             Self::Tune(args) => tune::run(args, output),
             Self::Twin(args) => twin::run(args, output),
+            Self::Init(args) => init::run(args, output),
+            Self::Completions(args) => completions::run(args, output),
+            Self::Bench(args) => bench::run(args, output),
             Self::Bindings(args) => bindings::run(args, output),
             Self::Probe(args) => probe::run(args, output),
         }

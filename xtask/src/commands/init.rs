@@ -1,0 +1,40 @@
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::init::{self, Step};
+use crate::project::Project;
+use crate::report::{Output, Report, Table};
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  clforge init --manifest-path my-crate/Cargo.toml")]
+pub struct Args {
+    /// The project's Cargo.toml
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Initialised {
+    files: Vec<Step>,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let project = Project::load(args.manifest_path.as_deref(), &[])?;
+    output.report(&Initialised { files: init::init(&project)? })
+}
+
+impl Report for Initialised {}
+
+impl Display for Initialised {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = Table::default();
+        for Step { path, changed, detail } in &self.files {
+            table.row(&[if *changed { &"wrote" } else { &"kept" }, &path.display(), detail]);
+        }
+        writeln!(f, "{table}\nNext: `clforge build --target android`, or `clforge dist`.")
+    }
+}
