@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, io};
 
 use anyhow::{Context, Result};
+use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
 use crate::progress;
@@ -22,7 +23,10 @@ impl Cache {
     pub fn open() -> Result<Self> {
         let root = match env::var_os("CLFORGE_CACHE").filter(|value| !value.is_empty()) {
             Some(root) => std::path::absolute(root)?,
-            None => dirs::cache_dir().context("no home folder: set CLFORGE_CACHE")?.join("clforge"),
+            None => {
+                let user = etcetera::base_strategy::choose_native_strategy();
+                user.context("no home folder: set CLFORGE_CACHE")?.cache_dir().join("clforge")
+            }
         };
         Ok(Self { root })
     }

@@ -36,7 +36,7 @@ pub fn connect(serial: Option<&str>) -> Result<(On, Link)> {
 fn program() -> Result<PathBuf, Unreachable> {
     let sdks = ["ANDROID_HOME", "ANDROID_SDK_ROOT"].into_iter().filter_map(env::var_os);
     let studio = ["Android/Sdk", "Library/Android/sdk", "AppData/Local/Android/Sdk"];
-    let studio = studio.into_iter().filter_map(|folder| Some(dirs::home_dir()?.join(folder)));
+    let studio = studio.into_iter().filter_map(|folder| Some(std::env::home_dir()?.join(folder)));
     let in_sdks = sdks.map(PathBuf::from).chain(studio).map(|sdk| sdk.join("platform-tools/adb"));
     let mut candidates = std::iter::once(PathBuf::from("adb")).chain(in_sdks);
     candidates.find_map(|candidate| which::which(candidate).ok()).ok_or_else(|| {
