@@ -26,6 +26,14 @@ pub fn samples(spec: &Spec, size: Size, count: usize, seed: u64) -> Vec<Sample> 
     positions(spec, size, count, seed).iter().map(encoded).collect()
 }
 
+/// A move as [`positions`] picks them: a legal one that fills no eye, if there is any.
+pub fn random_move(position: &Position, random: &mut Rng) -> Option<String> {
+    match &position.0 {
+        State::Go(game, _) => go::random_move(game, random).map(|point| point.name(game.size())),
+        State::Chess(game) => chess_move(game, random).map(|chosen| game.name(chosen)),
+    }
+}
+
 fn go_position(size: Size, random: &mut Rng) -> Position {
     let size = Size { width: size.width.clamp(2, 19), height: size.height.clamp(2, 19) };
     let rules = Rules::random(random);
@@ -39,11 +47,13 @@ fn go_position(size: Size, random: &mut Rng) -> Position {
 fn chess_position(random: &mut Rng) -> Position {
     let mut game = chess::Game::from_fen("startpos").expect("the start is a valid position");
     for _ in 0..random.u32(..80) {
-        let legal = game.legal_moves();
-        if legal.is_empty() {
-            break;
-        }
-        game.play(legal[random.u32(..legal.len() as u32) as usize]);
+        let Some(chosen) = chess_move(&game, random) else { break };
+        game.play(chosen);
     }
     Position(State::Chess(game))
+}
+
+fn chess_move(game: &chess::Game, random: &mut Rng) -> Option<cozy_chess::Move> {
+    let legal = game.legal_moves();
+    legal.get(random.u32(..legal.len().max(1) as u32) as usize).copied()
 }

@@ -112,7 +112,7 @@ fn globals(game: &Game) -> Vec<f32> {
     values[global::KOMI] = komi / 20.0;
     values[global::SUPERKO_KIND] = match rules.ko {
         Ko::Simple => 0.0,
-        Ko::Positional | Ko::Spight => 0.5,
+        Ko::Positional => 0.5,
         Ko::Situational => -0.5,
     };
     if rules.scoring == Scoring::Area {

@@ -46,7 +46,7 @@ impl Repetition {
     fn key(&self, hash: u64, to_move: Colour) -> u64 {
         match self.rule {
             Ko::Simple | Ko::Situational => with_turn(hash, to_move),
-            Ko::Positional | Ko::Spight => hash,
+            Ko::Positional => hash,
         }
     }
 }
@@ -54,10 +54,8 @@ impl Repetition {
 /// The passes so far, which decide when play ends.
 #[derive(Clone, Default)]
 pub struct Passes {
-    /// Stays 0 under Spight's rule, where passes in a row end nothing.
     pub in_a_row: usize,
-    /// Kept only under the rules where a pass lifts bans: there, passing twice in the same
-    /// situation ends play.
+    /// Kept only under simple ko, where passing twice in the same situation ends play.
     situations: Vec<u64>,
 }
 
@@ -71,8 +69,8 @@ impl Passes {
     }
 
     pub fn note(&mut self, repetition: &mut Repetition, board: &Board, colour: Colour) {
-        self.in_a_row += usize::from(repetition.rule != Ko::Spight);
-        if matches!(repetition.rule, Ko::Simple | Ko::Spight) {
+        self.in_a_row += 1;
+        if repetition.rule == Ko::Simple {
             self.situations.push(with_turn(board.hash, colour));
             repetition.forget();
         }

@@ -39,8 +39,6 @@ pub enum Ko {
     Simple,
     Positional,
     Situational,
-    /// Positional, but a pass lifts every ban.
-    Spight,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,11 +63,12 @@ pub enum Compensation {
     AllButOne,
 }
 
+/// No network was trained on Spight's rule, and KataGo plays situational superko in its place.
 const KO: [(&str, Ko); 4] = [
     ("SIMPLE", Ko::Simple),
     ("POSITIONAL", Ko::Positional),
     ("SITUATIONAL", Ko::Situational),
-    ("SPIGHT", Ko::Spight),
+    ("SPIGHT", Ko::Situational),
 ];
 const SCORING: [(&str, Scoring); 2] = [("AREA", Scoring::Area), ("TERRITORY", Scoring::Territory)];
 const TAX: [(&str, Tax); 3] = [("NONE", Tax::None), ("SEKI", Tax::Seki), ("ALL", Tax::All)];
@@ -135,7 +134,8 @@ impl Rules {
     }
 
     /// KataGo's compact and JSON forms are both keys followed by values, once the punctuation is
-    /// gone. What they leave out is as in Tromp-Taylor, but territory scoring implies a seki tax.
+    /// gone. What they leave out is as in Tromp-Taylor, but territory scoring implies a seki tax
+    /// and has no button.
     fn spelt_out(text: &str) -> Option<Self> {
         let text = text.to_uppercase().replace(|c: char| c != '-' && !c.is_alphanumeric(), "");
         let (mut rules, mut tax, mut rest) = (TROMP_TAYLOR, None, text.as_str());
@@ -159,8 +159,9 @@ impl Rules {
                 return None;
             }
             if rest.is_empty() {
-                let implied = if rules.scoring == Scoring::Area { Tax::None } else { Tax::Seki };
-                return Some(Self { tax: tax.unwrap_or(implied), ..rules });
+                let is_area = rules.scoring == Scoring::Area;
+                let tax = tax.unwrap_or(if is_area { Tax::None } else { Tax::Seki });
+                return Some(Self { tax, button: rules.button && is_area, ..rules });
             }
         }
     }
@@ -221,7 +222,8 @@ impl fmt::Display for Rules {
 
 impl Rules {
     /// A named set half of the time, and else any combination that KataGo plays.
-    pub(in crate::games) fn random(random: &mut fastrand::Rng) -> Self {
+    #[doc(hidden)]
+    pub fn random(random: &mut fastrand::Rng) -> Self {
         fn pick<K, T: Copy>(random: &mut fastrand::Rng, table: &[(K, T)]) -> T {
             table[random.u32(..table.len() as u32) as usize].1
         }

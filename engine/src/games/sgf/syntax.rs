@@ -124,10 +124,12 @@ impl<'a> Scanner<'a> {
     /// Moves to the next game, past such things as mail headers. Some servers omit its first `;`.
     fn find_game(&mut self) -> bool {
         while let Some(offset) = self.text[self.at..].iter().position(|&byte| byte == b'(') {
-            self.at += offset;
-            match self.text[self.at + 1..].trim_ascii_start() {
-                [b';', ..] | [b'A'..=b'Z', b'A'..=b'Z', b'[', ..] => return true,
-                _ => self.at += 1,
+            let opening = self.at + offset;
+            self.at = opening + 1;
+            self.peek();
+            if let [b';', ..] | [b'A'..=b'Z', b'A'..=b'Z', b'[', ..] = self.text[self.at..] {
+                self.at = opening;
+                return true;
             }
         }
         false
