@@ -1,0 +1,263 @@
+package clforge;
+
+import java.io.File;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+
+/**
+ * Evaluates Go or chess positions with one KataGo or lc0 network, on OpenCL or on the CPU.
+ *
+ * <p>Every object may be shared between threads. A call that fails throws {@link Failure}.
+ */
+public final class Engine implements AutoCloseable {
+  private final long handle;
+
+  static {
+    System.loadLibrary("clfengine");
+  }
+
+  /**
+   * Puts a network on a device. It never tunes.
+   *
+   * @param model the network, which may be closed afterwards
+   * @param options any of "backend" (auto, cpu, opencl), "device", "precision" (auto, fp32, fp16),
+   *     "threads", and "cache-dir" for tuning results and compiled kernels
+   */
+  public Engine(Model model, Map<String, String> options) {
+    handle = open(model.handle, pairs(options));
+  }
+
+  /** Returns the backend that really computes: "cpu" or "opencl". */
+  public String backend() {
+    return describe(handle)[0];
+  }
+
+  /** Returns the name of the device that really computes. */
+  public String device() {
+    return describe(handle)[1];
+  }
+
+  /** Returns the precision that it really computes in: "fp32" or "fp16". */
+  public String precision() {
+    return describe(handle)[2];
+  }
+
+  /** Returns why it settled for less than the options prefer, or null. */
+  public String fallback() {
+    String[] facts = describe(handle);
+    return facts.length > 3 ? facts[3] : null;
+  }
+
+  /** Evaluates the positions as one batch, which may mix board sizes. */
+  public Evaluation[] evaluate(Position... positions) {
+    long[] handles = new long[positions.length];
+    for (int i = 0; i < positions.length; i++) {
+      handles[i] = positions[i].handle;
+    }
+    Evaluation[] results = new Evaluation[positions.length];
+    run(handle, handles, results);
+    return results;
+  }
+
+  @Override
+  public void close() {
+    release(handle);
+  }
+
+  /** A network whose every weight has been checked. */
+  public static final class Model implements AutoCloseable {
+    private final long handle;
+
+    /** Loads the network in a file. Its format and compression are recognised by content. */
+    public Model(File file) {
+      handle = modelLoad(file.getPath());
+    }
+
+    /** Loads a network from the bytes of its file, such as an APK's asset. */
+    public Model(byte[] bytes) {
+      handle = modelFromBytes(bytes);
+    }
+
+    /** Returns the name that the network gives itself, or else that of its file. */
+    public String name() {
+      return modelName(handle);
+    }
+
+    /** Returns "go" or "chess". */
+    public String game() {
+      return modelGame(handle);
+    }
+
+    @Override
+    public void close() {
+      release(handle);
+    }
+  }
+
+  /** A position of Go or chess, with the history that networks and rules need. */
+  public static final class Position implements AutoCloseable {
+    private final long handle;
+
+    private Position(long handle) {
+      this.handle = handle;
+    }
+
+    /** Makes an empty Go board, under rules such as "japanese" or "tromp-taylor". */
+    public static Position go(int width, int height, String rules, float komi) {
+      return new Position(positionGo(width, height, rules, komi));
+    }
+
+    /** Reads an SGF file's position after so many moves, or with -1 after all of them. */
+    public static Position fromSgf(byte[] sgf, int moves) {
+      return new Position(positionFromSgf(sgf, moves));
+    }
+
+    /** Reads a chess position from its FEN, or from "startpos". */
+    public static Position fromFen(String fen) {
+      return new Position(positionFromFen(fen));
+    }
+
+    /** Makes a copy that can be played on separately. */
+    public Position copy() {
+      return new Position(positionCopy(handle));
+    }
+
+    /** Plays a move such as "Q16", "pass", "e2e4" or "Nf3", or throws and stays as it was. */
+    public void play(String move) {
+      positionPlay(handle, move);
+    }
+
+    /** Returns how many moves both sides have played since the board was set up. */
+    public int movesPlayed() {
+      return positionMovesPlayed(handle);
+    }
+
+    /** Returns whether it is White's turn. */
+    public boolean whiteToMove() {
+      return positionWhiteToMove(handle);
+    }
+
+    /** Shows the network a Go board turned or mirrored, by KataGo's numbers from 0 to 7. */
+    public void setSymmetry(int symmetry) {
+      positionSetSymmetry(handle, symmetry);
+    }
+
+    @Override
+    public void close() {
+      release(handle);
+    }
+  }
+
+  /** What a network makes of a position. It holds nothing that needs closing. */
+  public static final class Evaluation {
+    private final String names;
+    private final float[] values;
+    private final String moves;
+    private final float[] probabilities;
+    private final float[] policy;
+    private final float[] ownership;
+
+    private Evaluation(String names, float[] values, String moves, float[] probabilities,
+        float[] policy, float[] ownership) {
+      this.names = names;
+      this.values = values;
+      this.moves = moves;
+      this.probabilities = probabilities;
+      this.policy = policy;
+      this.ownership = ownership;
+    }
+
+    /** Returns its numbers: "whiteWin", "whiteLead" and others for Go, "q" and "d" for chess. */
+    public Map<String, Float> values() {
+      return zip(names, values);
+    }
+
+    /** Returns each legal move with its probability, the likeliest first. */
+    public Map<String, Float> moves() {
+      return zip(moves, probabilities);
+    }
+
+    /** Returns a Go move's probability on each point, row by row from the top, -1 if illegal. */
+    public float[] policy() {
+      return policy.clone();
+    }
+
+    /** Returns who will own each point of a Go board, from -1 (Black) to 1 (White). */
+    public float[] ownership() {
+      return ownership.clone();
+    }
+
+    private static Map<String, Float> zip(String words, float[] numbers) {
+      String[] keys = words.split(" ");
+      Map<String, Float> map = new LinkedHashMap<>();
+      for (int i = 0; i < numbers.length; i++) {
+        map.put(keys[i], numbers[i]);
+      }
+      return Collections.unmodifiableMap(map);
+    }
+  }
+
+  /** Why a call failed. Its message names the cause. */
+  public static final class Failure extends RuntimeException {
+    private static final long serialVersionUID = 1L;
+    private final Kind kind;
+
+    /** The kinds of the C API's ClfErrorKind, in its order. Later versions may add more. */
+    public enum Kind {
+      INTERNAL, ARGUMENT, MODEL, POSITION, ILLEGAL_MOVE, DEVICE, TUNING, CANCELLED
+    }
+
+    private Failure(int kind, String message) {
+      super(message);
+      this.kind = Kind.values()[kind];
+    }
+
+    /** Returns what kind of failure it is. */
+    public Kind kind() {
+      return kind;
+    }
+  }
+
+  private static String[] pairs(Map<String, String> options) {
+    String[] pairs = new String[2 * options.size()];
+    int next = 0;
+    for (Map.Entry<String, String> option : options.entrySet()) {
+      pairs[next++] = option.getKey();
+      pairs[next++] = option.getValue();
+    }
+    return pairs;
+  }
+
+  private static native void release(long handle);
+
+  private static native long modelLoad(String path);
+
+  private static native long modelFromBytes(byte[] bytes);
+
+  private static native String modelName(long model);
+
+  private static native String modelGame(long model);
+
+  private static native long positionGo(int width, int height, String rules, float komi);
+
+  private static native long positionFromSgf(byte[] sgf, int moves);
+
+  private static native long positionFromFen(String fen);
+
+  private static native long positionCopy(long position);
+
+  private static native void positionPlay(long position, String move);
+
+  private static native int positionMovesPlayed(long position);
+
+  private static native boolean positionWhiteToMove(long position);
+
+  private static native void positionSetSymmetry(long position, int symmetry);
+
+  private static native long open(long model, String[] options);
+
+  private static native String[] describe(long evaluator);
+
+  private static native void run(long evaluator, long[] positions, Evaluation[] results);
+}

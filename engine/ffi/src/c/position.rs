@@ -1,0 +1,101 @@
+use std::ffi::{c_char, c_void};
+use std::mem::MaybeUninit;
+
+use clforge_engine::{Colour, Position};
+
+use super::{ClfError, array, attempt, free, required, text};
+use crate::handles::{self, Shared};
+
+/// A position of Go or chess, with the history that networks and rules need.
+pub struct ClfPosition(pub(super) Shared<Position>);
+
+fn handle(position: Position) -> Box<ClfPosition> {
+    Box::new(ClfPosition(Shared::new(position)))
+}
+
+/// An empty Go board with Black to move. Each side is 2 to 19. `rules` is a name such as
+/// "japanese", "chinese" or "tromp-taylor", or one of KataGo's rule strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clf_position_go(
+    width: i32,
+    height: i32,
+    rules: *const c_char,
+    komi: f32,
+    error: Option<&mut MaybeUninit<Box<ClfError>>>,
+) -> Option<Box<ClfPosition>> {
+    // SAFETY: the header's contract for text.
+    attempt(error, || handles::go_position(width, height, unsafe { text(rules, "rules") }?, komi))
+        .map(handle)
+}
+
+/// The position after `moves` moves of an SGF file's bytes, in any encoding. With a negative
+/// `moves`, the end of its longest variation.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clf_position_from_sgf(
+    sgf: *const c_void,
+    size: usize,
+    moves: i32,
+    error: Option<&mut MaybeUninit<Box<ClfError>>>,
+) -> Option<Box<ClfPosition>> {
+    // SAFETY: the caller gives `size` bytes.
+    attempt(error, || handles::sgf_position(unsafe { array(sgf.cast(), size, "sgf") }?, moves))
+        .map(handle)
+}
+
+/// A chess position from its FEN, or from "startpos".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clf_position_from_fen(
+    fen: *const c_char,
+    error: Option<&mut MaybeUninit<Box<ClfError>>>,
+) -> Option<Box<ClfPosition>> {
+    // SAFETY: the header's contract for text.
+    attempt(error, || Ok(Position::from_fen(unsafe { text(fen, "fen") }?)?)).map(handle)
+}
+
+/// A copy that can be played on separately.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_copy(position: Option<&ClfPosition>) -> Option<Box<ClfPosition>> {
+    position.map(|position| handle(position.0.snapshot()))
+}
+
+/// Plays a move, or leaves the position as it was. Go moves are as in GTP: "Q16", "pass", or
+/// "B Q16" out of turn. Chess moves are in UCI ("e2e4", "e1g1", "e7e8q") or algebraic ("Nf3").
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clf_position_play(
+    position: Option<&ClfPosition>,
+    name: *const c_char,
+    error: Option<&mut MaybeUninit<Box<ClfError>>>,
+) -> bool {
+    // SAFETY: the header's contract for text.
+    let name = unsafe { text(name, "name") };
+    attempt(error, || Ok(required(position, "position")?.0.lock().play(name?)?)).is_some()
+}
+
+/// How many moves both sides have played since the empty board, the set-up or the FEN.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_moves_played(position: Option<&ClfPosition>) -> usize {
+    position.map_or(0, |position| position.0.lock().moves_played())
+}
+
+/// Whether it is White's turn.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_white_to_move(position: Option<&ClfPosition>) -> bool {
+    position.is_some_and(|position| position.0.lock().to_move() == Colour::White)
+}
+
+/// Shows the network a Go board turned or mirrored, by KataGo's numbers from 0 to 7. Results are
+/// turned back.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_set_symmetry(
+    position: Option<&ClfPosition>,
+    symmetry: i32,
+    error: Option<&mut MaybeUninit<Box<ClfError>>>,
+) -> bool {
+    let set = || handles::set_symmetry(&mut required(position, "position")?.0.lock(), symmetry);
+    attempt(error, set).is_some()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_free(position: Option<Box<ClfPosition>>) {
+    free(position);
+}

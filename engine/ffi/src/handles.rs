@@ -1,0 +1,142 @@
+//! The objects behind the handles of both languages. Each may be shared between threads.
+
+use std::ffi::CStr;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use clforge_engine::{
+    BackendKind, Evaluation, GameKind, Model, Options, Position, Precision, Record, RecordOptions,
+    Rules,
+};
+
+use crate::failure::{Failure, Result};
+
+/// A value that callers change through a shared handle.
+#[derive(Default)]
+pub struct Shared<T>(Mutex<T>);
+
+impl<T: Clone> Shared<T> {
+    pub fn new(value: T) -> Self {
+        Self(Mutex::new(value))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, T> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// A copy, so that a long evaluation does not hold the lock.
+    pub fn snapshot(&self) -> T {
+        self.lock().clone()
+    }
+}
+
+/// Sets the option that the command line calls `--name`.
+pub fn set_option(options: &mut Options, name: &str, value: &str) -> Result<()> {
+    let refuse = |choices| Err(Failure::argument(format!("{name} is {choices}, not {value:?}")));
+    let given = Some(value).filter(|value| !["auto", ""].contains(value));
+    match (name, given) {
+        ("backend", None) => options.backend = None,
+        ("backend", Some("cpu")) => options.backend = Some(BackendKind::Cpu),
+        ("backend", Some("opencl")) => options.backend = Some(BackendKind::OpenCl),
+        ("backend", _) => return refuse("auto, cpu or opencl"),
+        ("precision", None) => options.precision = None,
+        ("precision", Some("fp32")) => options.precision = Some(Precision::Fp32),
+        ("precision", Some("fp16")) => options.precision = Some(Precision::Fp16),
+        ("precision", _) => return refuse("auto, fp32 or fp16"),
+        ("threads", _) => match given.map(str::parse).transpose() {
+            Ok(threads) => options.threads = threads,
+            Err(_) => return refuse("auto or a number from 1"),
+        },
+        ("device", _) => options.device = given.map(Into::into),
+        ("cache-dir", _) => options.cache_dir = (!value.is_empty()).then(|| value.into()),
+        _ => {
+            return Err(Failure::argument(format!(
+                "there is no option {name:?}: there are backend, device, precision, threads and \
+                 cache-dir"
+            )));
+        }
+    }
+    Ok(())
+}
+
+pub fn game(model: &Model) -> &'static CStr {
+    if model.game() == GameKind::Go { c"go" } else { c"chess" }
+}
+
+pub fn go_position(width: i32, height: i32, rules: &str, komi: f32) -> Result<Position> {
+    let (Ok(columns), Ok(rows)) = (width.try_into(), height.try_into()) else {
+        return Err(Failure::argument(format!("a board cannot be {width}x{height}")));
+    };
+    Ok(Position::go(columns, rows, rules.parse::<Rules>()?, komi)?)
+}
+
+/// The position after `moves` moves of a record, or with a negative number after all of them.
+pub fn sgf_position(sgf: &[u8], moves: i32) -> Result<Position> {
+    let record = Record::parse(sgf, &RecordOptions::default())?;
+    Ok(record.position(moves.try_into().unwrap_or(record.moves()))?)
+}
+
+pub fn set_symmetry(position: &mut Position, symmetry: i32) -> Result<()> {
+    let refuse = |_| Failure::argument(format!("a symmetry is 0 to 7, not {symmetry}"));
+    Ok(position.set_symmetry(symmetry.try_into().map_err(refuse)?)?)
+}
+
+/// The single numbers of an evaluation, under the keys that `eval --json` gives them.
+pub fn values(evaluation: &Evaluation) -> Vec<(&'static str, f32)> {
+    let all = match evaluation {
+        Evaluation::Go(go) => vec![
+            ("whiteWin", Some(go.white_win)),
+            ("whiteLoss", Some(go.white_loss)),
+            ("noResult", Some(go.no_result)),
+            ("whiteLead", Some(go.white_lead)),
+            ("whiteScoreSelfplay", Some(go.white_score)),
+            ("whiteScoreSelfplaySq", Some(go.white_score_squared)),
+            ("varTimeLeft", go.variance_time),
+            ("shorttermWinlossError", go.shortterm_winloss_error),
+            ("shorttermScoreError", go.shortterm_score_error),
+            ("policyPass", Some(go.policy_pass)),
+        ],
+        Evaluation::Chess(chess) => {
+            vec![("q", Some(chess.q)), ("d", Some(chess.d)), ("m", chess.plies_left)]
+        }
+        _ => Vec::new(),
+    };
+    all.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// The policy for each point of a Go board, with -1 where a move is illegal.
+pub fn board_policy(evaluation: &Evaluation) -> Vec<f32> {
+    match evaluation {
+        Evaluation::Go(go) => go.policy.iter().map(|entry| entry.unwrap_or(-1.0)).collect(),
+        _ => Vec::new(),
+    }
+}
+
+pub fn ownership(evaluation: &Evaluation) -> &[f32] {
+    match evaluation {
+        Evaluation::Go(go) => &go.white_ownership,
+        _ => &[],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn auto_undoes_an_option_and_a_refusal_leaves_it() {
+        let mut options = Options::default();
+        set_option(&mut options, "threads", "3").unwrap();
+        let refusal = set_option(&mut options, "threads", "0").unwrap_err();
+        assert_eq!(refusal.message, r#"threads is auto or a number from 1, not "0""#);
+        assert_eq!(options.threads.map(usize::from), Some(3));
+        set_option(&mut options, "threads", "auto").unwrap();
+        assert_eq!(options.threads, None);
+    }
+
+    #[test]
+    fn a_cache_folder_may_be_called_auto() {
+        let mut options = Options::default();
+        set_option(&mut options, "cache-dir", "auto").unwrap();
+        assert_eq!(options.cache_dir, Some("auto".into()));
+    }
+}

@@ -1,0 +1,204 @@
+/* Cases for the C API: api NETWORK RECORD CASE... It prints only when one fails. */
+#include <math.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "clfengine.h"
+
+enum { THREADS = 4, ROUNDS = 25 };
+
+typedef struct {
+    char bytes[1 << 20];
+    size_t size;
+} Contents;
+
+static Contents network, record;
+static ClfModel *model;
+static ClfError *error;
+
+static void check(bool holds, int line) {
+    if (holds) return;
+    printf("line %d failed\n", line);
+    exit(1);
+}
+#define CHECK(condition) check(condition, __LINE__)
+
+static void read_file(const char *path, Contents *contents) {
+    FILE *file = fopen(path, "rb");
+    if (!file) exit(2);
+    contents->size = fread(contents->bytes, 1, sizeof contents->bytes, file);
+    CHECK(feof(file));
+    fclose(file);
+}
+
+static void expect_failure(bool result, ClfErrorKind kind, const char *words, int line) {
+    if (result || !error || clf_error_kind(error) != kind || !strstr(clf_error_message(error), words)) {
+        printf("line %d: kind %d, \"%s\"\n", line, clf_error_kind(error), clf_error_message(error));
+        exit(1);
+    }
+    clf_error_free(error);
+    error = NULL;
+}
+#define FAILS(call, kind, words) expect_failure(call, CLF_ERROR_KIND_##kind, words, __LINE__)
+
+static ClfOptions *options_for(const char *backend) {
+    ClfOptions *options = clf_options_new();
+    CHECK(clf_options_set(options, "backend", backend, NULL));
+    return options;
+}
+
+static ClfEvaluator *on_the_cpu(void) {
+    ClfOptions *options = options_for("cpu");
+    ClfEvaluator *evaluator = clf_evaluator_new(model, options, NULL);
+    clf_options_free(options);
+    CHECK(evaluator);
+    return evaluator;
+}
+
+static float lead(const ClfEvaluator *evaluator, ClfPosition *position) {
+    ClfEvaluation *evaluation = NULL;
+    CHECK(clf_evaluate(evaluator, &position, 1, &evaluation, NULL));
+    float value = clf_evaluation_value(evaluation, "whiteLead");
+    clf_evaluation_free(evaluation);
+    return value;
+}
+
+static void answers(void) {
+    ClfEvaluator *evaluator = on_the_cpu();
+    CHECK(!strcmp(clf_model_game(model), "go") && *clf_model_name(model) && *clf_version());
+    CHECK(!strcmp(clf_evaluator_precision(evaluator), "fp32") && !clf_evaluator_fallback(evaluator));
+
+    ClfPosition *batch[] = {
+        clf_position_go(9, 9, "chinese", 7, NULL),
+        clf_position_from_sgf(record.bytes, record.size, 1, NULL),
+        clf_position_go(5, 3, "japanese", 0.5f, NULL),
+    };
+    CHECK(clf_position_play(batch[0], "E5", &error) && !error);
+    CHECK(clf_position_white_to_move(batch[0]) && clf_position_moves_played(batch[0]) == 1);
+    ClfEvaluation *results[3];
+    CHECK(clf_evaluate(evaluator, batch, 3, results, NULL));
+    float unturned = clf_evaluation_value(results[0], "whiteLead");
+    CHECK(fabsf(clf_evaluation_value(results[1], "whiteLead") - unturned) < 1e-3f);
+    CHECK(isnan(clf_evaluation_value(results[0], "q")));
+    CHECK(clf_position_play(batch[2], "A1", NULL));
+    float before = lead(evaluator, batch[2]);
+    CHECK(clf_position_set_symmetry(batch[2], 5, NULL) && lead(evaluator, batch[2]) != before);
+
+    /* Results outlive what they came from. */
+    clf_evaluator_free(evaluator);
+    for (int i = 0; i < 3; i++) clf_position_free(batch[i]);
+    size_t points = 0, moves = 0;
+    const float *policy = clf_evaluation_policy(results[0], &points);
+    CHECK(points == 81 && policy[40] == -1 && policy[39] > 0);
+    CHECK(clf_evaluation_ownership(results[2], &points) && points == 15);
+    float probability = 0, total = 0;
+    while (clf_evaluation_move(results[2], moves, &probability)) {
+        total += probability;
+        moves++;
+    }
+    CHECK(moves == 16 && fabsf(total - 1) < 1e-4f);
+    for (int i = 0; i < 3; i++) clf_evaluation_free(results[i]);
+}
+
+static void errors(void) {
+    FAILS(clf_model_load("absent.bin.gz", &error), MODEL, "absent.bin.gz");
+    FAILS(clf_model_load("\xff", &error), ARGUMENT, "not UTF-8");
+    FAILS(clf_model_from_bytes(network.bytes, network.size / 2, &error), MODEL, "");
+    FAILS(clf_model_from_bytes(network.bytes, (size_t)-1, &error), ARGUMENT, "cannot have");
+    FAILS(clf_position_go(-1, 9, "aga", 7, &error), ARGUMENT, "-1x9");
+    FAILS(clf_position_go(9, 9, "martian", 7, &error), POSITION, "martian");
+    FAILS(clf_position_from_sgf("(;SZ[\0])", 8, -1, &error), POSITION, "SZ[\\0]");
+    FAILS(clf_position_from_sgf("(;B[aa];W[aa])", 14, -1, &error), ILLEGAL_MOVE, "move 2");
+    FAILS(clf_position_from_fen("8/8 w", &error), POSITION, "2 ranks");
+
+    ClfPosition *chess = clf_position_from_fen("startpos", NULL);
+    FAILS(clf_position_play(chess, "e2e5", &error), ILLEGAL_MOVE, "move 1 (e2e5)");
+    CHECK(clf_position_play(chess, "e4", NULL) && !clf_position_white_to_move(chess));
+    ClfEvaluator *evaluator = on_the_cpu();
+    ClfEvaluation *untouched = NULL;
+    FAILS(clf_evaluate(evaluator, &chess, 1, &untouched, &error), POSITION, "Go network");
+    CHECK(!untouched);
+    clf_evaluator_free(evaluator);
+    clf_position_free(chess);
+}
+
+static void nulls(void) {
+    ClfEvaluator *evaluator = on_the_cpu();
+    ClfPosition *none = NULL;
+    ClfEvaluation *result = NULL;
+    FAILS(clf_model_load(NULL, &error), ARGUMENT, "`path` is NULL");
+    FAILS(clf_model_from_bytes(NULL, 9, &error), ARGUMENT, "`bytes` is NULL");
+    FAILS(clf_options_set(NULL, "threads", "1", &error), ARGUMENT, "`options` is NULL");
+    FAILS(clf_position_play(NULL, "pass", &error), ARGUMENT, "`position` is NULL");
+    FAILS(clf_evaluator_new(NULL, NULL, &error), ARGUMENT, "`model` is NULL");
+    FAILS(clf_evaluate(evaluator, &none, 1, &result, &error), ARGUMENT, "`positions[i]` is NULL");
+    FAILS(clf_evaluate(evaluator, &none, 1, NULL, &error), ARGUMENT, "`evaluations` is NULL");
+    FAILS(clf_evaluate(NULL, NULL, 0, NULL, &error), ARGUMENT, "`evaluator` is NULL");
+    CHECK(clf_evaluate(evaluator, NULL, 0, NULL, NULL));
+    CHECK(!clf_model_load(NULL, NULL) && !clf_model_name(NULL) && !clf_position_copy(NULL));
+    CHECK(!clf_evaluator_device(NULL) && !clf_evaluation_move(NULL, 0, NULL));
+    CHECK(!clf_evaluation_policy(NULL, NULL) && isnan(clf_evaluation_value(NULL, NULL)));
+    clf_evaluator_free(evaluator);
+    clf_evaluator_free(NULL);
+    clf_evaluation_free(NULL);
+    clf_position_free(NULL);
+    clf_error_free(NULL);
+}
+
+typedef struct {
+    ClfEvaluator *evaluator;
+    ClfPosition *still, *moving;
+    float expected;
+} Common;
+
+static void *share(void *argument) {
+    const Common *common = argument;
+    for (int round = 0; round < ROUNDS; round++) {
+        CHECK(clf_position_play(common->moving, "pass", NULL));
+        CHECK(isfinite(lead(common->evaluator, common->moving)));
+        CHECK(fabsf(lead(common->evaluator, common->still) - common->expected) < 1e-3f);
+        CHECK(!strcmp(clf_evaluator_backend(common->evaluator), "cpu"));
+    }
+    clf_evaluator_free(on_the_cpu());
+    return NULL;
+}
+
+static void threads(void) {
+    Common common = {on_the_cpu(), clf_position_from_sgf(record.bytes, record.size, -1, NULL),
+                     clf_position_go(7, 7, "aga", 7, NULL), 0};
+    common.expected = lead(common.evaluator, common.still);
+    pthread_t ids[THREADS];
+    for (int i = 0; i < THREADS; i++) CHECK(!pthread_create(&ids[i], NULL, share, &common));
+    for (int i = 0; i < THREADS; i++) CHECK(!pthread_join(ids[i], NULL));
+    CHECK(clf_position_moves_played(common.moving) == THREADS * ROUNDS);
+    clf_position_free(common.still);
+    clf_position_free(common.moving);
+    clf_evaluator_free(common.evaluator);
+}
+
+static const struct {
+    const char *name;
+    void (*run)(void);
+} CASES[] = {
+    {"answers", answers}, {"errors", errors}, {"nulls", nulls}, {"threads", threads},
+};
+
+int main(int argc, char **argv) {
+    CHECK(argc > 3);
+    read_file(argv[1], &network);
+    read_file(argv[2], &record);
+    model = clf_model_from_bytes(network.bytes, network.size, NULL);
+    CHECK(model);
+    int ran = 0;
+    for (int i = 3; i < argc; i++) {
+        for (size_t j = 0; j < sizeof CASES / sizeof *CASES; j++) {
+            if (strcmp(argv[i], CASES[j].name)) continue;
+            CASES[j].run();
+            ran++;
+        }
+    }
+    clf_model_free(model);
+    return ran == argc - 3 ? 0 : 2;
+}

@@ -1,0 +1,94 @@
+//! The C example, and the cases of `api.c`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clforge_testkit::{Ran, run, tool};
+use tempfile::TempDir;
+
+use crate::example::{assert_answers_as_katago, inputs};
+use crate::{libraries, source};
+
+enum Linkage {
+    Shared,
+    Static,
+}
+
+struct Program {
+    file: PathBuf,
+    _folder: TempDir,
+}
+
+impl Program {
+    fn compile(code: &Path, linkage: Linkage) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("program");
+        let mut cc = Command::new(tool("cc"));
+        cc.args(["-std=c11", "-g", "-Wall", "-Wextra", "-pedantic", "-Werror", "-I"]);
+        cc.arg(source("include")).arg(code).arg("-o").arg(&file);
+        match linkage {
+            Linkage::Shared => cc.arg(libraries().join("libclfengine.so")),
+            Linkage::Static => cc.arg(libraries().join("libclfengine.a")).arg("-Wl,--gc-sections"),
+        };
+        run(cc.args(["-lm", "-ldl", "-lpthread"])).success();
+        Self { file, _folder: folder }
+    }
+
+    fn example(linkage: Linkage) -> Self {
+        Self::compile(&source("examples/evaluate.c"), linkage)
+    }
+
+    fn cases() -> Self {
+        Self::compile(&source("tests/embedding/api.c"), Linkage::Shared)
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.file);
+        command.args(inputs());
+        command
+    }
+
+    /// Any bad access or leak makes it fail.
+    fn under_valgrind(&self) -> Command {
+        let mut command = Command::new(tool("valgrind"));
+        command.args(["--quiet", "--leak-check=full", "--error-exitcode=99", "--fair-sched=yes"]);
+        command.arg(&self.file).args(inputs());
+        command
+    }
+}
+
+/// The cases print only when they fail, and the library never does.
+#[track_caller]
+fn assert_silent(ran: Ran) {
+    let ran = ran.success();
+    assert_eq!([ran.stdout, ran.stderr], ["", ""]);
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn the_example_is_clean_under_valgrind() {
+    let program = Program::example(Linkage::Shared);
+    let ran = run(program.under_valgrind().args(["backend", "cpu", "threads", "2"]));
+    assert_answers_as_katago(&ran.success().says("backend cpu"));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn the_example_links_statically_and_reports_a_failure() {
+    let program = Program::example(Linkage::Static);
+    assert_answers_as_katago(&run(program.command().args(["backend", "cpu"])).success());
+    run(program.command().args(["backend", "cuda"])).exits(1).says("auto, cpu or opencl");
+}
+
+#[test]
+#[ignore = "needs valgrind"]
+fn positions_errors_and_missing_arguments_are_clean_under_valgrind() {
+    let program = Program::cases();
+    assert_silent(run(program.under_valgrind().args(["answers", "errors", "nulls"])));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn threads_share_every_handle() {
+    assert_silent(run(Program::cases().command().arg("threads")));
+}
