@@ -3,12 +3,21 @@
 
 pub mod android;
 mod floor;
+mod invoke;
+pub mod macos;
 mod plan;
+mod stub;
 mod target;
 
 pub use floor::{Floors, Version};
+pub use invoke::Tool;
 pub use plan::{Compiler, OpenCl, Plan, Route, Toolchain};
+pub use stub::opencl_stub;
 pub use target::{Arch, Family, Target};
+
+/// The source that decides what a call of the compiler becomes, to tell one clforge's from another's.
+pub const INVOCATION_RULES: [&str; 3] =
+    [include_str!("invoke.rs"), include_str!("plan.rs"), include_str!("target.rs")];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -21,4 +30,6 @@ pub enum Error {
     BadVersion(String),
     #[error("{what} {value} is out of range: the choices run from {lowest} to {highest}")]
     OutOfRange { what: &'static str, value: String, lowest: String, highest: String },
+    #[error("there is no C++ library for {target}: {limits}")]
+    NoCxxLibrary { target: String, limits: &'static str },
 }

@@ -29,9 +29,10 @@ pub enum Toolchain {
         cxx: Vec<String>,
         ar: Vec<String>,
     },
-    /// `prebuilt` is the NDK's `toolchains/llvm/prebuilt/<host>`.
+    /// `prebuilt` is the NDK's `toolchains/llvm/prebuilt/<host>`, and `builtins` clang's runtime.
     Ndk {
         prebuilt: PathBuf,
+        builtins: Option<PathBuf>,
     },
     /// `lld` is the folder with Rust's `ld.lld`, and `builtins` its compiler runtime.
     AndroidStubs {
@@ -53,6 +54,7 @@ pub enum Toolchain {
     },
     Zig {
         program: PathBuf,
+        library: PathBuf,
     },
 }
 
@@ -104,6 +106,8 @@ pub struct Plan {
     pub sysroot: Option<PathBuf>,
     /// What selects the target, for every call of the compiler.
     pub compile_flags: Vec<String>,
+    /// What makes a libclang, which is not the plan's compiler, see the target's headers.
+    pub bindgen_flags: Vec<String>,
     /// Before the caller's arguments, in a call that links.
     pub link_flags: Vec<String>,
     /// After them.
@@ -127,12 +131,14 @@ impl Plan {
             ar: Vec::new(),
             sysroot: None,
             compile_flags: Vec::new(),
+            bindgen_flags: Vec::new(),
             link_flags: Vec::new(),
             link_libraries: Vec::new(),
             opencl,
         };
         plan.use_toolchain(toolchain);
         plan.link_flags.extend(plan.opencl_link_flags());
+        plan.bindgen_flags.extend(plan.opencl_include_flags());
         plan
     }
 
@@ -164,36 +170,42 @@ impl Plan {
             Toolchain::Host { cc, cxx, ar } => {
                 (self.cc, self.cxx, self.ar) = (cc.clone(), cxx.clone(), ar.clone());
             }
-            Toolchain::Ndk { prebuilt } => {
+            Toolchain::Ndk { prebuilt, builtins } => {
                 let tool = |name: &str| {
                     prebuilt.join("bin").join(name).with_extension(std::env::consts::EXE_EXTENSION)
                 };
                 self.use_clang(&Compiler::Clang { program: tool("clang"), ar: tool("llvm-ar") });
                 self.cxx = vec![flag("", &tool("clang++"))];
                 self.use_android(Route::Ndk, &prebuilt.join("sysroot"));
+                // rustc leaves it out, and C may call into it.
+                self.link_libraries.extend(builtins.iter().flat_map(|file| linker_input(file)));
             }
             Toolchain::AndroidStubs { compiler, sysroot, lld, builtins } => {
                 self.use_clang(compiler);
                 self.use_android(Route::AndroidStubs, sysroot);
                 self.use_lld(lld);
-                // Left alone, clang reads the host's /usr/include. Native TLS gives wrong values
-                // before Android 10, and outline atomics need the NDK's runtime.
-                self.compile_flags.extend(words("-nostdlibinc -ffreestanding -femulated-tls"));
+                // Left alone, clang reads the host's /usr/include, and its own headers ask for libc's.
+                self.select_headers(words("-nostdlibinc -ffreestanding"));
+                // Native TLS gives wrong values before Android 10, and outline atomics need the
+                // NDK's runtime.
+                self.compile_flags.extend(words("-fbuiltin -femulated-tls -fPIC"));
                 if self.target.arch == Arch::Arm64 {
                     self.compile_flags.push("-mno-outline-atomics".to_owned());
                 }
                 self.link_flags.extend(["-nostdlib".to_owned(), flag("-L", &sysroot.join("lib"))]);
                 self.link_flags.extend(words("-Wl,--no-undefined -Wl,--no-rosegment"));
                 self.link_libraries = words("-lclforge_rt -lunwind -lc -ldl");
-                self.link_libraries.push(flag("", builtins));
+                self.link_libraries.extend(linker_input(builtins));
             }
             Toolchain::MacosSdk { compiler, sdk, lld } => {
                 self.use_macos(Route::MacosSdk, compiler, sdk, lld.as_deref());
             }
             Toolchain::MacosStubs { compiler, sdk, lld } => {
                 self.use_macos(Route::MacosStubs, compiler, sdk, Some(lld));
+                // CMake tries the C++ compiler even in a project that has only C.
+                self.link_flags.push("-nostdlib++".to_owned());
             }
-            Toolchain::Zig { program } => {
+            Toolchain::Zig { program, library } => {
                 self.route = Route::Zig;
                 [self.cc, self.cxx, self.ar] = ["cc", "c++", "ar"].map(|verb| zig(program, verb));
                 let floor = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
@@ -201,12 +213,34 @@ impl Plan {
                 // zig would add a sanitizer to unoptimised code, whose runtime rustc leaves out.
                 self.compile_flags = vec![target, "-fno-sanitize=undefined".to_owned()];
                 self.link_flags.push("-Wl,--build-id=sha1".to_owned());
+                self.use_glibc_headers(&library.join("libc").join("include"));
             }
         }
     }
 
+    /// zig picks these folders by itself. Its versions differ in which of them exist.
+    fn use_glibc_headers(&mut self, headers: &Path) {
+        let own = &self.target.compiler_target;
+        let family = if self.target.arch == Arch::X86_64 { "x86" } else { "aarch64" };
+        let minor = self.glibc.map_or(0, |version| version.minor);
+        self.bindgen_flags =
+            words(&format!("--target={own} -nostdlibinc -D__GLIBC_MINOR__={minor}"));
+        let folders =
+            format!("{own} {family}-linux-gnu generic-glibc {family}-linux-any any-linux-any");
+        for folder in folders.split(' ') {
+            self.bindgen_flags.extend(["-idirafter".to_owned(), flag("", &headers.join(folder))]);
+        }
+    }
+
+    fn select_headers(&mut self, flags: Vec<String>) {
+        self.bindgen_flags.extend_from_slice(&flags);
+        self.compile_flags.extend(flags);
+    }
+
     fn use_clang(&mut self, compiler: &Compiler) {
-        self.compile_flags.push(format!("--target={}", self.clang_target()));
+        self.select_headers(vec![format!("--target={}", self.clang_target())]);
+        // One set of flags serves calls that only compile, only link or only assemble.
+        self.compile_flags.push("-Qunused-arguments".to_owned());
         match compiler {
             Compiler::Clang { program, ar } => {
                 (self.cc, self.ar) = (vec![flag("", program)], vec![flag("", ar)]);
@@ -226,7 +260,7 @@ impl Plan {
 
     fn use_android(&mut self, route: Route, sysroot: &Path) {
         (self.route, self.sysroot) = (route, Some(sysroot.to_owned()));
-        self.compile_flags.push(flag("--sysroot=", sysroot));
+        self.select_headers(vec![flag("--sysroot=", sysroot)]);
         // Android reads only the older kind of hash table before API level 23.
         self.link_flags.extend(words("-Wl,--hash-style=both -Wl,--build-id=sha1"));
         if self.target.arch.is_64_bit() {
@@ -237,7 +271,7 @@ impl Plan {
     fn use_macos(&mut self, route: Route, compiler: &Compiler, sdk: &Path, lld: Option<&Path>) {
         (self.route, self.sysroot) = (route, Some(sdk.to_owned()));
         self.use_clang(compiler);
-        self.compile_flags.extend(["-isysroot".to_owned(), flag("", sdk)]);
+        self.select_headers(vec!["-isysroot".to_owned(), flag("", sdk)]);
         if let Some(lld) = lld {
             self.use_lld(lld);
         }
@@ -252,6 +286,11 @@ pub(crate) fn flag(prefix: &str, path: &Path) -> String {
 
 pub(crate) fn words(text: &str) -> Vec<String> {
     text.split_whitespace().map(str::to_owned).collect()
+}
+
+/// Named plainly, the file would be compiled if the caller's arguments end under a `-x c`.
+fn linker_input(file: &Path) -> [String; 2] {
+    ["-Xlinker".to_owned(), flag("", file)]
 }
 
 fn zig(program: &Path, verb: &str) -> Vec<String> {

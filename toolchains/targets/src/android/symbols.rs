@@ -2,7 +2,7 @@
 
 use crate::Arch;
 
-const TABLE: &str = include_str!("../../data/android-symbols.tsv");
+pub(super) const TABLE: &str = include_str!("../../data/android-symbols.tsv");
 
 /// A public symbol of `libc`, `libm`, `libdl` or `liblog`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

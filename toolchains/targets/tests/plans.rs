@@ -1,0 +1,75 @@
+//! What each route makes of the calls that rustc, the cc crate and CMake make.
+
+use clforge_targets::{Compiler, Floors, OpenCl, Plan, Target, Tool, Toolchain, Version};
+
+fn clang() -> Compiler {
+    Compiler::Clang { program: "clang".into(), ar: "ar".into() }
+}
+
+fn android_stubs() -> Toolchain {
+    let (sysroot, lld, builtins) = ("/root".into(), "/lld".into(), "/builtins.rlib".into());
+    Toolchain::AndroidStubs { compiler: clang(), sysroot, lld, builtins }
+}
+
+fn plan(target: &str, toolchain: Toolchain) -> Plan {
+    let floors = Floors { api_level: 24, glibc: Version::new(2, 17), macos: Version::new(10, 15) };
+    let opencl = OpenCl { library: Some("/cl/libOpenCL.so".into()), ..OpenCl::default() };
+    Plan::new(Target::find(target).unwrap(), floors, &toolchain, opencl)
+}
+
+fn call(plan: &Plan, tool: Tool, given: &str) -> String {
+    let given: Vec<_> = given.split(' ').map(str::to_owned).collect();
+    match plan.invoke(tool, &given) {
+        Ok((program, arguments)) => [program, &arguments].concat().join(" ").replace('\\', "/"),
+        Err(error) => error.to_string(),
+    }
+}
+
+#[test]
+fn each_call_gets_what_its_route_needs_and_no_more() {
+    let ndk = |target| plan(target, Toolchain::Ndk { prebuilt: "/ndk".into(), builtins: None });
+    let stubs = plan("android-arm64", android_stubs());
+    let zig = plan("linux-arm64", Toolchain::Zig { program: "zig".into(), library: "/z".into() });
+    let mac = |target, lld: Option<&str>| {
+        let lld = lld.map(Into::into);
+        plan(target, Toolchain::MacosSdk { compiler: clang(), sdk: "/sdk".into(), lld })
+    };
+    let table: [(&Plan, &str, &[&str], &[&str]); 14] = [
+        (&stubs, "-shared -o x/liba-0123456789abcdef.so", &["-Wl,-soname,liba.so"], &[]),
+        (&zig, "-shared -o liba.so -Wl,-soname,liba.so.2", &[], &["-soname,liba.so "]),
+        (&mac("macos-arm64", None), "-dynamiclib -o /x/liba.dylib", &["@rpath/liba.dylib"], &[]),
+        (&ndk("arm64-v8a"), "a.o", &["android24", "max-page-size=16384", "-L/cl"], &["start_"]),
+        (&ndk("armeabi-v7a"), "a.o", &["armv7a-linux-androideabi24"], &["max-page-size"]),
+        (
+            &ndk("arm64-v8a"),
+            "--target=other -target more -c a.c",
+            &["-c a.c"],
+            &["other", "more", "-Wl"],
+        ),
+        (&stubs, "a.o -o a", &["/root/lib/start_program.o a.o", "-lunwind"], &["start_library"]),
+        (&stubs, "-shared a.o", &["start_library.o"], &["start_program"]),
+        (&stubs, "-v", &["-nostdlibinc"], &["start_", "-lc"]),
+        (&stubs, "a.o -lc++_shared", &["no C++ library", "sdkmanager --install"], &["clang"]),
+        (&zig, "a.o -lgcc_s -B/x -Wl,-O1 -lm", &["zig cc", "gnu.2.17", "a.o -lunwind -lm"], &[]),
+        (&mac("macos-arm64", None), "a.o -arch arm64", &["macos11.0"], &["-arch", "lld"]),
+        (&mac("macos-x86_64", Some("/lld")), "a.o", &["macos10.15", "-B/lld", "codesign"], &[]),
+        (&mac("macos-x86_64", None), "a.o -lc++", &["-isysroot /sdk", "-lc++"], &[]),
+    ];
+    for (plan, given, present, absent) in table {
+        let line = call(plan, Tool::Cc, given);
+        assert!(present.iter().all(|text| line.contains(text)), "{given}: {line}");
+        assert!(!absent.iter().any(|text| line.contains(text)), "{given}: {line}");
+    }
+    assert_eq!(call(&zig, Tool::Ranlib, "-D lib.a"), "zig ar s lib.a");
+}
+
+#[test]
+fn the_host_keeps_every_argument() {
+    let [cc, cxx, ar] = ["cc", "c++", "ar"].map(|name| vec![name.to_owned()]);
+    let host = plan("host", Toolchain::Host { cc, cxx, ar });
+    assert_eq!(host.floor(), None);
+    assert_eq!(
+        call(&host, Tool::Cxx, "-arch x --target=y -c a.cc"),
+        "c++ -arch x --target=y -c a.cc"
+    );
+}
