@@ -5,7 +5,7 @@ use std::process::Command;
 use clforge_engine::internals::formats::embedded;
 use clforge_testkit::run;
 
-use crate::reference::compare::disagreement;
+use crate::reference::cases::compare::disagreement;
 use crate::{eval, eval_command, small_network};
 
 const GAME: &str = "(;SZ[9]RU[Japanese]KM[6.5];B[ee];W[cc];B[gc])";

@@ -11,7 +11,7 @@ use clforge_engine::{Evaluation, Position, Record};
 use clforge_testkit::provisioned;
 
 use crate::random_game::random_game;
-use crate::reference::compare::disagreement;
+use crate::reference::cases::compare::disagreement;
 use crate::{eval, inputs, katago, small_model, small_network};
 
 const SAMPLE: Range<u64> = 0..21;

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::reference::compare::disagreement;
+use crate::reference::cases::compare::disagreement;
 
 #[test]
 fn the_comparison_notices_each_kind_of_difference() {
