@@ -1,6 +1,8 @@
 //! Running a [`Graph`]. Backends know no game and no file format.
 
 pub mod cpu;
+pub mod opencl;
+pub mod select;
 
 use crate::graph::{Extent, Graph, Shape, Size};
 

@@ -1,0 +1,77 @@
+// What every kernel starts with. OpenCL C 1.1, with no extension unless HALF_MATH is set.
+//
+// A tensor is a matrix with a row for each point of each sample. A row's length, its pitch, is a
+// multiple of 8, so vectors are aligned. Padding, and points outside a sample's board, hold zero.
+//
+//   HALF   tensors and weights are stored in 16 bits; arithmetic stays in 32
+//   VW     the width of a vector: 1, 2, 4 or 8
+//   LANES  work-items in a work-group, all in dimension 0: some devices allow no other shape
+
+#define JOIN_NOW(a, b) a##b
+#define JOIN(a, b) JOIN_NOW(a, b)
+#define KERNEL __kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void
+#define INLINE __attribute__((always_inline))
+#define UNROLL _Pragma("unroll")
+
+#if VW == 1
+typedef float floatV;
+#else
+typedef JOIN(float, VW) floatV;
+#endif
+
+// Without the fp16 extension `half` may only be pointed to, and some compilers refuse a typedef.
+#if HALF
+#define stored half
+#define load1(p) vload_half(0, p)
+#define loadN(n, p) JOIN(vloada_half, n)(0, p)
+#define store1(p, v) vstore_half(v, 0, p)
+#define storeN(n, p, v) JOIN(vstorea_half, n)(v, 0, p)
+// Rounding to 16 bits hides the error of the fast functions.
+#define exponential native_exp
+#define quotient native_divide
+#else
+#define stored float
+#define load1(p) (*(p))
+#define loadN(n, p) (*(__global const JOIN(float, n)*)(p))
+#define store1(p, v) (*(p) = (v))
+#define storeN(n, p, v) (*(__global JOIN(float, n)*)(p) = (v))
+#define exponential exp
+#define quotient(a, b) ((a) / (b))
+#endif
+
+#if VW == 1
+#define loadV load1
+#define storeV store1
+#else
+#define loadV(p) loadN(VW, p)
+#define storeV(p, v) storeN(VW, p, v)
+#endif
+#define floatsAt(p) (*(__global const floatV*)(p))
+
+#define total1(v) (v)
+#define total2(v) ((v).x + (v).y)
+#define total4(v) total2((v).lo + (v).hi)
+#define total8(v) total4((v).lo + (v).hi)
+#define totalV JOIN(total, VW)
+
+#define IDENTITY 0
+#define RELU 1
+#define MISH 2
+#define SILU 3
+#define TANH 4
+
+// NaN comes out as NaN, which fmax would swallow: an overflow must reach the host to be noticed.
+INLINE floatV activate(floatV x, int kind) {
+    if (kind == IDENTITY) return x;
+    if (kind == RELU) return select(x, (floatV)0.0f, x < 0.0f);
+    const floatV e = exponential(select(x, (floatV)20.0f, x > 20.0f));
+    if (kind == SILU) return x * quotient(e, e + 1.0f);
+    if (kind == TANH) return quotient(e * e - 1.0f, e * e + 1.0f);
+    const floatV n = e * (e + 2.0f);
+    return x * quotient(n, n + 2.0f);
+}
+
+// Whether a point of the canvas lies on a board of the given width and height.
+INLINE bool on_board(int point, int canvas_width, int2 board) {
+    return point % canvas_width < board.x && point / canvas_width < board.y;
+}

@@ -1,0 +1,78 @@
+// The PTX instructions that reach NVIDIA's tensor cores, from compute capability 8.0 on. Any other
+// compiler may die on this file, so the host sends it to NVIDIA's driver alone.
+
+#define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
+
+// Local memory is addressed in bytes, by 32-bit numbers.
+#define local_address(pointer) ((uint)(size_t)(pointer))
+
+// Starts to copy 16 bytes. With `bytes` as 0 it writes zeros instead. `cache` is "ca" to pass
+// through the first-level cache, or "cg" to go round it.
+#define copy_async(cache, to, from, bytes)                                                         \
+    asm volatile("cp.async." cache ".shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),      \
+                 "r"(bytes) : "memory")
+#define close_copy_group() asm volatile("cp.async.commit_group;" ::: "memory")
+#define await_all_groups_but(n) asm volatile("cp.async.wait_group %0;" ::"n"(n) : "memory")
+
+// Loads four 8x8 matrices of halves. Lane l gives the address of line l % 8 of matrix l / 8.
+#define load_matrices_as(layout, to, address)                                                      \
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4" layout ".shared.b16 {%0, %1, %2, %3}, [%4];"      \
+                 : "=r"((to)[0]), "=r"((to)[1]), "=r"((to)[2]), "=r"((to)[3])                      \
+                 : "r"(address) : "memory")
+#define load_matrices(to, address) load_matrices_as("", to, address)
+#define load_matrices_turned(to, address) load_matrices_as(".trans", to, address)
+
+// sums (16x8, floats) += a (16x16) * b (16x8). Lane l holds columns 2 * (l % 4) and the next, of
+// row l / 4 in sums[0] and sums[1], and of row l / 4 + 8 in sums[2] and sums[3].
+#define multiply_add(sums, a, b0, b1)                                                              \
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "                              \
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"                 \
+                 : "+f"((sums)[0]), "+f"((sums)[1]), "+f"((sums)[2]), "+f"((sums)[3])              \
+                 : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"(b0), "r"(b1))
+
+#define sync_warp() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
+
+INLINE uint pack_halves(float low, float high) {
+    uint packed;
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
+    return packed;
+}
+
+INLINE float2 unpack_halves(uint packed) {
+    float low, high;
+    asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
+        : "=f"(low), "=f"(high) : "r"(packed));
+    return (float2)(low, high);
+}
+
+INLINE float power_of_two(float x) {
+    float power;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
+    return power;
+}
+
+// The value that lane `own ^ mask` holds.
+INLINE float exchange(float value, int mask) {
+    float other;
+    asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(mask));
+    return other;
+}
+
+// Vectors of halves move as one word, whatever the driver's own functions would do.
+INLINE float8 load_halves8(__global const half* from) {
+    const uint4 words = *(__global const uint4*)from;
+    return (float8)(unpack_halves(words.x), unpack_halves(words.y), unpack_halves(words.z),
+                    unpack_halves(words.w));
+}
+
+INLINE uint2 pack_halves4(float4 value) {
+    return (uint2)(pack_halves(value.x, value.y), pack_halves(value.z, value.w));
+}
+
+#define store_halves4(to, value) (*(__global uint2*)(to) = pack_halves4(value))
+#define store_halves8(to, value)                                                                   \
+    (*(__global uint4*)(to) = (uint4)(pack_halves4((value).lo), pack_halves4((value).hi)))
+#undef loadN
+#undef storeN
+#define loadN(n, p) JOIN(load_halves, n)(p)
+#define storeN(n, p, v) JOIN(store_halves, n)(p, v)

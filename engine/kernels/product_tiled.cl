@@ -1,0 +1,107 @@
+// A matrix product through local memory, for GPUs that have it on the chip. VW is 4.
+//
+// A work-group of GM by GN work-items takes KT of the depth at a time, and fetches the next slice
+// into registers while it works on this one. A work-item sums TM rows by TN vectors, in blocks of
+// 4 by 4 that are spread over the tile so that neighbours read neighbouring banks.
+
+#define TILE_ROWS (GM * TM)
+#define TILE_COLUMNS (GN * TN * 4)
+// The left tile is stored turned over, and one spare vector a line staggers its banks.
+#define LEFT_LINE (TILE_ROWS / 4 + 1)
+#define RIGHT_LINE (TILE_COLUMNS / 4)
+// Vectors in each tile, and those that one work-item fetches.
+#define LEFT_VECTORS (TILE_ROWS * KT / 4)
+#define RIGHT_VECTORS (RIGHT_LINE * KT)
+#define LEFT_SHARE ((LEFT_VECTORS + LANES - 1) / LANES)
+#define RIGHT_SHARE ((RIGHT_VECTORS + LANES - 1) / LANES)
+
+#define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
+#define HAS_VECTOR(n, vectors) ((vectors) % LANES == 0 || lane + n * LANES < (vectors))
+
+KERNEL product_tiled(PRODUCT_PARAMETERS) {
+    __local float4 left[2][KT * LEFT_LINE];
+    __local float4 right[2][KT * RIGHT_LINE];
+    const int lane = get_local_id(0), product = get_group_id(2);
+    const int first_row = get_group_id(0) * TILE_ROWS, first_column = get_group_id(1) * TILE_COLUMNS;
+    const int panel_length = size * size * depth * 8, reach = size / 2;
+    const int own_row = lane / GN, own_column = lane % GN;
+    output += product * rows * columns;
+
+    const int left_k = lane % (KT / 4) * 4;
+    int2 points[LEFT_SHARE];
+    int sources[LEFT_SHARE], panels[RIGHT_SHARE];
+    EACH(n, LEFT_SHARE) points[n] = point_of(first_row + (lane + n * LANES) / (KT / 4), width, height);
+    EACH(n, RIGHT_SHARE) {
+        const int vector = lane + n * LANES;
+        const int column = min(first_column + vector % RIGHT_LINE * 4, columns - 4);
+        panels[n] = (product * columns + column) / 8 * panel_length + vector / RIGHT_LINE * 8 + column % 8;
+    }
+    float4 sums[TM][TN], next_left[LEFT_SHARE], next_right[RIGHT_SHARE];
+    EACH(i, TM) EACH(j, TN) sums[i][j] = 0.0f;
+
+    // Each turn fetches slice `step` and sums the slice before it.
+    const int steps = size * size * ((depth + KT - 1) / KT);
+    int k = 0, tap = 0;
+    for (int step = 0; step <= steps; step++) {
+        if (step < steps) {
+            if (k == 0) {
+                const int dx = tap % size - reach, dy = tap / size - reach;
+                EACH(n, LEFT_SHARE) {
+                    const int row = first_row + (lane + n * LANES) / (KT / 4);
+                    const bool real = row < rows && has_neighbour(points[n], dx, dy, width, height);
+                    sources[n] = real ? (product * rows + row + dy * width + dx) * depth : zeros;
+                }
+            }
+            EACH(n, LEFT_SHARE) {
+                next_left[n] = loadV(input + (k + left_k < depth ? sources[n] + k + left_k : zeros));
+            }
+            EACH(n, RIGHT_SHARE) if (HAS_VECTOR(n, RIGHT_VECTORS)) {
+                next_right[n] = loadV(weights + panels[n] + (tap * depth + k) * 8);
+            }
+            k += KT;
+            if (k >= depth) k = 0, tap++;
+        }
+        if (step > 0) {
+            __local const float4* a_line = left[~step & 1] + own_row;
+            __local const float4* b_line = right[~step & 1] + own_column;
+            EACH(line, KT) {
+                float4 b[TN];
+                EACH(j, TN) b[j] = b_line[line * RIGHT_LINE + j * GN];
+                EACH(i, TM / 4) {
+                    const float4 a = a_line[line * LEFT_LINE + i * GM];
+                    EACH(j, TN) {
+                        sums[4 * i][j] += a.x * b[j];
+                        sums[4 * i + 1][j] += a.y * b[j];
+                        sums[4 * i + 2][j] += a.z * b[j];
+                        sums[4 * i + 3][j] += a.w * b[j];
+                    }
+                }
+            }
+        }
+        EACH(n, LEFT_SHARE) if (HAS_VECTOR(n, LEFT_VECTORS)) {
+            __local float* to = (__local float*)(left[step & 1] + left_k * LEFT_LINE);
+            to += (lane + n * LANES) / (KT / 4);
+            to[0] = next_left[n].x;
+            to[4 * LEFT_LINE] = next_left[n].y;
+            to[8 * LEFT_LINE] = next_left[n].z;
+            to[12 * LEFT_LINE] = next_left[n].w;
+        }
+        EACH(n, RIGHT_SHARE) if (HAS_VECTOR(n, RIGHT_VECTORS)) {
+            right[step & 1][lane + n * LANES] = next_right[n];
+        }
+        barrier(CLK_LOCAL_MEM_FENCE);
+    }
+
+    // The rows queue up for one copy of the epilogue: see product_direct.cl.
+#pragma unroll 1
+    for (int i = 0; i < TM; i++) {
+        const int row = first_row + (i / 4 * GM + own_row) * 4 + i % 4;
+        EACH(j, TN) {
+            const int column = first_column + (j * GN + own_column) * 4;
+            if (row < rows && column < columns) {
+                finish(sums[0][j] + addend(row, column, EPILOGUE), row, column, EPILOGUE);
+            }
+        }
+        EACH(n, TM - 1) EACH(j, TN) sums[n][j] = sums[n + 1][j];
+    }
+}

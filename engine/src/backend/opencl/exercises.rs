@@ -1,0 +1,216 @@
+//! Small graphs with awkward sizes, on which kernels are checked against the plain CPU path.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::{Choices, Gpu, Kernels, ProductShape, Result, Session, Tile, Variant, compare};
+use crate::Precision;
+use crate::backend::cpu::plain;
+use crate::backend::{Batch, Sample};
+use crate::graph::{Activation, Affine, Conv, Graph, Pooling, Size, Tensor};
+
+const BOARD: Size = Size { width: 7, height: 6 };
+
+/// A graph, and the tile for its products.
+#[derive(Clone, Debug)]
+pub struct Exercise {
+    pub graph: Arc<Graph>,
+    pub tile: Tile,
+}
+
+/// Inputs of the given sizes, with every value between -1 and 1.
+pub fn random_samples(graph: &Graph, sizes: &[Size], seed: u64) -> Vec<Sample> {
+    let mut rng = Rng::with_seed(seed);
+    let sample = |&size: &Size| Sample {
+        size,
+        spatial: noise(&mut rng, graph.shape(Graph::SPATIAL).len(size), 1.0),
+        global: noise(&mut rng, graph.channels(Graph::GLOBAL), 1.0),
+    };
+    sizes.iter().map(sample).collect()
+}
+
+fn noise(rng: &mut Rng, len: usize, reach: f32) -> Vec<f32> {
+    (0..len).map(|_| (rng.f32() * 2.0 - 1.0) * reach).collect()
+}
+
+/// A graph whose weights are drawn so that every layer's values stay near 1.
+struct Draft {
+    graph: Graph,
+    rng: Rng,
+}
+
+impl Draft {
+    fn new(board: Size, channels: usize) -> Self {
+        Self { graph: Graph::new(board, channels, 3), rng: Rng::with_seed(1) }
+    }
+
+    fn conv(&mut self, input: Tensor, size: usize, outputs: usize) -> &mut Conv {
+        let terms = size * size * self.graph.channels(input);
+        let weights = noise(&mut self.rng, terms * outputs, 3.0 / (terms as f32).sqrt());
+        let conv = self.graph.conv(input, size, weights);
+        conv.bias = noise(&mut self.rng, outputs, 0.5);
+        conv
+    }
+
+    fn affine(&mut self, channels: usize, activation: Activation) -> Affine {
+        let [scale, bias] = [1.0, 0.5].map(|reach| noise(&mut self.rng, channels, reach));
+        Affine { scale, bias, activation }
+    }
+
+    fn finish(mut self, outputs: &[Tensor], tiles: &[Tile]) -> Vec<Exercise> {
+        self.graph.outputs = outputs.to_vec();
+        let graph = Arc::new(self.graph);
+        tiles.iter().map(|&tile| Exercise { graph: graph.clone(), tile }).collect()
+    }
+}
+
+impl Exercise {
+    /// One layer of `shape`, with the epilogue that such a layer usually has.
+    pub fn layer(shape: &ProductShape, board: Size) -> Arc<Graph> {
+        let mut draft = Draft::new(board, shape.depth);
+        let conv = draft.conv(Graph::SPATIAL, shape.size, shape.columns);
+        conv.residual = (!shape.pairs && shape.depth == shape.columns).then_some(Graph::SPATIAL);
+        let sum = conv.output;
+        let affine = draft.affine(shape.columns, Activation::Mish);
+        let graph = &mut draft.graph;
+        let output = if shape.pairs { graph.swiglu(sum) } else { graph.second_output(sum, affine) };
+        graph.outputs.push(output);
+        Arc::new(draft.graph)
+    }
+
+    /// Every filter size, activation and step of the epilogue.
+    pub fn products(tiles: &[Tile]) -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 5);
+        let conv = draft.conv(Graph::GLOBAL, 1, 19);
+        conv.activation = Activation::Tanh;
+        let bias = conv.output;
+        let conv = draft.conv(Graph::SPATIAL, 5, 19);
+        conv.sample_bias = Some(bias);
+        let trunk = conv.output;
+        let affine = draft.affine(19, Activation::Mish);
+        let opened = draft.graph.second_output(trunk, affine);
+        let conv = draft.conv(opened, 3, 19);
+        (conv.residual, conv.sample_bias, conv.activation) = (Some(trunk), Some(bias), Activation::Silu);
+        let sum = conv.output;
+        let affine = draft.affine(19, Activation::Relu);
+        let closed = draft.graph.second_output(sum, affine);
+        let wide = draft.conv(closed, 3, 42).output;
+        let last = draft.conv(wide, 1, 3).output;
+        draft.finish(&[sum, last, bias], tiles)
+    }
+
+    /// Both steps that work on pairs of columns, with attention of these dimensions between.
+    fn transformer(heads: [usize; 2], dims: [usize; 2], board: Size, tile: Tile) -> Vec<Self> {
+        let mut draft = Draft::new(board, 6);
+        let channels = (heads[0] + heads[1]) * dims[0] + heads[1] * dims[1];
+        let projected = draft.conv(Graph::SPATIAL, 1, channels).output;
+        let rope = noise(&mut draft.rng, heads[1] * dims[0], 1.5).as_chunks().0.to_vec();
+        let attended = draft.graph.attention(projected, heads, dims, rope);
+        let doubled = draft.conv(attended, 1, 22).output;
+        let gated = draft.graph.swiglu(doubled);
+        draft.finish(&[attended, gated], &[tile])
+    }
+
+    pub(super) fn direct() -> Vec<Self> {
+        let phone = Tile::direct(8, [4, 2], [3, 2]);
+        Self::products(&[Tile::SAFE, phone, phone.with_half_math(true)])
+    }
+
+    pub(super) fn tiled() -> Vec<Self> {
+        let tiles = [
+            Tile::tiled(16, [4, 8], [8, 1]),
+            Tile::tiled(8, [8, 4], [4, 2]),
+            Tile::tensor_cores([32, 3], [2, 2], [3, 2]),
+            Tile::tensor_cores([64, 2], [1, 2], [1, 4]).with_winograd(true),
+        ];
+        Self::products(&tiles)
+    }
+
+    pub(super) fn winograd() -> Vec<Self> {
+        Self::products(&[Tile::SAFE.with_winograd(true)])
+    }
+
+    pub(super) fn attention() -> Vec<Self> {
+        let two_chunks = Size { width: 9, height: 8 };
+        let odd = Self::transformer([3, 1], [6, 3], BOARD, Tile::SAFE);
+        [odd, Self::transformer([4, 2], [32, 16], two_chunks, Tile::SAFE)].concat()
+    }
+
+    pub(super) fn pool() -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 11);
+        let kinds = [Pooling::Mean, Pooling::MeanAndMax, Pooling::MeanBySize];
+        let pooled = kinds.map(|kind| draft.graph.pool(Graph::SPATIAL, kind));
+        let outputs = pooled.map(|tensor| draft.conv(tensor, 1, 9).output);
+        draft.finish(&[pooled, outputs].concat(), &[Tile::SAFE])
+    }
+
+    pub(super) fn rms_norm() -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 75);
+        let outputs = [(false, Activation::Identity), (true, Activation::Silu)].map(|(whole, activation)| {
+            let affine = draft.affine(75, activation);
+            let normed = draft.graph.rms_norm(Graph::SPATIAL, 1e-3, whole, affine);
+            [normed, draft.conv(normed, 3, 2).output]
+        });
+        draft.finish(outputs.as_flattened(), &[Tile::SAFE])
+    }
+
+    pub(super) fn excite() -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 11);
+        let gates = draft.conv(Graph::GLOBAL, 1, 22).output;
+        let input = draft.conv(Graph::SPATIAL, 1, 11).output;
+        let excited = draft.graph.excite(input, gates, Graph::SPATIAL, Activation::Relu);
+        let next = draft.conv(excited, 3, 2).output;
+        draft.finish(&[excited, next], &[Tile::SAFE])
+    }
+
+    pub(super) fn flatten() -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 3);
+        let flat = draft.graph.flatten(Graph::SPATIAL);
+        let next = draft.conv(flat, 1, 5).output;
+        draft.finish(&[flat, next], &[Tile::SAFE])
+    }
+
+    /// Whether `gpu` has what the tile needs.
+    pub fn applies(&self, gpu: &Gpu, precision: Precision, kernels: Kernels) -> bool {
+        let shape = ProductShape { size: 3, depth: 8, columns: 8, pairs: false };
+        self.tile.suits(&shape, precision == Precision::Fp16)
+            && self.tile.check(&gpu.device, kernels).is_ok()
+    }
+
+    /// Checks a batch of mixed boards and then a lone one, and gives the variants that ran.
+    pub fn run(&self, gpu: &Rc<Gpu>, precision: Precision, kernels: Kernels) -> Result<Vec<Variant>> {
+        let choices = Choices { forced: Some(self.tile), ..Choices::untuned(precision, kernels) };
+        let mut session = Session::new(gpu.clone(), self.graph.clone(), choices)?;
+        let full = self.graph.board;
+        let sizes = match self.graph.has_fixed_board() {
+            true => [full; 4],
+            false => [Size { width: 2, height: 5 }, full, Size::square(1), Size { width: 5, height: 3 }],
+        };
+        let samples = random_samples(&self.graph, &sizes, 2);
+        for samples in [&samples[..], &samples[3..]] {
+            for (sample, answer) in samples.iter().zip(session.run(Batch(samples))?) {
+                compare(&answer, &plain::run(&self.graph, sample), precision)?;
+            }
+        }
+        Ok(session.code_of(Batch(&samples[3..]))?.1)
+    }
+}
+
+/// The test that each entry of the kernel table gets.
+#[cfg(test)]
+pub(super) fn assert_kernel_is_right(kernel: super::Kernel) {
+    let device = super::Device::ranked(None).unwrap().remove(0);
+    let gpu = Gpu::open(device, None, super::Pulse::default()).unwrap();
+    for precision in [Precision::Fp32, Precision::Fp16] {
+        let mut exercises = kernel.exercises();
+        exercises.retain(|exercise| exercise.applies(&gpu, precision, Kernels::All));
+        assert!(!exercises.is_empty());
+        for exercise in exercises {
+            let ran = exercise.run(&gpu, precision, Kernels::All);
+            let ran = ran.unwrap_or_else(|why| panic!("{precision}, {:?}: {why}", exercise.tile));
+            assert!(ran.iter().any(|variant| variant.kernel == kernel));
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! An open device, and the kernels that have been built for it.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use clforge_opencl::{Context, Program, Queue};
+use clforge_tune::Reason;
+
+use super::binaries::Binaries;
+use super::kernels::BUILD_OPTIONS;
+use super::{Device, Failure, Result, Variant};
+
+/// Counts the driver's slow calls as they return, so that another thread can tell a hang from a
+/// long job.
+#[derive(Clone, Debug, Default)]
+pub struct Pulse(Arc<AtomicU32>);
+
+impl Pulse {
+    pub fn beat(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn count(&self) -> u32 {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// A variant that the device can launch.
+#[derive(Debug)]
+pub(super) struct Built {
+    pub variant: Variant,
+    pub kernel: RefCell<clforge_opencl::Kernel>,
+    /// Where it came from, until it has been kept on disk.
+    unsaved: RefCell<Option<Program>>,
+}
+
+#[derive(Debug)]
+pub struct Gpu {
+    pub device: Device,
+    pub(super) queue: Queue,
+    pub(super) pulse: Pulse,
+    binaries: Option<Binaries>,
+    /// Failures are kept too, so that nothing is compiled twice.
+    built: RefCell<HashMap<Variant, Result<Rc<Built>>>>,
+}
+
+impl Gpu {
+    /// Compiled kernels are kept under `cache`, if there is one.
+    pub fn open(device: Device, cache: Option<&Path>, pulse: Pulse) -> Result<Rc<Self>> {
+        let unreal = || Failure::new(Reason::Unsupported, "no driver lists this device");
+        let queue = Context::new(&device.handle.ok_or_else(unreal)?)?.queue()?;
+        let binaries = cache.map(|folder| Binaries::new(folder, &device.key()));
+        pulse.beat();
+        Ok(Rc::new(Self { device, queue, pulse, binaries, built: RefCell::default() }))
+    }
+
+    pub(super) fn context(&self) -> &Context {
+        self.queue.context()
+    }
+
+    /// Builds `variant`, unless it breaks a limit of the device or, once built, one of its own.
+    pub(super) fn build(&self, variant: &Variant) -> Result<Rc<Built>> {
+        let mut built = self.built.borrow_mut();
+        if let Some(known) = built.get(variant) {
+            return known.clone();
+        }
+        let result = self.compile(variant).map(Rc::new).map_err(|Failure { reason, text }| {
+            Failure::new(reason, format!("{}: {text}", variant.name()))
+        });
+        self.pulse.beat();
+        built.insert(variant.clone(), result.clone());
+        result
+    }
+
+    fn compile(&self, variant: &Variant) -> Result<Built> {
+        let refused = |reason: Reason| Failure::new(reason, reason.to_string());
+        let failed = |error: clforge_opencl::Error| {
+            let text: String = error.to_string().replace('\n', " ").chars().take(600).collect();
+            Failure::new(Reason::BuildFailed, text)
+        };
+        if variant.tensor_cores && !self.device.tensor_cores {
+            return Err(refused(Reason::Unsupported));
+        }
+        self.device.limits().check(&variant.demand()).map_err(refused)?;
+
+        let source = variant.source();
+        let stored = self.binaries.as_ref().and_then(|binaries| binaries.load(&source));
+        let loaded = stored.and_then(|binary| {
+            self.context().build_binary(&binary, BUILD_OPTIONS).ok()?.kernel(variant.name()).ok()
+        });
+        let (kernel, unsaved) = match loaded {
+            Some(kernel) => (kernel, None),
+            None => {
+                let program = self.context().build(&source, BUILD_OPTIONS).map_err(failed)?;
+                (program.kernel(variant.name()).map_err(failed)?, Some(program))
+            }
+        };
+        let allowed = kernel.limits()?.max_work_group_size;
+        if variant.lanes as u64 > allowed {
+            let text = format!("it may have {allowed} work-items, and needs {}", variant.lanes);
+            return Err(Failure::new(Reason::KernelLimit, text));
+        }
+        Ok(Built { variant: variant.clone(), kernel: kernel.into(), unsaved: unsaved.into() })
+    }
+
+    /// Keeps a kernel on disk. It is called only once the kernel has given right answers.
+    pub(super) fn keep(&self, built: &Built) {
+        if let (Some(binaries), Some(program)) = (&self.binaries, built.unsaved.take()) {
+            binaries.save(&built.variant.source(), &program.binary().unwrap_or_default());
+            self.pulse.beat();
+        }
+    }
+
+    /// Removes from the disk a kernel that took part in a wrong answer.
+    pub(super) fn discard(&self, built: &Built) {
+        if let Some(binaries) = &self.binaries {
+            binaries.forget(&built.variant.source());
+        }
+    }
+}

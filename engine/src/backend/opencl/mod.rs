@@ -1,0 +1,65 @@
+//! The OpenCL backend: the whole network stays on the device.
+//!
+//! A [`Gpu`] is an open device with its compiled kernels. A [`Session`] runs one graph on it,
+//! with the kernels that its [`Choices`] prefer. Both trust the driver and belong to one thread:
+//! [`select`](super::select) adds the checks and the deadline that make them safe to rely on.
+
+mod binaries;
+mod choices;
+mod compare;
+mod device;
+mod exercises;
+mod gpu;
+mod kernels;
+mod layers;
+mod plan;
+mod session;
+mod storage;
+mod tile;
+mod transfer;
+mod weights;
+
+use clforge_tune::Reason;
+
+pub use choices::{Choices, ProductTask};
+pub use compare::compare;
+pub use device::{Class, Device, Kernels};
+pub use exercises::{Exercise, random_samples};
+pub use gpu::{Gpu, Pulse};
+pub use kernels::{Kernel, Variant};
+pub use layers::{ProductShape, product_shapes};
+pub use session::{Session, Timing};
+pub use tile::Tile;
+
+/// Why a device, or one way of using it, did not work.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{text}")]
+pub struct Failure {
+    pub reason: Reason,
+    pub text: String,
+}
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+impl Failure {
+    pub fn new(reason: Reason, text: impl Into<String>) -> Self {
+        Self { reason, text: text.into() }
+    }
+}
+
+impl From<clforge_opencl::Error> for Failure {
+    fn from(error: clforge_opencl::Error) -> Self {
+        Self::new(Reason::LaunchFailed, error.to_string())
+    }
+}
+
+impl From<Failure> for super::Error {
+    fn from(failure: Failure) -> Self {
+        Self(failure.text)
+    }
+}
+
+/// The length of a stored row of `channels`. Vectors of up to 8 are then aligned.
+const fn pitch(channels: usize) -> usize {
+    channels.next_multiple_of(8)
+}

@@ -1,0 +1,57 @@
+//! The launch for attention.
+
+use super::super::kernels::HAS_TENSOR_CORE_KERNELS;
+use super::super::{Class, Kernel, Kernels, Result, Variant};
+use super::{Operand, Planner, ints};
+use crate::graph::{Attention, Size};
+
+/// Points whose keys and values the portable kernel holds in local memory.
+const STAGED: usize = 32;
+
+impl Planner<'_> {
+    pub(super) fn attention(&mut self, attention: &Attention) -> Result<()> {
+        let &Attention { input, output, heads, kv_heads, .. } = attention;
+        let (group_points, built) = self.first_that_builds(self.attention_variants(attention))?;
+        let Size { width, height } = self.pass.canvas;
+        let mut operands = vec![self.tensor(input), self.tensor(output), Operand::Boards];
+        let pitches = [input, output].map(|tensor| self.layers.pitch(tensor));
+        operands.extend(ints([heads, kv_heads, pitches[0], pitches[1], width, height]));
+        let items = (width * height).div_ceil(group_points) * built.variant.lanes;
+        self.launch(built, items, [heads, self.pass.count], operands);
+        Ok(())
+    }
+
+    /// Each with the points that one of its work-groups takes, best first.
+    fn attention_variants(&self, attention: &Attention) -> Vec<(usize, Variant)> {
+        let &Attention { heads, key_dim, value_dim, .. } = attention;
+        let (device, half) = (&self.gpu.device, self.choices.half());
+        let divides = |width: &usize| key_dim % width == 0 && value_dim % width == 0;
+        let variant = |lanes, width, queries| {
+            let macros = [("KEY_DIM", key_dim), ("VALUE_DIM", value_dim), ("QUERIES", queries)];
+            Variant::new(Kernel::Attention, half, lanes, width).with(&macros)
+        };
+        // A second query halves the loads, if there are registers for it and work to spare.
+        let (count, canvas) = self.pass.chosen_for;
+        let busy = count * heads * canvas.points() >= device.compute_units() * 512;
+        let queries = if busy && key_dim + value_dim <= 64 { 2 } else { 1 };
+
+        let mut variants = Vec::new();
+        let allowed = HAS_TENSOR_CORE_KERNELS && self.choices.kernels == Kernels::All;
+        if allowed && device.tensor_cores && half && divides(&16) {
+            let shared = variant(128, 8, queries).sharing(256 * (key_dim + value_dim + 8));
+            variants.push((64 * queries, Variant { tensor_cores: true, ..shared }));
+        }
+        let widths = if device.class() == Class::Cpu { [8, 4, 2] } else { [4, 2, 1] };
+        let width = widths.into_iter().find(divides).unwrap_or(1);
+        for &lanes in self.choices.lanes(device) {
+            if device.class() == Class::Desktop && lanes > 1 {
+                let lanes = lanes.min(64);
+                let staged = variant(lanes, width, queries).with(&[("STAGED", STAGED)]);
+                variants.push((lanes * queries, staged.sharing(4 * STAGED * (key_dim + value_dim))));
+            } else {
+                variants.push((lanes, variant(lanes, width, 1)));
+            }
+        }
+        variants
+    }
+}

@@ -1,0 +1,76 @@
+//! Launches for the kernels that do little arithmetic.
+
+use super::super::storage::Fixed;
+use super::super::{Kernel, Result, Variant, weights};
+use super::{Operand, Planner, activation_code, ints};
+use crate::graph::{Excite, Pooling, RmsNorm, Size, Tensor};
+
+impl Planner<'_> {
+    pub(super) fn pool(&mut self, input: Tensor, kind: Pooling, output: Tensor) -> Result<()> {
+        let built = self.untuned(|half, lanes| {
+            Variant::new(Kernel::Pool, half, lanes.min(64), 8).sharing(64 * lanes.min(64))
+        })?;
+        let kind = match kind {
+            Pooling::Mean => 0,
+            Pooling::MeanAndMax => 1,
+            Pooling::MeanBySize => 2,
+        };
+        let (Size { width, height }, pitch) = (self.pass.canvas, self.layers.pitch(input));
+        let channels = self.layers.graph.channels(input);
+        let mut operands = vec![self.tensor(input), self.tensor(output), Operand::Boards];
+        operands.extend(ints([channels, pitch, self.layers.pitch(output), width, height, kind]));
+        let items = pitch / 8 * built.variant.lanes;
+        self.launch(built, items, [self.pass.count, 1], operands);
+        Ok(())
+    }
+
+    pub(super) fn rms_norm(&mut self, index: usize, norm: &RmsNorm) -> Result<()> {
+        let built = self
+            .untuned(|half, lanes| Variant::new(Kernel::RmsNorm, half, lanes, 8).sharing(4 * lanes))?;
+        let constants = self.storage.fixed(Fixed::Constants(index), || weights::affine(&norm.affine))?;
+        let (Size { width, height }, lanes) = (self.pass.canvas, built.variant.lanes);
+        let (span_rows, team) = if norm.whole_board { (width * height, lanes) } else { (1, lanes.min(8)) };
+        let spans = self.rows(norm.input) / span_rows;
+        let (channels, pitch) = (self.layers.graph.channels(norm.input), self.layers.pitch(norm.input));
+        let mut operands = vec![self.tensor(norm.input), self.tensor(norm.output)];
+        operands.extend([Operand::Fixed(constants), Operand::Boards]);
+        operands.extend(ints([spans, span_rows, team, channels, pitch, width, height]));
+        operands.extend(ints([self.pass.mixed.into(), activation_code(norm.affine.activation)]));
+        operands.push(Operand::Float(norm.epsilon));
+        self.launch(built, spans * team, [1, 1], operands);
+        Ok(())
+    }
+
+    pub(super) fn excite(&mut self, excite: &Excite) -> Result<()> {
+        let &Excite { input, gates, residual, output, activation } = excite;
+        let built = self.untuned(|half, lanes| Variant::new(Kernel::Excite, half, lanes, 1))?;
+        let (Size { width, height }, rows) = (self.pass.canvas, self.rows(input));
+        let (channels, pitch) = (self.layers.graph.channels(input), self.layers.pitch(input));
+        let mut operands = [input, gates, residual, output].map(|tensor| self.tensor(tensor)).to_vec();
+        operands.push(Operand::Boards);
+        operands.extend(ints([rows, channels, pitch, self.layers.pitch(gates), width, height]));
+        operands.push(Operand::Int(activation_code(activation)));
+        self.launch(built, rows * pitch, [1, 1], operands);
+        Ok(())
+    }
+
+    pub(super) fn flatten(&mut self, input: Tensor, output: Tensor) -> Result<()> {
+        let built = self.untuned(|half, lanes| Variant::new(Kernel::Flatten, half, lanes, 1))?;
+        let (channels, pitch) = (self.layers.graph.channels(input), self.layers.pitch(input));
+        let mut operands = vec![self.tensor(input), self.tensor(output)];
+        operands.extend(ints([self.pass.canvas.points(), channels, pitch, self.layers.pitch(output)]));
+        self.launch(built, self.layers.pitch(output), [self.pass.count, 1], operands);
+        Ok(())
+    }
+
+    pub(super) fn gather(&mut self, output: Tensor) -> Result<()> {
+        let built = self.untuned(|half, lanes| Variant::new(Kernel::Gather, half, lanes, 1))?;
+        let channels = self.layers.graph.channels(output);
+        let values = self.rows(output) * channels;
+        let mut operands = vec![self.tensor(output), Operand::Packets];
+        operands.extend(ints([self.plan.packets, values, channels, self.layers.pitch(output)]));
+        operands.push(Operand::Serial);
+        self.launch(built, values.div_ceil(4), [1, 1], operands);
+        Ok(())
+    }
+}

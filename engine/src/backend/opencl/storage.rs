@@ -1,0 +1,125 @@
+//! A session's buffers on the device.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use clforge_opencl::{Buffer, Pod};
+use clforge_tune::Reason;
+use half::f16;
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
+
+use super::{Failure, Gpu, Result};
+
+/// What a buffer of tensors is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// One of the graph's slots.
+    Slot(usize),
+    /// Winograd's transformed input.
+    Matrices,
+    /// Winograd's products.
+    Products,
+}
+
+/// What a buffer that never changes holds, with the index of its layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fixed {
+    Panels(usize),
+    WinogradPanels(usize),
+    /// Always in 32 bits.
+    Constants(usize),
+}
+
+/// Room for a tensor, then a row of zeros that nothing writes.
+#[derive(Clone, Debug)]
+pub struct Room {
+    pub buffer: Buffer,
+    /// In values, which is also where the zeros start.
+    pub capacity: usize,
+}
+
+#[derive(Debug)]
+pub struct Storage {
+    gpu: Rc<Gpu>,
+    half: bool,
+    /// The longest row of any tensor.
+    longest_row: usize,
+    rooms: HashMap<Place, Room>,
+    fixed: HashMap<Fixed, Buffer>,
+}
+
+impl Storage {
+    pub fn new(gpu: Rc<Gpu>, half: bool, longest_row: usize) -> Self {
+        Self { gpu, half, longest_row, rooms: HashMap::new(), fixed: HashMap::new() }
+    }
+
+    pub fn value_bytes(&self) -> usize {
+        if self.half { 2 } else { 4 }
+    }
+
+    /// The most values that a tensor can have on this device.
+    pub fn largest_room(&self) -> usize {
+        (self.gpu.device.largest_buffer() / self.value_bytes()).saturating_sub(self.longest_row)
+    }
+
+    /// Makes `place` hold at least `values`. What it held is lost if it has to grow.
+    pub fn reserve(&mut self, place: Place, values: usize) -> Result<()> {
+        let old = self.rooms.get(&place).map(|room| room.capacity);
+        if old.is_some_and(|capacity| capacity >= values) {
+            return Ok(());
+        }
+        self.rooms.remove(&place);
+        let ample = old.map_or(0, |capacity| capacity + capacity / 2).min(self.largest_room());
+        let capacity = values.max(ample / 8 * 8);
+        let bytes = self.value_bytes();
+        let buffer = self.gpu.context().buffer(self.fitting((capacity + self.longest_row) * bytes)?)?;
+        self.gpu.queue.write(&buffer, capacity * bytes, &vec![0_u8; self.longest_row * bytes])?;
+        self.rooms.insert(place, Room { buffer, capacity });
+        Ok(())
+    }
+
+    /// A place that has been reserved.
+    pub fn room(&self, place: Place) -> &Room {
+        &self.rooms[&place]
+    }
+
+    /// Zeroes every tensor, so that a kernel that writes nothing cannot pass on an earlier answer.
+    pub fn scrub(&self) -> Result<()> {
+        for Room { buffer, .. } in self.rooms.values() {
+            self.gpu.queue.write(buffer, 0, &vec![0_u8; buffer.size()])?;
+        }
+        Ok(())
+    }
+
+    /// The buffer for `what`, which `values` fills the first time.
+    pub fn fixed(&mut self, what: Fixed, values: impl FnOnce() -> Vec<f32>) -> Result<Buffer> {
+        if let Some(buffer) = self.fixed.get(&what) {
+            return Ok(buffer.clone());
+        }
+        let values = values();
+        let buffer = if self.half && !matches!(what, Fixed::Constants(_)) {
+            let mut bits = vec![0_u16; values.len()];
+            bits.reinterpret_cast_mut::<f16>().convert_from_f32_slice(&values);
+            self.upload(&bits)?
+        } else {
+            self.upload(&values)?
+        };
+        self.gpu.pulse.beat();
+        self.fixed.insert(what, buffer.clone());
+        Ok(buffer)
+    }
+
+    fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer> {
+        self.fitting(size_of_val(values))?;
+        Ok(self.gpu.context().buffer_from(values)?)
+    }
+
+    fn fitting(&self, bytes: usize) -> Result<usize> {
+        let most = self.gpu.device.largest_buffer();
+        if bytes > most {
+            let text = format!("a buffer needs {bytes} bytes, and the device allows {most}");
+            return Err(Failure::new(Reason::Unsupported, text));
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,225 @@
+//! Choosing a backend, and leaving it when it fails.
+//!
+//! No number from a device is returned unless its kernels have matched the CPU on the whole network
+//! ([`Checked`]) and it arrived sealed. A failure moves down a ladder of ever safer kernels, then to
+//! the next device, then to the CPU if the caller allows. The driver runs on a thread of its own,
+//! which is abandoned if it hangs.
+
+mod checked;
+mod ladder;
+mod settings;
+mod watched;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub use checked::{Checked, Reference};
+use ladder::Ladder;
+pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Settings};
+pub use watched::Watched;
+
+use super::cpu::Cpu;
+use super::opencl::{self, Class, Device, Timing};
+use super::{Backend, Batch, Error, Logits};
+use crate::formats::Network;
+use crate::{BackendKind, Options, Precision};
+
+/// What computes now. It can change during a run.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub kind: BackendKind,
+    pub device: String,
+    pub precision: Precision,
+    /// Which OpenCL kernels, such as `tuned fp16`.
+    pub kernels: Option<String>,
+    /// Why the CPU computes although the caller left the choice open.
+    pub fallback: Option<String>,
+}
+
+enum Running {
+    Cpu(Cpu),
+    OpenCl(Watched<Ladder>),
+    /// Everything that the caller allows has failed, for this reason.
+    Nothing(String),
+}
+
+/// The best backend that works.
+pub struct Selected {
+    network: Network,
+    options: Options,
+    settings: Settings,
+    reference: Option<Arc<Reference>>,
+    /// The devices not yet tried, best first.
+    devices: VecDeque<Device>,
+    running: Running,
+    status: Status,
+    notes: Vec<String>,
+}
+
+/// Opens the backend that `options` ask for. It never tunes.
+pub fn select(network: &Network, options: &Options) -> Result<Selected, Error> {
+    let mut selected = Selected {
+        network: network.clone(),
+        options: options.clone(),
+        settings: Settings::from_environment()?,
+        reference: None,
+        devices: VecDeque::new(),
+        running: Running::Nothing(String::new()),
+        status: Status {
+            kind: BackendKind::Cpu,
+            device: String::new(),
+            precision: Precision::Fp32,
+            kernels: None,
+            fallback: None,
+        },
+        notes: Vec::new(),
+    };
+    if options.backend == Some(BackendKind::Cpu) {
+        selected.use_cpu(None)?;
+        return Ok(selected);
+    }
+    let mut why = "no OpenCL device is a GPU".to_owned();
+    match devices(options.device.as_deref(), &selected.settings) {
+        Ok(devices) => selected.devices = devices.into(),
+        Err(Error(text)) => why = text,
+    }
+    // A CPU behind OpenCL is slower than the CPU backend, so it is used only when asked for.
+    if options.backend.is_none() && options.device.is_none() && options.precision != Some(Precision::Fp16) {
+        selected.devices.retain(|device| device.class() != Class::Cpu);
+    }
+    selected.move_on(why)?;
+    Ok(selected)
+}
+
+/// The devices that `wanted` names, or all, best first. There is at least one.
+pub fn devices(wanted: Option<&str>, settings: &Settings) -> Result<Vec<Device>, Error> {
+    if let Some(why) = &settings.barred {
+        return Err(Error(why.clone()));
+    }
+    let wanted = wanted.map(str::to_owned);
+    let mut thread = Watched::start(settings.deadline, drop)?;
+    let devices = thread.call(move |()| Device::ranked(wanted.as_deref()))??;
+    if devices.is_empty() {
+        return Err(Error("the OpenCL library has no device".to_owned()));
+    }
+    Ok(devices)
+}
+
+impl Selected {
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// What a person should know and has not been told yet, apart from [`Status::fallback`]: kernels
+    /// that failed their check, or a damaged tuning file.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes)
+    }
+
+    /// Where the device's time goes in the first pass of `batch`, and that pass's length.
+    pub fn profile(&mut self, batch: Batch<'_>) -> Result<(Vec<Timing>, usize), Error> {
+        self.run(batch)?;
+        let samples = batch.0.to_vec();
+        self.on_ladder(move |ladder| {
+            let session = &mut ladder.stand()?.1.session;
+            let pass = session.passes(Batch(&samples)).next().unwrap_or(Batch(&[]));
+            Ok((session.profile(pass)?, pass.0.len()))
+        })
+        .map_err(Error)
+    }
+
+    /// Leaves what is running, which failed for the reason `why`.
+    fn move_on(&mut self, mut why: String) -> Result<(), Error> {
+        let mut has_failed = matches!(self.running, Running::OpenCl(_));
+        while let Some(device) = self.devices.pop_front() {
+            if has_failed {
+                self.notes.push(why);
+            }
+            self.start(device)?;
+            match self.on_ladder(|_| Ok(())) {
+                Ok(()) => return Ok(()),
+                Err(text) => (why, has_failed) = (text, true),
+            }
+        }
+        if self.options.backend.is_none() && self.options.precision != Some(Precision::Fp16) {
+            return self.use_cpu(Some(why));
+        }
+        self.running = Running::Nothing(why.clone());
+        Err(Error(why))
+    }
+
+    fn start(&mut self, device: Device) -> Result<(), Error> {
+        self.running = Running::Nothing(String::new());
+        let reference = match self.reference.clone() {
+            Some(reference) => reference,
+            None => Arc::new(Reference::new(&self.network, self.threads())?),
+        };
+        self.reference = Some(reference.clone());
+        (self.status.kind, self.status.device) = (BackendKind::OpenCl, device.name());
+        let (options, settings) = (self.options.clone(), self.settings.clone());
+        let ladder = move |pulse| Ladder::new(device, reference, &options, &settings, pulse);
+        self.running = Running::OpenCl(Watched::start(self.settings.deadline, ladder)?);
+        Ok(())
+    }
+
+    /// Runs `call` on the driver's thread, and brings back the news.
+    fn on_ladder<R: Send + 'static>(
+        &mut self,
+        call: impl FnOnce(&mut Ladder) -> opencl::Result<R> + Send + 'static,
+    ) -> Result<R, String> {
+        let Running::OpenCl(thread) = &mut self.running else {
+            return Err("no OpenCL device is in use".to_owned());
+        };
+        let reply = thread.call(|ladder| {
+            let result = call(ladder).and_then(|result| {
+                let (name, checked) = ladder.stand()?;
+                Ok((result, name.to_owned(), checked.precision))
+            });
+            (result, std::mem::take(&mut ladder.notes))
+        });
+        let result = reply.and_then(|(result, notes)| {
+            self.notes.extend(notes);
+            result
+        });
+        let (result, kernels, precision) = result.map_err(|why| format!("{}: {why}", self.status.device))?;
+        (self.status.kernels, self.status.precision) = (Some(kernels), precision);
+        Ok(result)
+    }
+
+    fn use_cpu(&mut self, fallback: Option<String>) -> Result<(), Error> {
+        if self.options.precision == Some(Precision::Fp16) {
+            return Err(Error("the CPU backend computes in fp32 only".to_owned()));
+        }
+        let cpu = Cpu::new(self.network.graph.clone(), self.threads())?;
+        let (kind, precision) = (BackendKind::Cpu, Precision::Fp32);
+        self.status = Status { kind, device: cpu.device(), precision, kernels: None, fallback };
+        self.running = Running::Cpu(cpu);
+        Ok(())
+    }
+
+    fn threads(&self) -> Option<usize> {
+        self.options.threads.map(usize::from)
+    }
+}
+
+impl Backend for Selected {
+    fn run(&mut self, batch: Batch<'_>) -> Result<Vec<Logits>, Error> {
+        loop {
+            match &mut self.running {
+                Running::Cpu(cpu) => return cpu.run(batch),
+                Running::Nothing(why) => return Err(Error(why.clone())),
+                Running::OpenCl(_) => batch.check(&self.network.graph)?,
+            }
+            // The thread gets a copy, since it may outlive this call.
+            let samples = batch.0.to_vec();
+            match self.on_ladder(move |ladder| ladder.run(Batch(&samples))) {
+                Ok(answers) => return Ok(answers),
+                Err(why) => self.move_on(why)?,
+            }
+        }
+    }
+
+    fn device(&self) -> String {
+        self.status.device.clone()
+    }
+}
