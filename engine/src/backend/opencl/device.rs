@@ -124,12 +124,11 @@ impl Device {
 
     /// What tuning results and compiled kernels are valid for.
     pub fn key(&self) -> Key {
-        let description = &self.description;
+        let (description, name) = (&self.description, self.name());
         let versions = [&description.driver_version, &description.platform.version];
         let parts = versions.into_iter().flatten().map(|version| version.trim());
         let driver = [description.platform.name.trim()].into_iter().chain(parts);
         // Mesa puts the versions of LLVM and Linux in the name, where they belong to the driver.
-        let name = self.name();
         let (device, versions) = match name.split_once(", LLVM ") {
             Some((device, versions)) => (format!("{device})"), Some(versions)),
             None => (name.clone(), None),

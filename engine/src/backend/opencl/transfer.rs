@@ -120,7 +120,7 @@ impl Transfer {
             let shape = graph.shape(output);
             let mut values = Vec::with_capacity(shape.len(canvas) * count + 3);
             for (&[a, b, c, d, seal], index) in sealed.by_ref().take(packets(shape, canvas, count)) {
-                let mix = |seal: u32, bits| (seal ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(15);
+                let mix = |seal: u32, bits: u32| (seal ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(15);
                 if [a, b, c, d].into_iter().fold(self.serial.wrapping_add(index), mix) != seal {
                     return Err(wrong("values were changed on their way from the device"));
                 }

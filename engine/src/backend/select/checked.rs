@@ -24,7 +24,7 @@ pub struct Reference {
 impl Reference {
     pub fn new(network: &Network, threads: Option<usize>) -> std::result::Result<Self, Error> {
         let graph = network.graph.clone();
-        let samples = crate::games::samples(network, 2, 1);
+        let samples = crate::games::samples(&network.spec, graph.board, 2, 1);
         let answers = Cpu::new(graph.clone(), threads)?.run(Batch(&samples))?;
         Ok(Self { graph, cases: samples.into_iter().zip(answers).collect() })
     }
@@ -49,8 +49,8 @@ impl Checked {
         let outcome = checked.check_reference();
         checked.session.settle_binaries(outcome.is_ok());
         checked.error = outcome?;
-        let lone = crate::backend::opencl::random_samples(&checked.reference.graph, &[checked.reference.graph.board], 0);
-        checked.trusted.insert(checked.session.code_of(Batch(&lone))?);
+        let lone = std::slice::from_ref(&checked.reference.cases[0].0);
+        checked.trusted.insert(checked.session.code_of(Batch(lone))?);
         Ok(checked)
     }
 
