@@ -1,13 +1,128 @@
-use std::process::ExitCode;
+//! `tune`: the search for a device's fastest kernels, and moving its results between machines.
 
-use anyhow::{Result, bail};
+use std::fs::{self, File};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::time::Duration;
+use std::{env, fmt};
 
-use crate::output::Output;
+use anyhow::{Context, Result};
+use clforge_engine::internals::formats::embedded;
+use clforge_engine::internals::tuning::{self, Tuned, Tuner};
+use clforge_engine::{Model, Options};
+use clforge_tune::{Key, Store};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
 
-/// Find the fastest kernel parameters for a device
+use crate::options::DeviceArgs;
+use crate::output::{self, Output, Report};
+
+const STEPS: u64 = 1000;
+
+/// Find the fastest kernels for a network on an OpenCL device, and store them
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "A run that is stopped, or that a driver kills, goes on where it was.
 
-pub fn run(_args: Args, _output: Output) -> Result<ExitCode> {
-    bail!("this build has no `tune`")
+Examples:
+  clforge-engine tune --model b10c128.bin.gz
+  clforge-engine tune --model b10c128.bin.gz --batch 16 --seconds 120 --export tuning.json
+  clforge-engine tune --import tuning.json")]
+pub struct Args {
+    /// A KataGo or lc0 network [default: the small embedded one]
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
+    /// How long to search [default: 8 on a desktop GPU, 60 elsewhere]
+    #[arg(long, value_name = "S", value_parser = seconds)]
+    seconds: Option<Duration>,
+    /// A batch size to tune for; may be repeated [default: those usual for the device]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    batch: Vec<u16>,
+    /// Also write this device's results to a file that an app can ship
+    #[arg(long, value_name = "FILE")]
+    export: Option<PathBuf>,
+    /// Add the results in an exported file to the cache, instead of tuning
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "seconds", "batch", "export"])]
+    import: Option<PathBuf>,
+    /// Try the candidates on standard input, for a tuner in another process
+    #[arg(long, hide = true)]
+    worker: bool,
+    #[command(flatten)]
+    device: DeviceArgs,
+}
+
+impl Report for Tuned {
+    fn failure(&self) -> Option<String> {
+        self.failure()
+    }
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let options = args.device.options();
+    if args.worker {
+        return Ok(tuning::serve(options).map(|()| ExitCode::SUCCESS)?);
+    }
+    if let Some(file) = &args.import {
+        let imported = import(file, &options).with_context(|| file.display().to_string())?;
+        return output.report(&imported);
+    }
+    let model = args.model.map_or_else(|| Model::from_bytes(embedded::NETWORK), Model::load)?;
+    let tuner = Tuner {
+        budget: args.seconds,
+        batches: args.batch.into_iter().map(usize::from).collect(),
+        worker: Some(&|| worker(&options)),
+        ..Tuner::new(&options)
+    };
+    let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}")?;
+    let bar = ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
+    let tuned = tuner.run(model.network(), &mut move |done, step| {
+        if bar.is_hidden() && bar.message() != step {
+            output::note(format_args!("{:3.0}% {step}", done * 100.0));
+        }
+        bar.set_message(step.to_owned());
+        bar.set_position((done * STEPS as f32) as u64);
+        true
+    })?;
+    tuned.warnings.iter().for_each(output::note);
+    if let Some(file) = args.export.filter(|_| tuned.failure().is_none()) {
+        fs::write(&file, tuned.export()).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    output.report(&tuned)
+}
+
+/// This program again, as the worker for the device that `options` select.
+pub fn worker(options: &Options) -> Command {
+    let mut command = Command::new(env::current_exe().unwrap_or_default());
+    command.args(["tune", "--worker"]);
+    command.envs(options.device.as_ref().map(|device| ("CLFORGE_DEVICE", device)));
+    command.envs(options.cache_dir.as_ref().map(|folder| ("CLFORGE_ENGINE_CACHE", folder)));
+    command
+}
+
+#[derive(Serialize)]
+struct Imported {
+    imported: Vec<Key>,
+}
+
+impl Report for Imported {}
+
+fn import(file: &Path, options: &Options) -> Result<Imported> {
+    let mut bytes = Vec::new();
+    File::open(file)?.take(Store::MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    let (imported, warnings) = tuning::import(&bytes, options)?;
+    warnings.iter().for_each(output::note);
+    Ok(Imported { imported })
+}
+
+impl fmt::Display for Imported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.imported.iter().try_for_each(|Key { device, driver, .. }| {
+            writeln!(f, "Imported the results for {device} ({driver})")
+        })
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds = text.parse().ok().filter(|seconds| (0.0..=1e6).contains(seconds));
+    seconds.map(Duration::from_secs_f64).context("it is not a number from 0 to 1000000")
 }

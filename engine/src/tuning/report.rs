@@ -1,0 +1,122 @@
+//! What a tuning run found.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use clforge_tune::{Record, Results, Store, TaskResult};
+use serde::Serialize;
+
+use crate::Precision;
+
+#[derive(Debug, Serialize)]
+pub struct Tuned {
+    pub device: String,
+    pub driver: String,
+    /// The last one that was tuned.
+    pub precision: Precision,
+    /// What a fresh start now runs, such as `tuned fp16`. `None` if the device cannot be used.
+    pub kernels: Option<String>,
+    /// Where the results are stored. `None` if they could not be.
+    pub file: Option<PathBuf>,
+    pub seconds: f64,
+    /// Trials that an earlier run had made before it stopped.
+    pub resumed: usize,
+    pub tasks: Vec<TaskResult>,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub(super) record: Record,
+}
+
+impl Tuned {
+    pub(super) fn new(record: Record, resumed: usize) -> Self {
+        Self {
+            device: record.key.device.clone(),
+            driver: record.key.driver.clone(),
+            precision: Precision::Fp32,
+            kernels: None,
+            file: None,
+            seconds: 0.0,
+            resumed,
+            tasks: Vec::new(),
+            warnings: Vec::new(),
+            record,
+        }
+    }
+
+    pub(super) fn add(&mut self, precision: Precision, results: Results) {
+        self.precision = precision;
+        self.record.barred.extend(results.harmful.into_keys());
+        self.tasks.extend(results.tasks);
+        add_winners(&mut self.record, &self.tasks);
+    }
+
+    pub(super) fn save(&mut self, store: &mut Store) {
+        let saved = store.update(&self.record.key, |record| {
+            record.barred.extend(self.record.barred.iter().cloned());
+            add_winners(record, &self.tasks);
+        });
+        self.warnings.extend(store.take_warnings());
+        self.file = saved.is_ok().then(|| store.path().to_owned());
+        self.warnings.extend(saved.err().map(|error| format!("the results are not stored: {error}")));
+    }
+
+    /// A tuning file with this device's results alone.
+    pub fn export(&self) -> String {
+        Store::export(&self.record)
+    }
+
+    /// Why the run was of no use, if it was not.
+    pub fn failure(&self) -> Option<String> {
+        let fate = match &self.kernels {
+            Some(kernels) => format!("the engine runs on its {kernels} kernels"),
+            None => "the engine cannot use this device".to_owned(),
+        };
+        if self.tasks.iter().any(|task| task.winner.is_some()) {
+            return self.kernels.is_none().then(|| format!("the network fails its check: {fate}"));
+        }
+        let first = self.tasks.first().map_or(String::new(), fallen);
+        Some(format!("no candidate works on {} ({first}); {fate}", self.device))
+    }
+}
+
+fn add_winners(record: &mut Record, tasks: &[TaskResult]) {
+    let winners = tasks.iter().filter_map(|task| Some((task.task.clone(), task.winner.clone()?)));
+    record.winners.extend(winners);
+    record.winners.retain(|_, winner| !record.barred.contains(&winner.config));
+}
+
+fn fallen(task: &TaskResult) -> String {
+    match task.rejected.total() {
+        0 => format!("{} not reached", task.untried),
+        _ => format!("{}, {} not reached", task.rejected, task.untried),
+    }
+}
+
+impl fmt::Display for Tuned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{} ({})", self.device, self.driver)?;
+        if self.resumed > 0 {
+            writeln!(f, "Resumed after {} trials of an earlier run.", self.resumed)?;
+        }
+        for task in &self.tasks {
+            writeln!(f, "\n{}", task.task)?;
+            match &task.winner {
+                Some(winner) => {
+                    let (micros, config) = (winner.seconds * 1e6, &winner.config);
+                    let gain = task.first_seconds.unwrap_or(winner.seconds) / winner.seconds;
+                    writeln!(f, "  {micros:.1} us, {gain:.2} times the default's speed: {config}")?;
+                }
+                None => writeln!(f, "  no winner")?,
+            }
+            writeln!(f, "  {} measured, {}", task.measured, fallen(task))?;
+            for (reason, evidence) in &task.evidence {
+                writeln!(f, "  {reason}: {evidence}")?;
+            }
+        }
+        writeln!(f, "\nTuned in {:.1} s.", self.seconds)?;
+        if let Some(kernels) = &self.kernels {
+            writeln!(f, "The whole network passes its check on the {kernels} kernels.")?;
+        }
+        self.file.iter().try_for_each(|file| writeln!(f, "Stored in {}", file.display()))
+    }
+}

@@ -1,0 +1,156 @@
+//! Trying one candidate: building it, checking its answer, and only then timing it.
+
+use std::io;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use clforge_tune::{Job, Outcome, Reason, Runner, sample};
+
+use crate::Options;
+use crate::backend::cpu::Cpu;
+use crate::backend::opencl::{
+    Choices, Class, Device, Exercise, Failure, Gpu, Kernels, ProductTask, Pulse, Result, Session,
+    Tile, compare, random_samples,
+};
+use crate::backend::select::{Settings, Watched};
+use crate::backend::{Backend, Batch, Logits, Sample};
+use crate::graph::Size;
+
+/// Seconds that one launch may be expected to take. Watchdogs wake at about two.
+const LONGEST_LAUNCH: f64 = 0.5;
+/// Seconds that one timing should last, so that starting and stopping it count for little.
+const TIMING: f64 = 1e-3;
+const MOST_REPEATS: f64 = 50.0;
+
+/// One layer of a task's shape, ready for any tile.
+struct Trial {
+    task: ProductTask,
+    /// A few samples with the CPU's answers. They run the very program that is timed.
+    checking: (Session, Vec<Sample>, Vec<Logits>),
+    /// One pass of the task's batch, already on the device.
+    timing: Option<(Session, Vec<Sample>)>,
+}
+
+impl Trial {
+    fn new(gpu: &Rc<Gpu>, task: ProductTask) -> Result<Self> {
+        let graph = Exercise::layer(&task.shape, task.board);
+        let small = Size { width: task.board.width.min(5), height: task.board.height.min(3) };
+        let samples = random_samples(&graph, &[task.board, small], 1);
+        let expected = Cpu::new(graph.clone(), None).and_then(|mut cpu| cpu.run(Batch(&samples)));
+        let expected = expected.map_err(|error| Failure::new(Reason::Unsupported, error.0))?;
+        let choices = Choices::untuned(task.precision, Kernels::All);
+        let session = Session::new(gpu.clone(), graph, choices)?;
+        Ok(Self { task, checking: (session, samples, expected), timing: None })
+    }
+
+    fn seconds(&mut self, tile: Tile, cutoff: Option<f64>, class: Class) -> Result<f64> {
+        let (checker, samples, expected) = &mut self.checking;
+        checker.force(tile);
+        checker.scrub()?;
+        for (answer, expected) in checker.run(Batch(samples))?.iter().zip(expected) {
+            compare(answer, expected, self.task.precision)?;
+        }
+
+        // The time of one sample tells whether a whole batch is safe to launch, and worth it.
+        let (lone, count) = (&samples[..1], self.task.batch);
+        let count = count.min(checker.longest_pass(self.task.board));
+        checker.load(Batch(lone))?;
+        let alone = sample(Some(LONGEST_LAUNCH), || checker.time(Batch(lone), 1))?;
+        if class != Class::Cpu && count > 1 && alone * count as f64 > LONGEST_LAUNCH {
+            return Err(Failure::new(Reason::TooSlow, format!("one sample takes {alone:.3} s")));
+        }
+        if cutoff.is_some_and(|cutoff| alone > cutoff + TIMING / 10.0) {
+            return Ok(alone * count as f64);
+        }
+
+        let (timer, batch) = match &mut self.timing {
+            Some(timing) => timing,
+            empty => {
+                let (mut timer, batch) = (checker.sibling()?, vec![lone[0].clone(); count]);
+                timer.force(tile);
+                timer.load(Batch(&batch))?;
+                empty.insert((timer, batch))
+            }
+        };
+        timer.force(tile);
+        let repeats = (TIMING / timer.time(Batch(batch), 1)?).clamp(1.0, MOST_REPEATS) as usize;
+        sample(cutoff, || timer.time(Batch(batch), repeats))
+    }
+}
+
+/// Runs jobs on the thread that it was made on, and trusts the driver to return.
+struct Direct {
+    device: Result<Device>,
+    cache: Option<PathBuf>,
+    pulse: Pulse,
+    trial: Option<Trial>,
+    gpu: Option<Rc<Gpu>>,
+}
+
+impl Direct {
+    fn seconds(&mut self, job: &Job) -> Result<f64> {
+        let senseless = || Failure::new(Reason::Unsupported, "the job makes no sense");
+        let task = ProductTask::parse(&job.task).ok_or_else(senseless)?;
+        let tile = Tile::from_config(&job.config).ok_or_else(senseless)?;
+        let gpu = match self.gpu.take() {
+            Some(gpu) => gpu,
+            None => Gpu::open(self.device.clone()?, self.cache.as_deref(), self.pulse.clone())?,
+        };
+        let gpu = self.gpu.insert(gpu);
+        let trial = match self.trial.take().filter(|trial| trial.task == task) {
+            Some(trial) => trial,
+            None => Trial::new(gpu, task)?,
+        };
+        let trial = self.trial.insert(trial);
+        let seconds = trial.seconds(tile, job.cutoff, gpu.device.class())?;
+        // The likely winners are kept compiled, for the first start after tuning.
+        if job.cutoff.is_none_or(|cutoff| seconds < cutoff) {
+            trial.checking.0.settle_binaries(true);
+        }
+        Ok(seconds)
+    }
+}
+
+impl Runner for Direct {
+    fn run(&mut self, job: &Job) -> Outcome {
+        self.seconds(job).map_or_else(
+            |Failure { reason, text }| {
+                // A failed launch can leave a context that fails everything after it.
+                if reason == Reason::LaunchFailed {
+                    (self.trial, self.gpu) = (None, None);
+                }
+                Outcome::Rejected(reason, text)
+            },
+            Outcome::Seconds,
+        )
+    }
+}
+
+/// A runner for a process that has no worker. It outlives a hang, though not a crash.
+pub fn in_process(device: &Device, options: &Options, settings: &Settings) -> impl Runner + use<> {
+    let (device, cache, deadline) = (device.clone(), options.cache_dir.clone(), settings.deadline);
+    let mut kept: Option<Watched<Direct>> = None;
+    move |job: &Job| {
+        let (device, cache, job) = (Ok(device.clone()), cache.clone(), job.clone());
+        let make = move |pulse| Direct { device, cache, pulse, trial: None, gpu: None };
+        let thread = kept.take().map_or_else(|| Watched::start(deadline, make), Ok);
+        let outcome = thread.and_then(|mut thread| {
+            let outcome = thread.call(move |direct| direct.run(&job))?;
+            kept = Some(thread);
+            Ok(outcome)
+        });
+        outcome.unwrap_or_else(|Failure { reason, text }| Outcome::Rejected(reason, text))
+    }
+}
+
+/// Makes this process a tuner's worker for the device that `options` select, until its standard
+/// input closes.
+pub fn serve(options: Options) -> io::Result<()> {
+    clforge_tune::serve(move || Direct {
+        device: Device::ranked(options.device.as_deref()).map(|mut devices| devices.remove(0)),
+        cache: options.cache_dir,
+        pulse: Pulse::default(),
+        trial: None,
+        gpu: None,
+    })
+}
