@@ -1,12 +1,13 @@
 //! A network on a device, ready to evaluate positions.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fmt, panic, thread};
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::backend::cpu::Cpu;
+use crate::backend::opencl::Timing;
+use crate::backend::select::{Selected, select};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::formats::Spec;
 use crate::games::{self, Decoder};
@@ -23,11 +24,7 @@ const WORTH_SHARING: usize = 16;
 /// batch is much faster than its positions one by one.
 pub struct Evaluator {
     spec: Spec,
-    backend: Mutex<Box<dyn Backend>>,
-    kind: BackendKind,
-    device: String,
-    precision: Precision,
-    fallback: Option<String>,
+    backend: Mutex<Selected>,
     threads: usize,
     /// Fills inputs and reads outputs. `None` if no thread could be started.
     helpers: OnceLock<Option<ThreadPool>>,
@@ -37,17 +34,9 @@ impl Evaluator {
     /// Puts `model` on the device that `options` select. It never tunes.
     pub fn new(model: &Model, options: &Options) -> Result<Self, Error> {
         let network = model.network();
-        if options.backend == Some(BackendKind::OpenCl) {
-            return Err(Error::Device("this build has no OpenCL backend".to_owned()));
-        }
-        let backend = Box::new(Cpu::new(network.graph.clone(), options.threads.map(Into::into))?);
         Ok(Self {
             spec: network.spec.clone(),
-            kind: BackendKind::Cpu,
-            device: backend.device(),
-            precision: Precision::Fp32,
-            fallback: None,
-            backend: Mutex::new(backend),
+            backend: Mutex::new(select(network, options)?),
             threads: options.threads.or(thread::available_parallelism().ok()).map_or(1, Into::into),
             helpers: OnceLock::new(),
         })
@@ -77,24 +66,47 @@ impl Evaluator {
         Ok(evaluations)
     }
 
-    /// The backend that really computes.
+    /// The backend that really computes. Like the next three, it can change when a device fails.
     pub fn backend(&self) -> BackendKind {
-        self.kind
+        self.selected().status().kind
     }
 
     /// The name of the device that really computes.
-    pub fn device(&self) -> &str {
-        &self.device
+    pub fn device(&self) -> String {
+        self.selected().status().device.clone()
     }
 
     /// The precision that it really computes in.
     pub fn precision(&self) -> Precision {
-        self.precision
+        self.selected().status().precision
     }
 
     /// Why it settled for less than the options prefer, such as the CPU for want of a GPU.
-    pub fn fallback(&self) -> Option<&str> {
-        self.fallback.as_deref()
+    pub fn fallback(&self) -> Option<String> {
+        self.selected().status().fallback.clone()
+    }
+
+    /// What a person should know and has not been told yet, such as kernels that failed their
+    /// check or a damaged tuning file. None of it makes an answer wrong.
+    pub fn take_notes(&self) -> Vec<String> {
+        self.selected().take_notes()
+    }
+
+    /// Which OpenCL kernels compute, such as `tuned fp16`. Not part of the stable API.
+    #[doc(hidden)]
+    pub fn kernels(&self) -> Option<String> {
+        self.selected().status().kernels.clone()
+    }
+
+    /// Where an OpenCL device's time goes for these positions. Not part of the stable API.
+    #[doc(hidden)]
+    pub fn profile(&self, positions: &[Position]) -> Result<Vec<Timing>, Error> {
+        let (samples, _) = self.encode(positions)?;
+        Ok(self.selected().profile(Batch(&samples))?)
+    }
+
+    fn selected(&self) -> MutexGuard<'_, Selected> {
+        self.backend.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn encode<'a>(
@@ -126,9 +138,9 @@ impl Evaluator {
 impl fmt::Debug for Evaluator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Evaluator")
-            .field("backend", &self.kind)
-            .field("device", &self.device)
-            .field("precision", &self.precision)
+            .field("backend", &self.backend())
+            .field("device", &self.device())
+            .field("precision", &self.precision())
             .finish_non_exhaustive()
     }
 }

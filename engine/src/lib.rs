@@ -43,6 +43,7 @@ pub use games::{
 };
 pub use model::Model;
 pub use options::{BackendKind, Options, Precision};
+pub use tuning::{import_tuning, tune};
 
 /// What the command line and the tests need beyond the API. It may change in any release.
 #[doc(hidden)]

@@ -50,6 +50,12 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// The folder for tuning results and compiled kernels. With `None`, nothing is read or kept.
     pub cache_dir: Option<PathBuf>,
+    /// Leaves out the kernels that were written for one vendor. Not part of the stable API.
+    #[doc(hidden)]
+    pub portable: bool,
+    /// Passes over the tuning results. Not part of the stable API.
+    #[doc(hidden)]
+    pub untuned: bool,
 }
 
 impl fmt::Display for BackendKind {

@@ -22,9 +22,15 @@ pub fn known_answer(device: Device, options: &Options, settings: &Settings) -> V
 }
 
 /// Tells how many programs took part.
-fn for_each_exercise(device: Device, options: &Options, settings: &Settings, step: Step) -> Result<String> {
+fn for_each_exercise(
+    device: Device,
+    options: &Options,
+    settings: &Settings,
+    step: Step,
+) -> Result<String> {
     let (precision, kernels) = (device.precisions(options.precision)[0], settings.kernels);
-    let mut thread = Watched::start(settings.deadline, move |pulse| Gpu::open(device, None, pulse))?;
+    let mut thread =
+        Watched::start(settings.deadline, move |pulse| Gpu::open(device, None, pulse))?;
     thread.call(move |gpu| {
         let (gpu, mut programs) = (gpu.clone()?, HashSet::new());
         for kernel in Kernel::ALL {
@@ -35,7 +41,8 @@ fn for_each_exercise(device: Device, options: &Options, settings: &Settings, ste
                 match step(&exercise, &gpu, precision, kernels) {
                     Ok(variants) => programs.extend(variants),
                     // The engine never launches a tile that the driver says is too large.
-                    Err(Failure { reason: Reason::KernelLimit, .. }) if exercise.tile.lanes() > 1 => {}
+                    Err(Failure { reason: Reason::KernelLimit, .. })
+                        if exercise.tile.lanes() > 1 => {}
                     Err(failure) => return Err(failure),
                 }
             }

@@ -139,7 +139,8 @@ impl Selftest<'_> {
         }
         let measured: usize = tuned.tasks.iter().map(|task| task.measured).sum();
         let fallen: usize = tuned.tasks.iter().map(|task| task.rejected.total()).sum();
-        let seen = format!("{measured} candidates measured in {}, {fallen} ruled out", tuned.precision);
+        let seen =
+            format!("{measured} candidates measured in {}, {fallen} ruled out", tuned.precision);
         Ok([seen].into_iter().chain(tuned.warnings).collect::<Vec<_>>().join("; "))
     }
 }

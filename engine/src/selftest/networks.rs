@@ -29,7 +29,8 @@ pub fn katago_answer(options: &Options) -> Verdict {
     let [Evaluation::Go(ours)] = &answers[..] else { return Err(wrong("game")) };
     let theirs: Recorded = serde_json::from_str(embedded::KATAGO_ANSWER).expect("it is embedded");
 
-    let legal = |policy: &[Option<f32>]| policy.iter().map(|p| p.unwrap_or(-1.0)).collect::<Vec<_>>();
+    let legal =
+        |policy: &[Option<f32>]| policy.iter().map(|p| p.unwrap_or(-1.0)).collect::<Vec<_>>();
     for (what, ours, theirs, [single, half]) in [
         ("policy", legal(&ours.policy), legal(&theirs.policy), [0.001, 0.02]),
         ("value", vec![ours.white_win], vec![theirs.white_win], [0.001, 0.02]),
@@ -46,7 +47,12 @@ pub fn katago_answer(options: &Options) -> Verdict {
 }
 
 /// The network as an untuned engine runs it.
-pub fn against_cpu(network: &Network, options: &Options, device: Device, settings: Settings) -> Verdict {
+pub fn against_cpu(
+    network: &Network,
+    options: &Options,
+    device: Device,
+    settings: Settings,
+) -> Verdict {
     let settings = Settings { winners: Winners::None, ..settings };
     let mut selected = select::select_among(network, options, settings, Ok(vec![device]))?;
     let seen = agree(network, &mut selected, &[network.graph.board; 2], &[2])?;
@@ -71,7 +77,12 @@ pub fn replay(network: &Network, options: &Options, device: Device, settings: Se
 }
 
 /// Evaluates batches that take their positions from `boards` in turn.
-fn agree(network: &Network, selected: &mut Selected, boards: &[Size], batches: &[usize]) -> Verdict {
+fn agree(
+    network: &Network,
+    selected: &mut Selected,
+    boards: &[Size],
+    batches: &[usize],
+) -> Verdict {
     let position = |(&board, seed)| games::samples(&network.spec, board, 1, seed);
     let samples: Vec<_> = boards.iter().zip(7..).flat_map(position).collect();
     let expected = Cpu::new(network.graph.clone(), None)?.run(Batch(&samples))?;

@@ -46,7 +46,8 @@ pub fn gemm(model: &Model, options: &Options, batch: usize) -> Result<Gemms, Err
             continue;
         }
         let shape = ProductShape { size: 1, depth: k, columns: n, pairs: false };
-        let product = ProductTask { shape, board: graph.board, batch, precision, tensor_cores: false };
+        let product =
+            ProductTask { shape, board: graph.board, batch, precision, tensor_cores: false };
         let tasks = [tasks::for_product(&product, &device, &choices)];
         let mut results = search.run(&tasks, &mut runner, &mut Journal::in_memory(), &mut |_| true);
         let result = results.tasks.remove(0);
@@ -63,7 +64,8 @@ pub fn peak_flops(options: &Options, precision: Precision) -> Result<f64, Error>
     let settings = Settings::new(options)?;
     let device = select::devices(options.device.as_deref(), &settings)?.remove(0);
     let choices = Choices::best(&device, precision, settings.kernels);
-    let mut thread = Watched::start(settings.deadline, move |pulse| Gpu::open(device, None, pulse))?;
+    let mut thread =
+        Watched::start(settings.deadline, move |pulse| Gpu::open(device, None, pulse))?;
     Ok(thread.call(move |gpu| gpu.clone()?.peak_flops(&choices))??)
 }
 

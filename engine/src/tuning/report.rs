@@ -57,7 +57,8 @@ impl Tuned {
         });
         self.warnings.extend(store.take_warnings());
         self.file = saved.is_ok().then(|| store.path().to_owned());
-        self.warnings.extend(saved.err().map(|error| format!("the results are not stored: {error}")));
+        self.warnings
+            .extend(saved.err().map(|error| format!("the results are not stored: {error}")));
     }
 
     /// A tuning file with this device's results alone.

@@ -42,7 +42,7 @@ impl<'a> Tuner<'a> {
         let mut store = cache.map(Store::new);
         let stored = store.as_mut().and_then(|store| store.find(&key));
         let record = stored.filter(|record| record.key == key).unwrap_or(Record::new(key));
-        let mut tuned = Tuned::new(record, journal.len());
+        let mut tuned = Tuned::new(record, journal.trials());
 
         let mut done = 0.0_f32;
         for &precision in device.precisions(self.options.precision) {
@@ -79,7 +79,8 @@ impl<'a> Tuner<'a> {
         progress: &mut dyn FnMut(f32, &str) -> bool,
     ) -> Result<Results, Error> {
         let usual = self.batches.is_empty().then(|| tasks::usual_batches(device));
-        let tasks = tasks::for_graph(&network.graph, device, choices, usual.unwrap_or(&self.batches))?;
+        let tasks =
+            tasks::for_graph(&network.graph, device, choices, usual.unwrap_or(&self.batches))?;
         let worker = self.worker.and_then(|command| {
             let warn = |error| tuned.warnings.push(format!("tuning without a worker: {error}"));
             Worker::start(command(), settings.deadline).map_err(warn).ok()
@@ -95,9 +96,8 @@ impl<'a> Tuner<'a> {
             most_candidates: self.most_candidates,
             barred: tuned.record.barred.clone(),
         };
-        let mut results = search.run(&tasks, &mut *runner, journal, &mut |now| {
-            progress(now.fraction as f32, now.task)
-        });
+        let mut results = search
+            .run(&tasks, &mut *runner, journal, &mut |now| progress(now.fraction as f32, now.task));
         // A worker's crashes are seen as such, so an interruption was most likely the user's: it
         // costs the candidate this search, and no later one.
         results.harmful.retain(|_, reason| !has_worker || *reason != Reason::Interrupted);
@@ -114,7 +114,8 @@ impl<'a> Tuner<'a> {
         tuned: &mut Tuned,
     ) -> Option<Precision> {
         let options = Options { backend: Some(BackendKind::OpenCl), ..self.options.clone() };
-        let settings = Settings { winners: Winners::Given(tuned.record.clone()), ..settings.clone() };
+        let settings =
+            Settings { winners: Winners::Given(tuned.record.clone()), ..settings.clone() };
         let selected = select::select_among(network, &options, settings, Ok(vec![device.clone()]));
         tuned.kernels = None;
         let mut selected = selected.map_err(|error| tuned.warnings.push(error.0)).ok()?;

@@ -4,6 +4,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
 
 // The standard library's locks are unsupported on Android.
 use fs4::{FileExt, TryLockError};
@@ -45,13 +47,16 @@ pub(crate) fn lock(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
-/// Like [`lock`], but gives `None` at once when somebody else holds the file.
-pub(crate) fn try_lock(path: &Path) -> io::Result<Option<File>> {
-    let file = open(path)?;
-    match FileExt::try_lock(&file) {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error),
+/// Like [`lock`], but gives `None` when somebody else holds the file for longer than `patience`.
+pub(crate) fn lock_within(path: &Path, patience: Duration) -> io::Result<Option<File>> {
+    let (file, since) = (open(path)?, Instant::now());
+    loop {
+        match FileExt::try_lock(&file) {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::WouldBlock) if since.elapsed() >= patience => return Ok(None),
+            Err(TryLockError::WouldBlock) => thread::sleep(patience / 100),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
     }
 }
 

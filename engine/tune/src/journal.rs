@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +12,8 @@ use crate::{Config, Job, Outcome, Reason, files};
 const VERSION: u32 = 1;
 /// A longer file is not one of ours: a full search writes well under a megabyte.
 const MOST_BYTES: u64 = 64 << 20;
+/// A tuner that was just killed can take a moment to let go of the file.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// One line of the file.
 #[derive(Serialize, Deserialize)]
@@ -53,7 +56,7 @@ impl Journal {
     }
 
     fn read(path: &Path) -> io::Result<Self> {
-        let mut file = files::try_lock(path)?
+        let mut file = files::lock_within(path, PATIENCE)?
             .ok_or_else(|| io::Error::other("another process is tuning this device"))?;
         let mut bytes = Vec::new();
         (&mut file).take(MOST_BYTES).read_to_end(&mut bytes)?;
@@ -84,6 +87,11 @@ impl Journal {
         Ok(Self { file: Some(file), entries, warning: None })
     }
 
+    /// How many trials it holds.
+    pub fn trials(&self) -> usize {
+        self.entries.len()
+    }
+
     /// Why the journal is not on disk, if it should be and is not.
     pub fn warning(&self) -> Option<&str> {
         self.warning.as_deref()
@@ -103,7 +111,7 @@ impl Journal {
     }
 
     /// Runs `job` between its two lines.
-    pub(crate) fn record(&mut self, job: &Job, run: impl FnOnce() -> Outcome) {
+    pub(crate) fn record(&mut self, job: &Job, run: impl FnOnce() -> Outcome) -> Outcome {
         let (task, config) = (job.task.clone(), job.config.clone());
         self.write(|file| {
             append(file, &Line::Start { task: task.clone(), config: config.clone() })?;
@@ -111,7 +119,8 @@ impl Journal {
         });
         let outcome = run();
         self.write(|file| append(file, &Line::End(outcome.clone())));
-        self.entries.push(Entry { task, config, outcome });
+        self.entries.push(Entry { task, config, outcome: outcome.clone() });
+        outcome
     }
 
     fn write(&mut self, action: impl FnOnce(&mut File) -> io::Result<()>) {

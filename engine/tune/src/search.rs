@@ -14,6 +14,8 @@ const MARGIN: f64 = 1.25;
 const FINALISTS: usize = 3;
 /// Times that each finalist is measured, in turns, so that a passing slowdown hits them alike.
 const ROUNDS: usize = 3;
+/// Hangs whose time is not charged to the budget, which one alone could use up.
+const FREE_HANGS: usize = 3;
 
 /// How hard to search.
 #[derive(Clone, Debug)]
@@ -95,12 +97,12 @@ impl Search {
         journal: &mut Journal,
         progress: &mut dyn FnMut(Progress) -> bool,
     ) -> Results {
-        let started = Instant::now();
+        let (mut started, mut hangs) = (Instant::now(), 0);
         let resumed = journal.entries().len();
         let all_weight: f64 = tasks.iter().map(|task| task.weight).sum();
         let (mut weight_done, mut cancelled) = (0.0, false);
         for task in tasks {
-            let task_started = Instant::now();
+            let mut task_started = Instant::now();
             let left = self.budget.saturating_sub(started.elapsed()).as_secs_f64();
             let share = left * task.weight / (all_weight - weight_done);
             while !cancelled {
@@ -121,7 +123,13 @@ impl Search {
                 if !cancelled {
                     let cutoff = standing.ranked().first().map(|best| best.1 * MARGIN);
                     let job = Job { task: task.name.clone(), config: config.clone(), cutoff };
-                    journal.record(&job, || believable(runner.run(&job)));
+                    let job_started = Instant::now();
+                    let outcome = journal.record(&job, || believable(runner.run(&job)));
+                    if matches!(outcome, Outcome::Rejected(Reason::Hung, _)) && hangs < FREE_HANGS {
+                        hangs += 1;
+                        started += job_started.elapsed();
+                        task_started += job_started.elapsed();
+                    }
                 }
             }
             weight_done += task.weight;

@@ -108,7 +108,8 @@ impl Task {
 
     /// Drops the candidates that `check` refuses, and counts them by reason.
     pub fn filtered(mut self, mut check: impl FnMut(&Config) -> Result<(), Reason>) -> Self {
-        self.candidates.retain(|config| check(config).map_err(|why| self.rejected.add(why)).is_ok());
+        self.candidates
+            .retain(|config| check(config).map_err(|why| self.rejected.add(why)).is_ok());
         self
     }
 

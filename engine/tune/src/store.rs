@@ -11,7 +11,6 @@ use crate::{Config, Winner, files};
 
 const FORMAT: &str = "clforge-tuning";
 const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 16 << 20;
 
 /// What a result is valid for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -95,6 +94,9 @@ pub struct Store {
 }
 
 impl Store {
+    /// The size of the largest tuning file.
+    pub const MOST_BYTES: u64 = 16 << 20;
+
     /// The store in `folder`. Nothing is created until something is saved.
     pub fn new(folder: &Path) -> Self {
         // The version is in the name so that two releases can share a folder.
@@ -125,7 +127,11 @@ impl Store {
     }
 
     /// Changes the record for `key`, or a new one. What other processes store meanwhile is kept.
-    pub fn update(&mut self, key: &Key, change: impl FnOnce(&mut Record)) -> Result<(), StoreError> {
+    pub fn update(
+        &mut self,
+        key: &Key,
+        change: impl FnOnce(&mut Record),
+    ) -> Result<(), StoreError> {
         self.edit(|records| change(record_for(records, key)))
     }
 
@@ -167,7 +173,9 @@ impl Store {
 
     fn read(&self) -> Result<Vec<Record>, StoreError> {
         let mut bytes = Vec::new();
-        match File::open(&self.path).and_then(|f| f.take(MOST_BYTES + 1).read_to_end(&mut bytes)) {
+        match File::open(&self.path)
+            .and_then(|f| f.take(Self::MOST_BYTES + 1).read_to_end(&mut bytes))
+        {
             Ok(_) => parse(&bytes),
             Err(error) if is_absent(&error) => Ok(Vec::new()),
             Err(error) => Err(StoreError::Io(self.path.clone(), error)),
@@ -208,8 +216,8 @@ fn record_for<'a>(records: &'a mut Vec<Record>, key: &Key) -> &'a mut Record {
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Record>, StoreError> {
-    if bytes.len() as u64 > MOST_BYTES {
-        return Err(StoreError::Damaged(format!("it is over {} MiB", MOST_BYTES >> 20)));
+    if bytes.len() as u64 > Store::MOST_BYTES {
+        return Err(StoreError::Damaged(format!("it is over {} MiB", Store::MOST_BYTES >> 20)));
     }
     if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
         return Err(StoreError::Damaged("it was saved as UTF-16, not UTF-8".to_owned()));

@@ -19,7 +19,9 @@ impl Tripwire {
     /// gives the step that it was in instead. A process that is still alive does not count, and a
     /// file that cannot be written only means no protection.
     pub fn set(path: &Path, step: &str, memory: Duration) -> Result<Self, String> {
-        let Ok(Some(mut file)) = files::try_lock(path) else { return Ok(Self(None)) };
+        let Ok(Some(mut file)) = files::lock_within(path, Duration::ZERO) else {
+            return Ok(Self(None));
+        };
         let mut note = String::new();
         let _ = (&mut file).take(4096).read_to_string(&mut note);
         let written = file.metadata().and_then(|metadata| metadata.modified()).ok();

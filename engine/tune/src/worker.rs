@@ -85,8 +85,9 @@ impl Process {
             let marked = |line: String| Some(line.split_once(MARK)?.1.to_owned());
             lines(output).filter_map(marked).try_for_each(|line| reply.send(line))
         })?;
-        thread::Builder::new()
-            .spawn(move || lines(errors).filter(|line| !line.is_empty()).last().map(|l| say.send(l)))?;
+        thread::Builder::new().spawn(move || {
+            lines(errors).filter(|line| !line.is_empty()).last().map(|l| say.send(l))
+        })?;
         match process.replies.recv_timeout(START_DEADLINE) {
             Ok(line) if line == READY => Ok(process),
             _ => Err(io::Error::other(format!("no worker started: {}", process.cause_of_death()))),
@@ -106,7 +107,9 @@ impl Process {
         let status = self.exit_status();
         let status = status.map_or("it stopped answering".to_owned(), |status| status.to_string());
         match self.last_words.recv_timeout(GRACE) {
-            Ok(words) => format!("{status}: {}", words.chars().take(LAST_WORDS).collect::<String>()),
+            Ok(words) => {
+                format!("{status}: {}", words.chars().take(LAST_WORDS).collect::<String>())
+            }
             Err(_) => status,
         }
     }

@@ -21,8 +21,11 @@ const DESKTOP_TILES: &[Tile] = &[
     Tile::tiled(16, [8, 16], [8, 1]),
     Tile::tiled(32, [8, 8], [4, 1]),
 ];
-const PHONE_TILES: &[Tile] =
-    &[Tile::direct(8, [16, 4], [4, 1]), Tile::direct(4, [4, 4], [4, 1]), Tile::direct(8, [1, 1], [4, 1])];
+const PHONE_TILES: &[Tile] = &[
+    Tile::direct(8, [16, 4], [4, 1]),
+    Tile::direct(4, [4, 4], [4, 1]),
+    Tile::direct(8, [1, 1], [4, 1]),
+];
 /// Twelve sums fill the sixteen vector registers of AVX2.
 const CPU_TILES: &[Tile] = &[Tile::direct(8, [1, 1], [6, 2]), Tile::direct(8, [1, 1], [4, 2])];
 
@@ -33,12 +36,15 @@ pub struct ProductTask {
     pub board: Size,
     pub batch: usize,
     pub precision: Precision,
+    /// Whether they may be used.
+    pub tensor_cores: bool,
 }
 
 impl fmt::Display for ProductTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, board: Size { width, height }, batch, precision } = self;
-        write!(f, "{shape}, {width}x{height} board, batch {batch}, {precision}")
+        let Self { shape, board: Size { width, height }, batch, precision, tensor_cores } = self;
+        let units = if *tensor_cores { " on tensor cores" } else { "" };
+        write!(f, "{shape}, {width}x{height} board, batch {batch}, {precision}{units}")
     }
 }
 
@@ -54,6 +60,7 @@ impl ProductTask {
             board: Size { width, height },
             batch,
             precision: if bits == 16 { Precision::Fp16 } else { Precision::Fp32 },
+            tensor_cores: name.ends_with("tensor cores"),
         };
         let real = size % 2 == 1 && ![depth, columns, width, height, batch].contains(&0);
         (real && task.to_string() == name).then_some(task)
@@ -83,12 +90,24 @@ impl Choices {
         Self { precision, kernels, half_math: false, forced: None, winners, barred }
     }
 
-    /// Adds the winners of this precision. Those that make no sense are passed over.
-    pub fn with_winners(mut self, record: &Record) -> Self {
+    /// The fastest that can be had on `device` without tuning.
+    pub fn best(device: &Device, precision: Precision, kernels: Kernels) -> Self {
+        let pays = precision == Precision::Fp16 && device.class() == Class::Phone;
+        Self { half_math: pays && device.has_half_math(), ..Self::untuned(precision, kernels) }
+    }
+
+    pub fn uses_tensor_cores(&self, device: &Device) -> bool {
+        device.tensor_cores && self.half() && self.kernels == Kernels::All
+    }
+
+    /// Adds the winners that were found with these options. Senseless ones are passed over.
+    pub fn with_winners(mut self, device: &Device, record: &Record) -> Self {
         let winners = record.winners.iter().filter_map(|(name, winner)| {
             Some((ProductTask::parse(name)?, Tile::from_config(&winner.config)?))
         });
-        self.winners = winners.filter(|(task, _)| task.precision == self.precision).collect();
+        let own = (self.precision, self.uses_tensor_cores(device));
+        self.winners =
+            winners.filter(|(task, _)| (task.precision, task.tensor_cores) == own).collect();
         self
     }
 
@@ -100,14 +119,18 @@ impl Choices {
     pub fn tiles(&self, device: &Device, shape: &ProductShape, rows: usize) -> Vec<Tile> {
         if let Some(forced) = self.forced {
             let suitable = [forced, forced.with_winograd(false)];
-            return suitable.into_iter().filter(|tile| tile.suits(shape, self.half())).take(1).collect();
+            return suitable
+                .into_iter()
+                .filter(|tile| tile.suits(shape, self.half()))
+                .take(1)
+                .collect();
         }
         let mut tiles: Vec<_> = self.winner(device, shape, rows).into_iter().collect();
         tiles.extend(self.defaults(device, shape, rows));
         tiles.retain(|tile| {
             tile.suits(shape, self.half())
                 && tile.check(device, self.kernels).is_ok()
-                && !self.barred.contains(&tile.config())
+                && !self.barred.contains(&tile.config(self.half()))
         });
         tiles.push(Tile::SAFE);
         tiles

@@ -23,7 +23,9 @@ pub fn compare(actual: &Logits, expected: &Logits, precision: Precision) -> Resu
         for (index, (actual, expected)) in actual.iter().zip(expected).enumerate() {
             let share = (actual - expected).abs() / allowed;
             if share.is_nan() || share > 1.0 {
-                return wrong(format!("value {index} of output {output} is {actual}, not {expected}"));
+                return wrong(format!(
+                    "value {index} of output {output} is {actual}, not {expected}"
+                ));
             }
             worst = worst.max(share);
         }

@@ -2,9 +2,11 @@
 
 use clforge_devices::{DeviceType, LocalMemType, Vendor};
 use clforge_opencl::{Library, Selector};
-use clforge_tune::{Key, Limits};
+use clforge_tune::{Key, Limits, Reason};
 
-use super::{Kernel, Result};
+use super::kernels::HAS_TENSOR_CORE_KERNELS;
+use super::{Failure, Kernel, Result};
+use crate::Precision;
 
 /// The kinds of device that want different kernels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,6 +31,8 @@ pub enum Kernels {
 /// A device that a driver lists. No context has been made on it.
 #[derive(Clone, Debug)]
 pub struct Device {
+    /// The number that `--device` knows it by.
+    pub index: usize,
     pub description: clforge_devices::Device,
     /// Whether it takes the kernels in `kernels/nvidia`.
     pub tensor_cores: bool,
@@ -36,21 +40,25 @@ pub struct Device {
 }
 
 impl Device {
-    /// Every device, in the order that `--device` numbers them.
-    pub fn all() -> Result<Vec<Self>> {
-        let describe = |handle: clforge_opencl::Device| {
+    fn all() -> Result<Vec<Self>> {
+        let describe = |(index, handle): (usize, clforge_opencl::Device)| {
             let description = handle.describe();
             // The vendor comes first: other compilers can die on PTX instead of refusing it.
-            let tensor_cores = description.vendor() == Vendor::Nvidia
+            let tensor_cores = HAS_TENSOR_CORE_KERNELS
+                && description.vendor() == Vendor::Nvidia
                 && handle.compute_capability().is_some_and(|capability| capability >= (8, 0));
-            Self { description, tensor_cores, handle: Some(handle) }
+            Self { index, description, tensor_cores, handle: Some(handle) }
         };
-        Ok(Library::find()?.devices()?.into_iter().map(describe).collect())
+        Ok(Library::find()?.devices()?.into_iter().enumerate().map(describe).collect())
     }
 
-    /// The devices that `wanted` names, or all of them, the most promising first.
+    /// The devices that `wanted` names, or all of them, the most promising first. There is at
+    /// least one.
     pub fn ranked(wanted: Option<&str>) -> Result<Vec<Self>> {
         let mut devices = Self::all()?;
+        if devices.is_empty() {
+            return Err(Failure::new(Reason::Unsupported, "the OpenCL library has no device"));
+        }
         if let Some(selector) = wanted.and_then(|text| text.parse::<Selector>().ok()) {
             let described: Vec<_> = devices.iter().map(|one| one.description.clone()).collect();
             devices = selector.matches(&described)?.iter().map(|&at| devices[at].clone()).collect();
@@ -67,7 +75,7 @@ impl Device {
 
     /// A device that is only described. It can be planned for, but not opened.
     pub fn imagined(description: clforge_devices::Device) -> Self {
-        Self { description, tensor_cores: false, handle: None }
+        Self { index: 0, description, tensor_cores: false, handle: None }
     }
 
     pub fn name(&self) -> String {
@@ -84,6 +92,16 @@ impl Device {
             Class::Phone
         } else {
             Class::Desktop
+        }
+    }
+
+    /// The precisions to try, best first.
+    pub fn precisions(&self, wanted: Option<Precision>) -> &'static [Precision] {
+        match wanted {
+            Some(Precision::Fp16) => &[Precision::Fp16],
+            // A CPU would spend more on converting than it saves on memory.
+            None if self.class() != Class::Cpu => &[Precision::Fp16, Precision::Fp32],
+            _ => &[Precision::Fp32],
         }
     }
 

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 
-use super::{Choices, Gpu, Kernels, ProductShape, Result, Session, Tile, Variant, compare};
+use super::{
+    Choices, Failure, Gpu, Kernels, ProductShape, Result, Session, Tile, Variant, compare,
+};
 use crate::Precision;
 use crate::backend::cpu::plain;
 use crate::backend::{Batch, Sample};
@@ -92,7 +94,8 @@ impl Exercise {
         let affine = draft.affine(19, Activation::Mish);
         let opened = draft.graph.second_output(trunk, affine);
         let conv = draft.conv(opened, 3, 19);
-        (conv.residual, conv.sample_bias, conv.activation) = (Some(trunk), Some(bias), Activation::Silu);
+        (conv.residual, conv.sample_bias, conv.activation) =
+            (Some(trunk), Some(bias), Activation::Silu);
         let sum = conv.output;
         let affine = draft.affine(19, Activation::Relu);
         let closed = draft.graph.second_output(sum, affine);
@@ -148,11 +151,12 @@ impl Exercise {
 
     pub(super) fn rms_norm() -> Vec<Self> {
         let mut draft = Draft::new(BOARD, 75);
-        let outputs = [(false, Activation::Identity), (true, Activation::Silu)].map(|(whole, activation)| {
-            let affine = draft.affine(75, activation);
-            let normed = draft.graph.rms_norm(Graph::SPATIAL, 1e-3, whole, affine);
-            [normed, draft.conv(normed, 3, 2).output]
-        });
+        let outputs =
+            [(false, Activation::Identity), (true, Activation::Silu)].map(|(whole, activation)| {
+                let affine = draft.affine(75, activation);
+                let normed = draft.graph.rms_norm(Graph::SPATIAL, 1e-3, whole, affine);
+                [normed, draft.conv(normed, 3, 2).output]
+            });
         draft.finish(outputs.as_flattened(), &[Tile::SAFE])
     }
 
@@ -179,22 +183,60 @@ impl Exercise {
             && self.tile.check(&gpu.device, kernels).is_ok()
     }
 
+    /// Builds its programs, and gives their variants.
+    pub fn build(
+        &self,
+        gpu: &Rc<Gpu>,
+        precision: Precision,
+        kernels: Kernels,
+    ) -> Result<Vec<Variant>> {
+        let (mut session, samples) = self.prepare(gpu, precision, kernels)?;
+        Ok(session.code_of(Batch(&samples))?.1)
+    }
+
     /// Checks a batch of mixed boards and then a lone one, and gives the variants that ran.
-    pub fn run(&self, gpu: &Rc<Gpu>, precision: Precision, kernels: Kernels) -> Result<Vec<Variant>> {
+    pub fn run(
+        &self,
+        gpu: &Rc<Gpu>,
+        precision: Precision,
+        kernels: Kernels,
+    ) -> Result<Vec<Variant>> {
+        let (mut session, samples) = self.prepare(gpu, precision, kernels)?;
+        let variants = session.code_of(Batch(&samples))?.1;
+        for samples in [&samples[..], &samples[3..]] {
+            for (sample, answer) in samples.iter().zip(session.run(Batch(samples))?) {
+                compare(&answer, &plain::run(&self.graph, sample), precision).map_err(
+                    |failure| {
+                        let names: Vec<_> = variants.iter().map(Variant::name).collect();
+                        Failure {
+                            text: format!("{} in {precision}: {failure}", names.join(", ")),
+                            ..failure
+                        }
+                    },
+                )?;
+            }
+        }
+        Ok(variants)
+    }
+
+    fn prepare(
+        &self,
+        gpu: &Rc<Gpu>,
+        precision: Precision,
+        kernels: Kernels,
+    ) -> Result<(Session, Vec<Sample>)> {
         let choices = Choices { forced: Some(self.tile), ..Choices::untuned(precision, kernels) };
-        let mut session = Session::new(gpu.clone(), self.graph.clone(), choices)?;
         let full = self.graph.board;
         let sizes = match self.graph.has_fixed_board() {
             true => [full; 4],
-            false => [Size { width: 2, height: 5 }, full, Size::square(1), Size { width: 5, height: 3 }],
-        };
-        let samples = random_samples(&self.graph, &sizes, 2);
-        for samples in [&samples[..], &samples[3..]] {
-            for (sample, answer) in samples.iter().zip(session.run(Batch(samples))?) {
-                compare(&answer, &plain::run(&self.graph, sample), precision)?;
+            false => {
+                [Size { width: 2, height: 5 }, full, Size::square(1), Size { width: 5, height: 3 }]
             }
-        }
-        Ok(session.code_of(Batch(&samples[3..]))?.1)
+        };
+        Ok((
+            Session::new(gpu.clone(), self.graph.clone(), choices)?,
+            random_samples(&self.graph, &sizes, 2),
+        ))
     }
 }
 

@@ -65,13 +65,34 @@ kernels! {
 /// The tensor-core forms of [`Kernel::ProductTiled`] and [`Kernel::Attention`]. Phones and Macs have
 /// no driver that takes PTX, so their builds do not hold a line of it.
 #[cfg(not(any(target_os = "android", target_vendor = "apple")))]
-const NVIDIA: Option<[&str; 3]> = Some([
+const NVIDIA: Option<[&str; 4]> = Some([
     include_str!("../../../kernels/nvidia/ptx.cl"),
     include_str!("../../../kernels/nvidia/product_mma.cl"),
     include_str!("../../../kernels/nvidia/attention_mma.cl"),
+    include_str!("../../../kernels/nvidia/peak_mma.cl"),
 ]);
 #[cfg(any(target_os = "android", target_vendor = "apple"))]
-const NVIDIA: Option<[&str; 3]> = None;
+const NVIDIA: Option<[&str; 4]> = None;
+
+/// The program of [`Gpu::peak_flops`](super::Gpu::peak_flops).
+pub(super) fn peak_source(
+    tensor_cores: bool,
+    half_math: bool,
+    lanes: usize,
+    width: usize,
+) -> String {
+    let common = include_str!("../../../kernels/common.cl");
+    let macros = format!("#define LANES {lanes}\n#define HALF_MATH {}\n", u8::from(half_math));
+    match NVIDIA.filter(|_| tensor_cores) {
+        Some([ptx, .., peak]) => {
+            [&macros, "#define VW 1\n#define HALF 1\n", common, ptx, peak].concat()
+        }
+        None => format!(
+            "{macros}#define VW {width}\n{common}{}",
+            include_str!("../../../kernels/peak.cl")
+        ),
+    }
+}
 
 pub(super) const HAS_TENSOR_CORE_KERNELS: bool = NVIDIA.is_some();
 
@@ -134,7 +155,7 @@ impl Variant {
     pub fn source(&self) -> String {
         let macros = self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n"));
         let mut files = self.kernel.files().to_vec();
-        if let Some([ptx, product, attention]) = NVIDIA.filter(|_| self.tensor_cores) {
+        if let Some([ptx, product, attention, _]) = NVIDIA.filter(|_| self.tensor_cores) {
             files.pop();
             files.insert(1, ptx);
             files.push(if self.kernel == Kernel::Attention { attention } else { product });

@@ -66,20 +66,23 @@ impl Layers {
         let mut graph = Graph { tensors, ops: Vec::new(), outputs, board: original.board };
         let mut origins: Vec<(usize, Pairs)> = Vec::new();
         for (index, op) in original.ops.iter().enumerate() {
-            let mut fuse = |input: Tensor, pairs: Pairs, output: Tensor| {
-                match (graph.ops.last_mut(), origins.last_mut()) {
-                    (
-                        Some(Op::Conv(conv @ Conv { sample_bias: None, residual: None, second: None, .. })),
-                        Some((_, fused @ Pairs::Nothing)),
-                    ) if conv.output == input && readers[input.0] == 1 => {
-                        (conv.output, *fused) = (output, pairs);
-                        Ok(())
-                    }
-                    _ => Err(Failure::new(
-                        Reason::Unsupported,
-                        "a gate or a rotary encoding does not follow a product of its own",
+            let mut fuse = |input: Tensor, pairs: Pairs, output: Tensor| match (
+                graph.ops.last_mut(),
+                origins.last_mut(),
+            ) {
+                (
+                    Some(Op::Conv(
+                        conv @ Conv { sample_bias: None, residual: None, second: None, .. },
                     )),
+                    Some((_, fused @ Pairs::Nothing)),
+                ) if conv.output == input && readers[input.0] == 1 => {
+                    (conv.output, *fused) = (output, pairs);
+                    Ok(())
                 }
+                _ => Err(Failure::new(
+                    Reason::Unsupported,
+                    "a gate or a rotary encoding does not follow a product of its own",
+                )),
             };
             match op {
                 Op::SwiGlu { input, output } => {

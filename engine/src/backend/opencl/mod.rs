@@ -12,6 +12,7 @@ mod exercises;
 mod gpu;
 mod kernels;
 mod layers;
+mod peak;
 mod plan;
 mod session;
 mod storage;
@@ -45,17 +46,33 @@ impl Failure {
     pub fn new(reason: Reason, text: impl Into<String>) -> Self {
         Self { reason, text: text.into() }
     }
+
+    /// Of a search for devices: whether there simply is none, as opposed to a driver that failed.
+    pub fn is_absence(&self) -> bool {
+        self.reason == Reason::Unsupported
+    }
 }
 
 impl From<clforge_opencl::Error> for Failure {
     fn from(error: clforge_opencl::Error) -> Self {
-        Self::new(Reason::LaunchFailed, error.to_string())
+        let absent = matches!(error, clforge_opencl::Error::NoDriver(_));
+        Self::new(
+            if absent { Reason::Unsupported } else { Reason::LaunchFailed },
+            error.to_string(),
+        )
     }
 }
 
 impl From<Failure> for super::Error {
     fn from(failure: Failure) -> Self {
         Self(failure.text)
+    }
+}
+
+#[doc(hidden)]
+impl From<Failure> for crate::Error {
+    fn from(failure: Failure) -> Self {
+        Self::Device(failure.text)
     }
 }
 

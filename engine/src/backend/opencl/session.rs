@@ -21,10 +21,10 @@ const LONGEST_PASS: usize = 256;
 /// Plans that are kept. A caller with ever new batch sizes must not make memory grow.
 const MOST_PLANS: usize = 256;
 
-/// The time that the launches of one kind took in one pass.
+/// The time that the launches of one kind took for one batch.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Timing {
-    pub kernel: String,
+    pub name: String,
     pub launches: usize,
     pub seconds: f64,
 }
@@ -60,6 +60,11 @@ impl Session {
             layers,
             choices,
         })
+    }
+
+    /// Another session for the same graph, with buffers of its own.
+    pub fn sibling(&self) -> Result<Self> {
+        Self::new(self.gpu.clone(), self.graph.clone(), self.choices.clone())
     }
 
     /// Makes every product use `tile`.
@@ -172,26 +177,31 @@ impl Session {
         Ok(started.elapsed().as_secs_f64() / repeats as f64)
     }
 
-    /// Where the device's time goes in one pass, by the driver's clock, slowest first.
-    pub fn profile(&mut self, samples: Batch) -> Result<Vec<Timing>> {
+    /// Where the device's time goes in a batch, by the driver's clock, slowest first.
+    pub fn profile(&mut self, batch: Batch) -> Result<Vec<Timing>> {
+        let mut timings = Vec::new();
+        self.passes(batch).try_for_each(|pass| self.add_timings(pass, &mut timings))?;
+        timings.sort_by(|left, right| right.seconds.total_cmp(&left.seconds));
+        Ok(timings)
+    }
+
+    fn add_timings(&mut self, samples: Batch, timings: &mut Vec<Timing>) -> Result<()> {
         self.load(samples)?;
         self.gpu.queue.finish()?;
         let (plan, queue) = (self.plan(pass_of(samples))?, self.gpu.context().profiling_queue()?);
         let events = plan.launches.iter().map(|launch| self.launch(&queue, launch, true));
         let events = events.collect::<Result<Vec<_>>>()?;
-        let mut timings: Vec<Timing> = Vec::new();
         for (launch, event) in plan.launches.iter().zip(events.into_iter().flatten()) {
             let seconds = event.duration()?.as_secs_f64();
-            match timings.iter_mut().find(|timing| timing.kernel == launch.label) {
+            match timings.iter_mut().find(|timing| timing.name == launch.label) {
                 Some(timing) => {
                     timing.launches += 1;
                     timing.seconds += seconds;
                 }
-                None => timings.push(Timing { kernel: launch.label.clone(), launches: 1, seconds }),
+                None => timings.push(Timing { name: launch.label.clone(), launches: 1, seconds }),
             }
         }
-        timings.sort_by(|left, right| right.seconds.total_cmp(&left.seconds));
-        Ok(timings)
+        Ok(())
     }
 
     fn plan(&mut self, pass: Pass) -> Result<Rc<Plan>> {
@@ -205,7 +215,8 @@ impl Session {
             self.plans.clear();
         }
         let Self { gpu, graph, layers, choices, storage, .. } = self;
-        let planner = Planner { gpu, original: graph, layers, choices, storage, pass, plan: Plan::default() };
+        let planner =
+            Planner { gpu, original: graph, layers, choices, storage, pass, plan: Plan::default() };
         let plan = Rc::new(planner.plan()?);
         self.plans.insert(pass, plan.clone());
         Ok(plan)
@@ -221,7 +232,8 @@ impl Session {
             self.packets = self.gpu.context().buffer(plan.packets * PACKET_WORDS * 4)?;
         }
         let queue = &self.gpu.queue;
-        let boards = samples.0.iter().map(|sample| [sample.size.width as i32, sample.size.height as i32]);
+        let boards =
+            samples.0.iter().map(|sample| [sample.size.width as i32, sample.size.height as i32]);
         let boards: Vec<_> = boards.collect();
         if !self.boards.1.starts_with(&boards) {
             self.boards.1.clear();
@@ -258,7 +270,12 @@ impl Session {
         answers
     }
 
-    fn launch(&self, queue: &Queue, launch: &Launch, timed: bool) -> Result<Option<clforge_opencl::Event>> {
+    fn launch(
+        &self,
+        queue: &Queue,
+        launch: &Launch,
+        timed: bool,
+    ) -> Result<Option<clforge_opencl::Event>> {
         let Launch { built, operands, groups, label } = launch;
         let mut kernel = built.kernel.borrow_mut();
         for (index, operand) in (0..).zip(operands) {

@@ -72,7 +72,8 @@ impl Storage {
         let ample = old.map_or(0, |capacity| capacity + capacity / 2).min(self.largest_room());
         let capacity = values.max(ample / 8 * 8);
         let bytes = self.value_bytes();
-        let buffer = self.gpu.context().buffer(self.fitting((capacity + self.longest_row) * bytes)?)?;
+        let buffer =
+            self.gpu.context().buffer(self.fitting((capacity + self.longest_row) * bytes)?)?;
         self.gpu.queue.write(&buffer, capacity * bytes, &vec![0_u8; self.longest_row * bytes])?;
         self.rooms.insert(place, Room { buffer, capacity });
         Ok(())

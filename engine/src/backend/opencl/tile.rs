@@ -2,7 +2,6 @@
 
 use clforge_tune::{Config, Reason};
 
-use super::kernels::HAS_TENSOR_CORE_KERNELS;
 use super::{Class, Device, Kernel, Kernels, ProductShape, Variant};
 
 /// Which kernel does the multiplying.
@@ -88,7 +87,7 @@ impl Tile {
         let grids = [&direct[..], &tiled, &tensor_cores];
         let grids = &grids[..[1, 2, 3][class as usize]];
         let configs = grids.iter().flat_map(|grid| Config::grid(grid));
-        configs.filter_map(|config| Self::from_config(&config)).collect()
+        configs.filter_map(|config| Self::from_config(&config.with("HALF", 0))).collect()
     }
 
     /// `None` for parameters that the kernels cannot take. A stored file may hold anything.
@@ -101,7 +100,7 @@ impl Tile {
         };
         let (group, each) = ([get("GM"), get("GN")], [get("TM"), get("TN")]);
         let tile = Self { method, group, each, winograd: get("WINOGRAD") == 1 };
-        (tile.is_sound() && tile.config() == *config).then_some(tile)
+        (tile.is_sound() && tile.config(get("HALF") == 1) == *config).then_some(tile)
     }
 
     fn is_sound(&self) -> bool {
@@ -124,9 +123,10 @@ impl Tile {
         }
     }
 
-    pub fn config(&self) -> Config {
+    /// It holds the precision, since a tile that fails in one may be sound in the other.
+    pub fn config(&self, half: bool) -> Config {
         let mut values = self.macros();
-        values.push(("WINOGRAD", self.winograd.into()));
+        values.extend([("HALF", half.into()), ("WINOGRAD", self.winograd.into())]);
         if let Method::Direct { width, .. } = self.method {
             values.push(("VW", width));
         }
@@ -197,9 +197,7 @@ impl Tile {
     pub fn check(&self, device: &Device, kernels: Kernels) -> Result<(), Reason> {
         let supported = match self.method {
             Method::Direct { half_math: true, .. } => device.has_half_math(),
-            Method::TensorCores { .. } => {
-                HAS_TENSOR_CORE_KERNELS && device.tensor_cores && kernels == Kernels::All
-            }
+            Method::TensorCores { .. } => device.tensor_cores && kernels == Kernels::All,
             _ => true,
         };
         if !supported || kernels == Kernels::Safe && *self != Self::SAFE {

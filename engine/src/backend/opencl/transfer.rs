@@ -70,13 +70,19 @@ impl Upload {
         }
     }
 
-    pub fn spatial(&mut self, to: (&Queue, &Buffer, bool), batch: Batch, canvas: Size) -> Result<()> {
+    pub fn spatial(
+        &mut self,
+        to: (&Queue, &Buffer, bool),
+        batch: Batch,
+        canvas: Size,
+    ) -> Result<()> {
         let channels = batch.0[0].spatial.len() / batch.0[0].size.points();
         let row = pitch(channels);
         self.start(to, [batch.0.len(), canvas.points() * row], |index, floats| {
             let Sample { size, spatial, .. } = &batch.0[index];
             floats.fill(0.0);
-            let lines = floats.chunks_mut(canvas.width * row).zip(spatial.chunks(size.width * channels));
+            let lines =
+                floats.chunks_mut(canvas.width * row).zip(spatial.chunks(size.width * channels));
             for (to, from) in lines {
                 for (to, from) in to.chunks_exact_mut(row).zip(from.chunks_exact(channels)) {
                     to[..channels].copy_from_slice(from);
@@ -104,7 +110,13 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    pub fn download(&mut self, queue: &Queue, from: &Buffer, packets: usize, serial: u32) -> Result<()> {
+    pub fn download(
+        &mut self,
+        queue: &Queue,
+        from: &Buffer,
+        packets: usize,
+        serial: u32,
+    ) -> Result<()> {
         self.serial = serial;
         let words = packets * PACKET_WORDS;
         Ok(self.packets.with_room(queue, words)?.download(from, words)?)
@@ -119,8 +131,10 @@ impl Transfer {
         for &output in &graph.outputs {
             let shape = graph.shape(output);
             let mut values = Vec::with_capacity(shape.len(canvas) * count + 3);
-            for (&[a, b, c, d, seal], index) in sealed.by_ref().take(packets(shape, canvas, count)) {
-                let mix = |seal: u32, bits: u32| (seal ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(15);
+            for (&[a, b, c, d, seal], index) in sealed.by_ref().take(packets(shape, canvas, count))
+            {
+                let mix =
+                    |seal: u32, bits: u32| (seal ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(15);
                 if [a, b, c, d].into_iter().fold(self.serial.wrapping_add(index), mix) != seal {
                     return Err(wrong("values were changed on their way from the device"));
                 }

@@ -33,8 +33,6 @@ impl Reference {
 pub struct Checked {
     pub session: Session,
     pub precision: Precision,
-    /// The largest error in the opening check, as a share of what is allowed.
-    pub error: f32,
     reference: Arc<Reference>,
     trusted: HashSet<(Vec<Tile>, Vec<Variant>, bool)>,
     runs: u32,
@@ -45,19 +43,19 @@ impl Checked {
     pub fn open(gpu: Rc<Gpu>, reference: Arc<Reference>, choices: Choices) -> Result<Self> {
         let precision = choices.precision;
         let session = Session::new(gpu, reference.graph.clone(), choices)?;
-        let mut checked = Self { session, precision, error: 0.0, reference, trusted: HashSet::new(), runs: 0 };
+        let mut checked = Self { session, precision, reference, trusted: HashSet::new(), runs: 0 };
         let outcome = checked.check_reference();
         checked.session.settle_binaries(outcome.is_ok());
-        checked.error = outcome?;
+        outcome?;
         let lone = std::slice::from_ref(&checked.reference.cases[0].0);
         checked.trusted.insert(checked.session.code_of(Batch(lone))?);
         Ok(checked)
     }
 
-    fn check_reference(&mut self) -> Result<f32> {
-        self.reference.cases.iter().try_fold(0.0, |worst: f32, (sample, expected)| {
+    fn check_reference(&mut self) -> Result<()> {
+        self.reference.cases.iter().try_for_each(|(sample, expected)| {
             let answer = self.session.run_as(sample, self.reference.graph.board)?;
-            Ok(worst.max(compare(&answer, expected, self.precision)?))
+            compare(&answer, expected, self.precision).map(drop)
         })
     }
 

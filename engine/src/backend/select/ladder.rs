@@ -9,9 +9,9 @@ use std::time::Duration;
 use clforge_tune::{Reason, Record, Store, Tripwire};
 
 use super::checked::{Checked, Reference};
-use super::settings::Settings;
+use super::settings::{Settings, Winners};
 use crate::backend::opencl::{
-    Choices, Class, Device, Failure, Gpu, Kernels, Pulse, Result, product_shapes,
+    Choices, Device, Failure, Gpu, Kernels, Pulse, Result, product_shapes,
 };
 use crate::backend::{Batch, Logits};
 use crate::{Options, Precision};
@@ -41,12 +41,23 @@ pub struct Ladder {
 }
 
 impl Ladder {
-    pub fn new(device: Device, reference: Arc<Reference>, options: &Options, settings: &Settings, pulse: Pulse) -> Self {
+    pub fn new(
+        device: Device,
+        reference: Arc<Reference>,
+        options: &Options,
+        settings: &Settings,
+        pulse: Pulse,
+    ) -> Self {
         let key = device.key();
         let mut store = options.cache_dir.as_deref().map(Store::new);
-        let record = store.as_mut().and_then(|store| store.find(&key));
+        let record = match &settings.winners {
+            Winners::Stored => store.as_mut().and_then(|store| store.find(&key)),
+            Winners::Given(record) => Some(record.clone()),
+            Winners::None => None,
+        };
         let notes = store.map(|mut store| store.take_warnings()).unwrap_or_default();
-        let below = rungs(&device, &reference, options.precision, settings.kernels, record.as_ref());
+        let below =
+            rungs(&device, &reference, options.precision, settings.kernels, record.as_ref());
         Self {
             inherited: record.filter(|record| record.key != key),
             cache: options.cache_dir.clone(),
@@ -109,7 +120,8 @@ impl Ladder {
         // A failed launch can leave a context that fails everything after it.
         self.release(failure.reason == Reason::LaunchFailed);
         if !self.below.is_empty() {
-            self.notes.push(format!("{}: not using the {name} kernels: {failure}", self.device.name()));
+            self.notes
+                .push(format!("{}: not using the {name} kernels: {failure}", self.device.name()));
         }
         failure
     }
@@ -129,17 +141,26 @@ impl Ladder {
         let file = format!("{}-{}", self.device.key().file_stem(), step.replace(' ', "-"));
         let path = cache.join("tripwires").join(file);
         Tripwire::set(&path, step, CRASH_MEMORY).map(Some).map_err(|_| {
-            let text = format!("a process ended while trying them; remove {} to try again", path.display());
+            let text = format!(
+                "a process ended while trying them; remove {} to try again",
+                path.display()
+            );
             Failure::new(Reason::Crashed, text)
         })
     }
 
     fn settle_inherited(&mut self, passed: bool) {
         let (Some(old), Some(cache)) = (self.inherited.take(), &self.cache) else { return };
-        let verdict = if passed { "still give right answers, and are kept" } else { "failed, and are dropped" };
-        self.notes.push(format!("the parameters tuned under driver \"{}\" {verdict}", old.key.driver));
+        let verdict = if passed {
+            "still give right answers, and are kept"
+        } else {
+            "failed, and are dropped"
+        };
+        self.notes
+            .push(format!("the parameters tuned under driver \"{}\" {verdict}", old.key.driver));
         if let Err(error) = Store::new(cache).settle(&self.device.key(), &old, passed) {
-            self.notes.push(format!("they will be checked again, since this cannot be stored: {error}"));
+            self.notes
+                .push(format!("they will be checked again, since this cannot be stored: {error}"));
         }
     }
 }
@@ -157,34 +178,27 @@ fn rungs(
     kernels: Kernels,
     record: Option<&Record>,
 ) -> VecDeque<Rung> {
-    let precisions = match wanted {
-        Some(precision) => vec![precision],
-        // A CPU would spend more on converting than it saves on memory.
-        None if device.class() == Class::Cpu => vec![Precision::Fp32],
-        None => vec![Precision::Fp16, Precision::Fp32],
-    };
     let shapes = product_shapes(&reference.graph).unwrap_or_default();
-    let barred = record.filter(|record| record.key == device.key()).map(|record| record.barred.clone());
+    let barred =
+        record.filter(|record| record.key == device.key()).map(|record| record.barred.clone());
     let mut rungs = VecDeque::new();
     let mut add = |name: &str, choices: Choices| {
         rungs.push_back(Rung { name: format!("{name} {}", choices.precision), choices });
     };
-    for &precision in precisions.iter().filter(|_| kernels != Kernels::Safe) {
-        let half = precision == Precision::Fp16;
-        let plain = Choices { barred: barred.clone().unwrap_or_default(), ..Choices::untuned(precision, kernels) };
-        let half_math = half && device.class() == Class::Phone && device.has_half_math();
-        let best = Choices { half_math, ..plain.clone() };
-        if let Some(mut tuned) = record.map(|record| best.clone().with_winners(record)) {
+    for &precision in device.precisions(wanted).iter().filter(|_| kernels != Kernels::Safe) {
+        let barred = barred.clone().unwrap_or_default();
+        let best = Choices { barred, ..Choices::best(device, precision, kernels) };
+        if let Some(mut tuned) = record.map(|record| best.clone().with_winners(device, record)) {
             tuned.winners.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
             if !tuned.winners.is_empty() {
                 add("tuned", tuned);
             }
         }
-        add("default", best);
-        if half_math {
-            add("storage-only", plain);
-        } else if half && device.tensor_cores && kernels == Kernels::All {
-            add("portable", Choices { kernels: Kernels::Portable, ..plain });
+        add("default", best.clone());
+        if best.half_math {
+            add("storage-only", Choices { half_math: false, ..best });
+        } else if best.uses_tensor_cores(device) {
+            add("portable", Choices { kernels: Kernels::Portable, ..best });
         }
     }
     add("safe", Choices::untuned(wanted.unwrap_or(Precision::Fp32), Kernels::Safe));

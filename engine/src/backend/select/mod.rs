@@ -1,7 +1,7 @@
 //! Choosing a backend, and leaving it when it fails.
 //!
 //! No number from a device is returned unless its kernels have matched the CPU on the whole network
-//! ([`Checked`]) and it arrived sealed. A failure moves down a ladder of ever safer kernels, then to
+//! (`checked`) and it arrived sealed. A failure moves down a ladder of ever safer kernels, then to
 //! the next device, then to the CPU if the caller allows. The driver runs on a thread of its own,
 //! which is abandoned if it hangs.
 
@@ -13,13 +13,14 @@ mod watched;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-pub use checked::{Checked, Reference};
+use checked::Reference;
+use clforge_tune::Reason;
 use ladder::Ladder;
-pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Settings};
+pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Settings, Winners};
 pub use watched::Watched;
 
 use super::cpu::Cpu;
-use super::opencl::{self, Class, Device, Timing};
+use super::opencl::{self, Class, Device, Failure, Timing};
 use super::{Backend, Batch, Error, Logits};
 use crate::formats::Network;
 use crate::{BackendKind, Options, Precision};
@@ -34,6 +35,13 @@ pub struct Status {
     pub kernels: Option<String>,
     /// Why the CPU computes although the caller left the choice open.
     pub fallback: Option<String>,
+}
+
+impl Status {
+    /// Whether the OpenCL kernels are the `tuned`, `default` or `safe` ones, in either precision.
+    pub fn uses(&self, kind: &str) -> bool {
+        self.kernels.as_ref().is_some_and(|kernels| kernels.starts_with(kind))
+    }
 }
 
 enum Running {
@@ -58,10 +66,25 @@ pub struct Selected {
 
 /// Opens the backend that `options` ask for. It never tunes.
 pub fn select(network: &Network, options: &Options) -> Result<Selected, Error> {
+    let settings = Settings::new(options)?;
+    let devices = match options.backend {
+        Some(BackendKind::Cpu) => Ok(Vec::new()),
+        _ => devices(options.device.as_deref(), &settings),
+    };
+    select_among(network, options, settings, devices)
+}
+
+/// [`select`], once the devices have been looked for.
+pub fn select_among(
+    network: &Network,
+    options: &Options,
+    settings: Settings,
+    devices: opencl::Result<Vec<Device>>,
+) -> Result<Selected, Error> {
     let mut selected = Selected {
         network: network.clone(),
         options: options.clone(),
-        settings: Settings::from_environment()?,
+        settings,
         reference: None,
         devices: VecDeque::new(),
         running: Running::Nothing(String::new()),
@@ -79,12 +102,15 @@ pub fn select(network: &Network, options: &Options) -> Result<Selected, Error> {
         return Ok(selected);
     }
     let mut why = "no OpenCL device is a GPU".to_owned();
-    match devices(options.device.as_deref(), &selected.settings) {
+    match devices {
         Ok(devices) => selected.devices = devices.into(),
-        Err(Error(text)) => why = text,
+        Err(failure) => why = failure.text,
     }
     // A CPU behind OpenCL is slower than the CPU backend, so it is used only when asked for.
-    if options.backend.is_none() && options.device.is_none() && options.precision != Some(Precision::Fp16) {
+    if options.backend.is_none()
+        && options.device.is_none()
+        && options.precision != Some(Precision::Fp16)
+    {
         selected.devices.retain(|device| device.class() != Class::Cpu);
     }
     selected.move_on(why)?;
@@ -92,17 +118,12 @@ pub fn select(network: &Network, options: &Options) -> Result<Selected, Error> {
 }
 
 /// The devices that `wanted` names, or all, best first. There is at least one.
-pub fn devices(wanted: Option<&str>, settings: &Settings) -> Result<Vec<Device>, Error> {
+pub fn devices(wanted: Option<&str>, settings: &Settings) -> opencl::Result<Vec<Device>> {
     if let Some(why) = &settings.barred {
-        return Err(Error(why.clone()));
+        return Err(Failure::new(Reason::Crashed, why));
     }
     let wanted = wanted.map(str::to_owned);
-    let mut thread = Watched::start(settings.deadline, drop)?;
-    let devices = thread.call(move |()| Device::ranked(wanted.as_deref()))??;
-    if devices.is_empty() {
-        return Err(Error("the OpenCL library has no device".to_owned()));
-    }
-    Ok(devices)
+    Watched::start(settings.deadline, drop)?.call(move |()| Device::ranked(wanted.as_deref()))?
 }
 
 impl Selected {
@@ -116,16 +137,12 @@ impl Selected {
         std::mem::take(&mut self.notes)
     }
 
-    /// Where the device's time goes in the first pass of `batch`, and that pass's length.
-    pub fn profile(&mut self, batch: Batch<'_>) -> Result<(Vec<Timing>, usize), Error> {
+    /// Where the device's time goes in `batch`, slowest first.
+    pub fn profile(&mut self, batch: Batch<'_>) -> Result<Vec<Timing>, Error> {
         self.run(batch)?;
         let samples = batch.0.to_vec();
-        self.on_ladder(move |ladder| {
-            let session = &mut ladder.stand()?.1.session;
-            let pass = session.passes(Batch(&samples)).next().unwrap_or(Batch(&[]));
-            Ok((session.profile(pass)?, pass.0.len()))
-        })
-        .map_err(Error)
+        self.on_ladder(move |ladder| ladder.stand()?.1.session.profile(Batch(&samples)))
+            .map_err(Error)
     }
 
     /// Leaves what is running, which failed for the reason `why`.
@@ -181,7 +198,8 @@ impl Selected {
             self.notes.extend(notes);
             result
         });
-        let (result, kernels, precision) = result.map_err(|why| format!("{}: {why}", self.status.device))?;
+        let (result, kernels, precision) =
+            result.map_err(|why| format!("{}: {why}", self.status.device))?;
         (self.status.kernels, self.status.precision) = (Some(kernels), precision);
         Ok(result)
     }

@@ -1,22 +1,34 @@
-//! What the environment may change about the use of OpenCL.
+//! How OpenCL is used, as the options and the environment have it.
 
 use std::env;
 use std::time::Duration;
 
+use clforge_tune::Record;
+
+use crate::Options;
 use crate::backend::Error;
 use crate::backend::opencl::Kernels;
 
 /// `all`, `portable` or `safe`.
 pub const KERNELS_VARIABLE: &str = "CLFORGE_KERNELS";
 /// Seconds that one call to a driver may take.
-pub const DEADLINE_VARIABLE: &str = "CLFORGE_DRIVER_DEADLINE";
-/// Set by a parent process that will notice a crash, so that no note of it is needed on disk.
+const DEADLINE_VARIABLE: &str = "CLFORGE_DRIVER_DEADLINE";
+/// The id of a parent process that will notice a crash, so that no note of it is needed on disk.
 pub const SUPERVISED_VARIABLE: &str = "CLFORGE_ENGINE_SUPERVISED";
 /// Set by that parent to why OpenCL must not be touched again.
 pub const BARRED_VARIABLE: &str = "CLFORGE_ENGINE_BARRED";
 
+/// Which tuning results are used.
+#[derive(Clone, Debug)]
+pub enum Winners {
+    Stored,
+    Given(Record),
+    None,
+}
+
 #[derive(Clone, Debug)]
 pub struct Settings {
+    pub winners: Winners,
     pub kernels: Kernels,
     pub deadline: Duration,
     pub supervised: bool,
@@ -24,9 +36,10 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn from_environment() -> Result<Self, Error> {
+    pub fn new(options: &Options) -> Result<Self, Error> {
         let text = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let refused = |name, value: &str, wanted| Error(format!("{name} is {value:?}, not {wanted}"));
+        let refused =
+            |name, value: &str, wanted| Error(format!("{name} is {value:?}, not {wanted}"));
         let kernels = match text(KERNELS_VARIABLE).as_deref() {
             None | Some("all") => Kernels::All,
             Some("portable") => Kernels::Portable,
@@ -39,7 +52,8 @@ impl Settings {
             seconds.ok_or_else(|| refused(DEADLINE_VARIABLE, &value, "a number of seconds"))
         })?;
         Ok(Self {
-            kernels,
+            winners: if options.untuned { Winners::None } else { Winners::Stored },
+            kernels: if options.portable { kernels.min(Kernels::Portable) } else { kernels },
             deadline: Duration::from_secs_f64(seconds),
             supervised: text(SUPERVISED_VARIABLE).is_some(),
             barred: text(BARRED_VARIABLE),

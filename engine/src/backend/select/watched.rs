@@ -28,7 +28,10 @@ pub struct Watched<T> {
 
 impl<T: 'static> Watched<T> {
     /// `deadline` is how long the pulse that `make` is given may stand still during a call.
-    pub fn start(deadline: Duration, make: impl FnOnce(Pulse) -> T + Send + 'static) -> Result<Self> {
+    pub fn start(
+        deadline: Duration,
+        make: impl FnOnce(Pulse) -> T + Send + 'static,
+    ) -> Result<Self> {
         let (requests, queue) = mpsc::channel::<Request<T>>();
         let (alive, ended) = mpsc::channel();
         let pulse = Pulse::default();
@@ -41,12 +44,17 @@ impl<T: 'static> Watched<T> {
             }
         };
         let thread = thread::Builder::new().name("clforge-opencl".to_owned()).stack_size(STACK);
-        thread.spawn(serve).map_err(|error| Failure::new(Reason::Unsupported, error.to_string()))?;
+        thread
+            .spawn(serve)
+            .map_err(|error| Failure::new(Reason::Unsupported, error.to_string()))?;
         Ok(Self { requests: Some(requests), ended, pulse, deadline })
     }
 
     /// Runs `call` on the thread. After one failure every call fails.
-    pub fn call<R: Send + 'static>(&mut self, call: impl FnOnce(&mut T) -> R + Send + 'static) -> Result<R> {
+    pub fn call<R: Send + 'static>(
+        &mut self,
+        call: impl FnOnce(&mut T) -> R + Send + 'static,
+    ) -> Result<R> {
         let gone = || Failure::new(Reason::Crashed, "the driver's thread has ended");
         let requests = self.requests.take().ok_or_else(gone)?;
         let (reply, replies) = mpsc::channel();
@@ -54,9 +62,10 @@ impl<T: 'static> Watched<T> {
         requests.send(Box::new(request)).map_err(|_| gone())?;
         let answer = self.wait(&replies).map_err(|error| match error {
             RecvTimeoutError::Disconnected => gone(),
-            RecvTimeoutError::Timeout => {
-                Failure::new(Reason::Hung, format!("the driver hung: no answer in {:?}", self.deadline))
-            }
+            RecvTimeoutError::Timeout => Failure::new(
+                Reason::Hung,
+                format!("the driver hung: no answer in {:?}", self.deadline),
+            ),
         })?;
         self.requests = Some(requests);
         Ok(answer)
@@ -84,7 +93,10 @@ impl<T> Watched<T> {
 
 fn spin<R>(messages: &Receiver<R>) -> Option<R> {
     let started = Instant::now();
-    std::iter::repeat_with(|| messages.try_recv().ok()).take_while(|message| message.is_some() || started.elapsed() < SPIN).flatten().next()
+    std::iter::repeat_with(|| messages.try_recv().ok())
+        .take_while(|message| message.is_some() || started.elapsed() < SPIN)
+        .flatten()
+        .next()
 }
 
 impl<T> Drop for Watched<T> {

@@ -66,7 +66,13 @@ impl fmt::Display for Devices {
         for Listed { index, best, precision, tensor_cores, description, class } in &self.devices {
             writeln!(f, "{index}: {}{}", description.model(), if *best { " (best)" } else { "" })?;
             let (kind, driver) = (description.device_type, description.driver_version.as_ref());
-            writeln!(f, "   {} on {}, driver {}", known(kind), description.platform.name, known(driver))?;
+            writeln!(
+                f,
+                "   {} on {}, driver {}",
+                known(kind),
+                description.platform.name,
+                known(driver)
+            )?;
             writeln!(
                 f,
                 "   {} compute units, work-groups of up to {}, {} KiB of local memory",

@@ -7,11 +7,12 @@ mod inspect;
 mod options;
 mod output;
 mod selftest;
+mod supervisor;
 mod tune;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::output::Output;
 
@@ -38,15 +39,20 @@ enum Verb {
 }
 
 fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
-        Ok(cli) => cli,
+    let parsed = Cli::command().try_get_matches();
+    let (cli, matches) = match parsed.and_then(|all| Ok((Cli::from_arg_matches(&all)?, all))) {
+        Ok(parsed) => parsed,
         Err(error) => {
             let json = std::env::args_os().any(|word| word == "--json");
             return Output::new(json).usage(&error);
         }
     };
     let output = Output::new(cli.json);
-    match cli.verb {
+    supervisor::run(&matches, || run(cli.verb, output)).unwrap_or_else(|error| output.error(&error))
+}
+
+fn run(verb: Verb, output: Output) -> ExitCode {
+    match verb {
         Verb::Eval(args) => eval::run(args, output),
         Verb::Inspect(args) => inspect::run(args, output),
         Verb::Bench(args) => bench::run(args, output),

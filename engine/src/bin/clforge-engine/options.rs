@@ -26,6 +26,12 @@ pub struct DeviceArgs {
     /// Where tuning results and compiled kernels are kept [default: `engine` in clforge's cache]
     #[arg(long, value_name = "DIR", env = "CLFORGE_ENGINE_CACHE")]
     cache_dir: Option<PathBuf>,
+    /// Leave out the kernels that were written for one vendor
+    #[arg(long, hide = true)]
+    portable: bool,
+    /// Pass over the tuning results
+    #[arg(long, hide = true)]
+    untuned: bool,
 }
 
 /// For verbs that run on either backend.
@@ -65,6 +71,7 @@ impl DeviceArgs {
             PrecisionArg::Fp32 => Some(Precision::Fp32),
             PrecisionArg::Fp16 => Some(Precision::Fp16),
         };
+        (options.portable, options.untuned) = (self.portable, self.untuned);
         let folder = self.cache_dir.clone().or_else(default_cache_dir);
         options.cache_dir = folder.and_then(|folder| path::absolute(folder).ok());
         options

@@ -88,6 +88,11 @@ pub fn note(message: impl Display) {
     to_stderr(format_args!("note: {message}"));
 }
 
+/// Passes on what a child process printed.
+pub fn relay(printed: &[u8]) -> Result<()> {
+    to_stdout(|stdout| stdout.write_all(printed))
+}
+
 /// Unlike `eprintln!`, does not panic when nobody listens.
 fn to_stderr(line: fmt::Arguments<'_>) {
     let _ = writeln!(io::stderr(), "{line}");

@@ -77,7 +77,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         checks.push(Checked { name, status, detail });
     }
     let skipped = checks.iter().any(|check| check.status == Status::Skip);
-    let status = output.report(&Checks { device: selftest.device.map(|one| one.name()), checks })?;
+    let status =
+        output.report(&Checks { device: selftest.device.map(|one| one.name()), checks })?;
     Ok(if skipped && status == ExitCode::SUCCESS { args.skip_status.into() } else { status })
 }
 

@@ -90,7 +90,8 @@ fn supervise(verb: &str, reads_input: bool) -> Result<ExitCode> {
     let mut command = Command::new(env::current_exe()?);
     command.args(env::args_os().skip(1)).env(SUPERVISED_VARIABLE, std::process::id().to_string());
     loop {
-        let Attempt { output, finished, ended } = attempt(&mut command, reads_input.then_some(&input))?;
+        let Attempt { output, finished, ended } =
+            attempt(&mut command, reads_input.then_some(&input))?;
         let how = ended.map_or("it hung".to_owned(), |status| status.to_string());
         if let Some(number) = finished {
             if ended.and_then(|status| status.code()) != Some(number.into()) {
@@ -134,7 +135,9 @@ fn attempt(command: &mut Command, input: Option<&Vec<u8>>) -> io::Result<Attempt
         let _ = pipe.write_all(input);
     }
     let (mut output, mut finished) = (Vec::new(), None);
-    for line in child.stdout.take().map(BufReader::new).into_iter().flat_map(|pipe| pipe.split(b'\n')) {
+    for line in
+        child.stdout.take().map(BufReader::new).into_iter().flat_map(|pipe| pipe.split(b'\n'))
+    {
         let line = line?;
         let number = line.strip_prefix(FINISHED.as_bytes());
         finished = number.and_then(|number| str::from_utf8(number).ok()?.trim().parse().ok());

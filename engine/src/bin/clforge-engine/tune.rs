@@ -85,7 +85,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     })?;
     tuned.warnings.iter().for_each(output::note);
     if let Some(file) = args.export.filter(|_| tuned.failure().is_none()) {
-        fs::write(&file, tuned.export()).with_context(|| format!("cannot write {}", file.display()))?;
+        fs::write(&file, tuned.export())
+            .with_context(|| format!("cannot write {}", file.display()))?;
     }
     output.report(&tuned)
 }

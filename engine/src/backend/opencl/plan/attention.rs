@@ -1,7 +1,6 @@
 //! The launch for attention.
 
-use super::super::kernels::HAS_TENSOR_CORE_KERNELS;
-use super::super::{Class, Kernel, Kernels, Result, Variant};
+use super::super::{Class, Kernel, Result, Variant};
 use super::{Operand, Planner, ints};
 use crate::graph::{Attention, Size};
 
@@ -36,8 +35,7 @@ impl Planner<'_> {
         let queries = if busy && key_dim + value_dim <= 64 { 2 } else { 1 };
 
         let mut variants = Vec::new();
-        let allowed = HAS_TENSOR_CORE_KERNELS && self.choices.kernels == Kernels::All;
-        if allowed && device.tensor_cores && half && divides(&16) {
+        if self.choices.uses_tensor_cores(device) && divides(&16) {
             let shared = variant(128, 8, queries).sharing(256 * (key_dim + value_dim + 8));
             variants.push((64 * queries, Variant { tensor_cores: true, ..shared }));
         }
@@ -47,7 +45,8 @@ impl Planner<'_> {
             if device.class() == Class::Desktop && lanes > 1 {
                 let lanes = lanes.min(64);
                 let staged = variant(lanes, width, queries).with(&[("STAGED", STAGED)]);
-                variants.push((lanes * queries, staged.sharing(4 * STAGED * (key_dim + value_dim))));
+                variants
+                    .push((lanes * queries, staged.sharing(4 * STAGED * (key_dim + value_dim))));
             } else {
                 variants.push((lanes, variant(lanes, width, 1)));
             }

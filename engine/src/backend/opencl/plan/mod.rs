@@ -136,7 +136,13 @@ impl Planner<'_> {
     }
 
     /// Adds a launch with a work-item for each of `items`, in whole work-groups, `across` times.
-    fn launch(&mut self, built: Rc<Built>, items: usize, across: [usize; 2], operands: Vec<Operand>) {
+    fn launch(
+        &mut self,
+        built: Rc<Built>,
+        items: usize,
+        across: [usize; 2],
+        operands: Vec<Operand>,
+    ) {
         let groups = [items.div_ceil(built.variant.lanes), across[0], across[1]];
         let label = built.variant.name().to_owned();
         self.plan.launches.push(Launch { built, operands, groups, label });

@@ -26,14 +26,17 @@ impl Planner<'_> {
         let (count, canvas) = self.pass.chosen_for;
         let rows = count * self.layers.graph.shape(conv.input).rows(canvas);
         let tiles = self.choices.tiles(device, &shape, rows).into_iter();
-        let (tile, built) =
-            self.first_that_builds(tiles.map(|tile| (tile, tile.variant(device, half, shape.pairs))))?;
+        let (tile, built) = self
+            .first_that_builds(tiles.map(|tile| (tile, tile.variant(device, half, shape.pairs))))?;
         self.plan.tiles.push(tile);
 
         let (origin, pairs) = &self.layers.origins[index];
-        let Op::Conv(whole) = &self.original.ops[*origin] else { unreachable!("layers keep their kind") };
+        let Op::Conv(whole) = &self.original.ops[*origin] else {
+            unreachable!("layers keep their kind")
+        };
         let what = if tile.winograd { Fixed::WinogradPanels(index) } else { Fixed::Panels(index) };
-        let panels = self.storage.fixed(what, || weights::panels(whole, &shape, pairs, tile.winograd))?;
+        let panels =
+            self.storage.fixed(what, || weights::panels(whole, &shape, pairs, tile.winograd))?;
         let (panels, epilogue) = (Operand::Fixed(panels), self.epilogue(index, conv, &shape)?);
         let first = self.plan.launches.len();
         if tile.winograd {
@@ -54,13 +57,19 @@ impl Planner<'_> {
 
     fn multiply(&mut self, kernel: (Tile, Rc<Built>), size: [usize; 3], operands: Vec<Operand>) {
         let ((tile, built), [rows, columns, products]) = (kernel, size);
-        let groups = [rows.div_ceil(tile.extent()[0]), columns.div_ceil(tile.extent()[1]), products];
+        let groups =
+            [rows.div_ceil(tile.extent()[0]), columns.div_ceil(tile.extent()[1]), products];
         self.plan.launches.push(Launch { built, operands, groups, label: String::new() });
     }
 
     /// `EPILOGUE_PARAMETERS`. A pointer that the flags leave unused gets the constants, since some
     /// drivers refuse a null one.
-    fn epilogue(&mut self, index: usize, conv: &Conv, shape: &ProductShape) -> Result<Vec<Operand>> {
+    fn epilogue(
+        &mut self,
+        index: usize,
+        conv: &Conv,
+        shape: &ProductShape,
+    ) -> Result<Vec<Operand>> {
         let pairs = &self.layers.origins[index].1;
         let constants = || weights::epilogue(conv, shape, pairs);
         let constants = Operand::Fixed(self.storage.fixed(Fixed::Constants(index), constants)?);
@@ -77,12 +86,26 @@ impl Planner<'_> {
         ];
         let flags = flags.iter().filter(|(_, set)| *set).map(|(flag, _)| flag).sum();
         let second = conv.second.as_ref();
-        let tensors = [Some(conv.output), second.map(|second| second.1), None, conv.sample_bias, conv.residual];
-        let mut operands =
-            tensors.map(|tensor| tensor.map_or(constants.clone(), |tensor| self.tensor(tensor))).to_vec();
+        let tensors = [
+            Some(conv.output),
+            second.map(|second| second.1),
+            None,
+            conv.sample_bias,
+            conv.residual,
+        ];
+        let mut operands = tensors
+            .map(|tensor| tensor.map_or(constants.clone(), |tensor| self.tensor(tensor)))
+            .to_vec();
         operands.push(Operand::Boards);
-        operands.extend(ints([shape.columns, width, height, flags, activation_code(conv.activation)]));
-        operands.push(Operand::Int(second.map_or(0, |second| activation_code(second.0.activation))));
+        operands.extend(ints([
+            shape.columns,
+            width,
+            height,
+            flags,
+            activation_code(conv.activation),
+        ]));
+        operands
+            .push(Operand::Int(second.map_or(0, |second| activation_code(second.0.activation))));
         Ok(operands)
     }
 
@@ -105,7 +128,8 @@ impl Planner<'_> {
             Class::Desktop => 2,
         };
 
-        let built = self.untuned(|half, lanes| Variant::new(Kernel::WinogradInput, half, lanes, vector))?;
+        let built =
+            self.untuned(|half, lanes| Variant::new(Kernel::WinogradInput, half, lanes, vector))?;
         let mut operands = vec![self.tensor(conv.input), matrices.clone()];
         operands.extend(ints([tiles, depth, width, height]));
         operands.push(Operand::Zeros(self.place(conv.input)));
@@ -119,7 +143,8 @@ impl Planner<'_> {
         operands.extend(ints([columns, 1, 1, KEEP_OUTPUT | RAW, 0, 0]));
         self.multiply(kernel, [tiles, columns, 36], operands);
 
-        let built = self.untuned(|half, lanes| Variant::new(Kernel::WinogradOutput, half, lanes, vector))?;
+        let built =
+            self.untuned(|half, lanes| Variant::new(Kernel::WinogradOutput, half, lanes, vector))?;
         let operands = [vec![products, Operand::Int(tiles)], epilogue].concat();
         self.launch(built, tiles * columns / vector, [1, 1], operands);
         Ok(())

@@ -25,13 +25,17 @@ impl Planner<'_> {
     }
 
     pub(super) fn rms_norm(&mut self, index: usize, norm: &RmsNorm) -> Result<()> {
-        let built = self
-            .untuned(|half, lanes| Variant::new(Kernel::RmsNorm, half, lanes, 8).sharing(4 * lanes))?;
-        let constants = self.storage.fixed(Fixed::Constants(index), || weights::affine(&norm.affine))?;
+        let built = self.untuned(|half, lanes| {
+            Variant::new(Kernel::RmsNorm, half, lanes, 8).sharing(4 * lanes)
+        })?;
+        let constants =
+            self.storage.fixed(Fixed::Constants(index), || weights::affine(&norm.affine))?;
         let (Size { width, height }, lanes) = (self.pass.canvas, built.variant.lanes);
-        let (span_rows, team) = if norm.whole_board { (width * height, lanes) } else { (1, lanes.min(8)) };
+        let (span_rows, team) =
+            if norm.whole_board { (width * height, lanes) } else { (1, lanes.min(8)) };
         let spans = self.rows(norm.input) / span_rows;
-        let (channels, pitch) = (self.layers.graph.channels(norm.input), self.layers.pitch(norm.input));
+        let (channels, pitch) =
+            (self.layers.graph.channels(norm.input), self.layers.pitch(norm.input));
         let mut operands = vec![self.tensor(norm.input), self.tensor(norm.output)];
         operands.extend([Operand::Fixed(constants), Operand::Boards]);
         operands.extend(ints([spans, span_rows, team, channels, pitch, width, height]));
@@ -46,7 +50,8 @@ impl Planner<'_> {
         let built = self.untuned(|half, lanes| Variant::new(Kernel::Excite, half, lanes, 1))?;
         let (Size { width, height }, rows) = (self.pass.canvas, self.rows(input));
         let (channels, pitch) = (self.layers.graph.channels(input), self.layers.pitch(input));
-        let mut operands = [input, gates, residual, output].map(|tensor| self.tensor(tensor)).to_vec();
+        let mut operands =
+            [input, gates, residual, output].map(|tensor| self.tensor(tensor)).to_vec();
         operands.push(Operand::Boards);
         operands.extend(ints([rows, channels, pitch, self.layers.pitch(gates), width, height]));
         operands.push(Operand::Int(activation_code(activation)));
@@ -58,7 +63,12 @@ impl Planner<'_> {
         let built = self.untuned(|half, lanes| Variant::new(Kernel::Flatten, half, lanes, 1))?;
         let (channels, pitch) = (self.layers.graph.channels(input), self.layers.pitch(input));
         let mut operands = vec![self.tensor(input), self.tensor(output)];
-        operands.extend(ints([self.pass.canvas.points(), channels, pitch, self.layers.pitch(output)]));
+        operands.extend(ints([
+            self.pass.canvas.points(),
+            channels,
+            pitch,
+            self.layers.pitch(output),
+        ]));
         self.launch(built, self.layers.pitch(output), [self.pass.count, 1], operands);
         Ok(())
     }

@@ -70,6 +70,8 @@ struct Evaluated {
     backend: BackendKind,
     device: String,
     precision: Precision,
+    /// Which OpenCL kernels, such as `tuned fp16`.
+    kernels: Option<String>,
     fallback: Option<String>,
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -106,7 +108,6 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
     let model = Model::load(&args.model.model)?;
     let evaluator = Evaluator::new(&model, &args.backend.options())?;
-    evaluator.fallback().into_iter().for_each(output::note);
 
     let symmetry = args.symmetry.unwrap_or(0);
     let answers = if args.all {
@@ -114,13 +115,15 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     } else {
         Answers::One(answer(&evaluator, [last.clone()].into_iter(), symmetry)?.remove(0))
     };
+    evaluator.take_notes().into_iter().chain(evaluator.fallback()).for_each(output::note);
     output.report(&Evaluated {
         model: path::absolute(&args.model.model)?,
         name: model.name().to_owned(),
         backend: evaluator.backend(),
-        device: evaluator.device().to_owned(),
+        device: evaluator.device(),
         precision: evaluator.precision(),
-        fallback: evaluator.fallback().map(str::to_owned),
+        kernels: evaluator.kernels(),
+        fallback: evaluator.fallback(),
         warnings,
         rules: last.rules_and_komi().map(|(rules, _)| rules.to_string()),
         komi: last.rules_and_komi().map(|(_, komi)| komi),
