@@ -6,7 +6,6 @@ use std::{fmt, panic, thread};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::backend::opencl::Timing;
 use crate::backend::select::{Selected, select};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::formats::Spec;
@@ -96,13 +95,6 @@ impl Evaluator {
     #[doc(hidden)]
     pub fn kernels(&self) -> Option<String> {
         self.selected().status().kernels.clone()
-    }
-
-    /// Where an OpenCL device's time goes for these positions. Not part of the stable API.
-    #[doc(hidden)]
-    pub fn profile(&self, positions: &[Position]) -> Result<Vec<Timing>, Error> {
-        let (samples, _) = self.encode(positions)?;
-        Ok(self.selected().profile(Batch(&samples))?)
     }
 
     fn selected(&self) -> MutexGuard<'_, Selected> {

@@ -142,8 +142,8 @@ natives! {
     fn "describe" describe(env, evaluator: i64) -> JObjectArray<'a, JString<'a>> {
         let evaluator = get::<Evaluator>(evaluator)?;
         let (backend, precision) = (evaluator.backend(), evaluator.precision());
-        let mut facts = vec![backend.to_string(), evaluator.device().into(), precision.to_string()];
-        facts.extend(evaluator.fallback().map(String::from));
+        let mut facts = vec![backend.to_string(), evaluator.device(), precision.to_string()];
+        facts.extend(evaluator.fallback());
         strings(env, &facts)
     }
 

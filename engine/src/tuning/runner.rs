@@ -36,7 +36,8 @@ impl Trial {
         let graph = Exercise::layer(&task.shape, task.board);
         let small = Size { width: task.board.width.min(5), height: task.board.height.min(3) };
         let samples = random_samples(&graph, &[task.board, small], 1);
-        let expected = Cpu::new(graph.clone(), None).and_then(|mut cpu| cpu.run(Batch(&samples)));
+        let expected =
+            Cpu::new(graph.clone(), Some(1)).and_then(|mut cpu| cpu.run(Batch(&samples)));
         let expected = expected.map_err(|error| Failure::new(Reason::Unsupported, error.0))?;
         let choices = Choices::untuned(task.precision, Kernels::All);
         let session = Session::new(gpu.clone(), graph, choices)?;

@@ -91,7 +91,7 @@ pub extern "C" fn clf_evaluator_backend(evaluator: Option<&ClfEvaluator>) -> *co
 /// The name of the device that really computes.
 #[unsafe(no_mangle)]
 pub extern "C" fn clf_evaluator_device(evaluator: Option<&ClfEvaluator>) -> *const c_char {
-    tell(evaluator, |evaluator| Some(evaluator.device().into()))
+    tell(evaluator, |evaluator| Some(evaluator.device()))
 }
 
 /// The precision that it really computes in: "fp32" or "fp16".
@@ -103,7 +103,7 @@ pub extern "C" fn clf_evaluator_precision(evaluator: Option<&ClfEvaluator>) -> *
 /// Why it settled for less than the options prefer, such as the CPU for want of a GPU, or NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn clf_evaluator_fallback(evaluator: Option<&ClfEvaluator>) -> *const c_char {
-    tell(evaluator, |evaluator| evaluator.fallback().map(Into::into))
+    tell(evaluator, |evaluator| evaluator.fallback())
 }
 
 /// Evaluates `count` positions as one batch, which may mix board sizes. It stores a new

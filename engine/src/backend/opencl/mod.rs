@@ -29,7 +29,7 @@ pub use exercises::{Exercise, random_samples};
 pub use gpu::{Gpu, Pulse};
 pub use kernels::{Kernel, Variant};
 pub use layers::{ProductShape, product_shapes};
-pub use session::{Session, Timing};
+pub use session::Session;
 pub use tile::Tile;
 
 /// Why a device, or one way of using it, did not work.

@@ -13,21 +13,13 @@ use super::plan::{Launch, Operand, Pass, Plan, Planner};
 use super::storage::{Place, Storage};
 use super::transfer::{PACKET_WORDS, Transfer};
 use super::{Choices, Class, Failure, Gpu, Kernel, Result, Tile, Variant};
-use crate::backend::{Batch, Logits, Sample};
+use crate::backend::{Batch, Logits, Sample, Timing};
 use crate::graph::{Graph, Op, Size};
 
 /// The most samples in one pass. More would take memory and gain nothing.
 const LONGEST_PASS: usize = 256;
 /// Plans that are kept. A caller with ever new batch sizes must not make memory grow.
 const MOST_PLANS: usize = 256;
-
-/// The time that the launches of one kind took for one batch.
-#[derive(Clone, Debug, serde::Serialize)]
-pub struct Timing {
-    pub name: String,
-    pub launches: usize,
-    pub seconds: f64,
-}
 
 pub struct Session {
     gpu: Rc<Gpu>,

@@ -20,8 +20,8 @@ pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Setti
 pub use watched::Watched;
 
 use super::cpu::Cpu;
-use super::opencl::{self, Class, Device, Failure, Timing};
-use super::{Backend, Batch, Error, Logits};
+use super::opencl::{self, Class, Device, Failure};
+use super::{Backend, Batch, Error, Logits, Timing};
 use crate::formats::Network;
 use crate::{BackendKind, Options, Precision};
 
@@ -140,6 +140,9 @@ impl Selected {
     /// Where the device's time goes in `batch`, slowest first.
     pub fn profile(&mut self, batch: Batch<'_>) -> Result<Vec<Timing>, Error> {
         self.run(batch)?;
+        if let Running::Cpu(cpu) = &mut self.running {
+            return cpu.profile(batch);
+        }
         let samples = batch.0.to_vec();
         self.on_ladder(move |ladder| ladder.stand()?.1.session.profile(Batch(&samples)))
             .map_err(Error)
