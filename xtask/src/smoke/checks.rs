@@ -74,7 +74,7 @@ impl Checker<'_> {
                 let detail = format!("with --help it {}; the project lists no checks", ran.end);
                 verdict.rows = vec![Row::new(&check.name, Status::Pass, detail)];
             }
-            if verdict.has_run() {
+            if verdict.has_run {
                 let is_native = self.stage.machine.is_native(self.stage.payload.target);
                 run.evidence.execution =
                     if is_native { Execution::Native } else { Execution::Emulated };

@@ -49,6 +49,8 @@ pub struct Verdict {
     pub reported: bool,
     /// Whether it ended in a way that its report does not explain.
     pub unclean: bool,
+    /// Whether it got as far as its own code.
+    pub has_run: bool,
 }
 
 impl Verdict {
@@ -68,13 +70,22 @@ impl Verdict {
         }
         let has_passed = rows.iter().any(|row| row.status == Status::Pass);
         let kernels = driver.filter(|_| has_passed).map(|driver| (driver, device));
-        Self { rows, kernels, reported, unclean: reported && !is_explained }
+        let has_run = reported || !never_began(ran);
+        Self { rows, kernels, reported, unclean: reported && !is_explained, has_run }
     }
+}
 
-    /// Whether the program is known to have got as far as its own code.
-    pub fn has_run(&self) -> bool {
-        self.reported || self.rows[0].status != Status::Fail
-    }
+/// Whether a shell, qemu or a dynamic loader gave up before the program's own code ran.
+fn never_began(ran: &Captured) -> bool {
+    const LOADERS: [&str; 5] = [
+        "CANNOT LINK EXECUTABLE",
+        "dyld[",
+        "dyld: ",
+        "' not found (required by",
+        "Could not open '",
+    ];
+    matches!(ran.end, End::Exited(126 | 127))
+        || !ran.end.success() && LOADERS.iter().any(|words| ran.stderr.contains(words))
 }
 
 fn by_status(name: &str, ran: &Captured, error: Option<String>) -> Row {
@@ -89,14 +100,14 @@ fn by_status(name: &str, ran: &Captured, error: Option<String>) -> Row {
     }
 }
 
-/// The last line that is meant for a person, and is not what a shell, qemu or Rust adds to a death.
+/// A panic's message, or else the last line that is meant for a person.
 fn last_words(stream: &str) -> Option<String> {
-    const NOISE: [&str; 7] =
-        ["{", "}", "qemu: uncaught", "note: run with `RUST_", "Aborted", "Segmentation", "Killed"];
-    let last = stream.trim_end().lines().last()?;
-    let is_noise = |line: &&str| line.is_empty() || NOISE.iter().any(|it| line.starts_with(it));
-    let mut lines = stream.lines().rev().map(str::trim).filter(|_| last != "}");
-    lines.find(|line| !is_noise(line)).map(|line| format!("{line:.160}"))
+    /// JSON, and what a shell or qemu adds to a death.
+    const NOISE: [&str; 5] = ["{", "qemu: uncaught", "Aborted", "Segmentation fault", "Killed"];
+    let lines = || stream.lines().map(str::trim).filter(|line| !line.is_empty());
+    let panic = lines().skip_while(|line| !line.contains(" panicked at ")).nth(1);
+    let last = lines().rfind(|line| !NOISE.iter().any(|noise| line.starts_with(noise)));
+    panic.or(last.filter(|line| *line != "}")).map(|line| format!("{line:.160}"))
 }
 
 #[cfg(test)]
@@ -123,6 +134,20 @@ mod tests {
             let verdict = verdict(end, "\x1b[32mdone\x1b[0m\r\n{\"driver\": \"some other key\"}\n");
             assert_eq!(rows(&verdict), [("listed", status, detail)]);
             assert_eq!((verdict.kernels, verdict.unclean), (None, false));
+        }
+    }
+
+    #[test]
+    fn a_program_that_its_loader_refuses_has_not_run() {
+        for (status, stderr, has_run) in [
+            (1, "wrong answer", true),
+            (1, "CANNOT LINK EXECUTABLE \"app\": library \"libOpenCL.so\" not found", false),
+            (1, "app: libc.so.6: version `GLIBC_2.38' not found (required by app)", false),
+            (127, "app: error while loading shared libraries: libOpenCL.so.1", false),
+        ] {
+            let (stdout, stderr) = (String::new(), stderr.to_owned());
+            let ran = Captured { end: End::Exited(status), stdout, stderr };
+            assert_eq!(Verdict::of("start", &ran).has_run, has_run, "{ran:?}");
         }
     }
 
