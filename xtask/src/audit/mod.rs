@@ -19,6 +19,7 @@ use anyhow::Result;
 pub use expectations::Expectations;
 pub use rules::platform::{is_opencl, relative_to_file, supplies};
 pub use rules::unreadable;
+pub use strings::driver_names;
 pub use summary::{Audit, Summary};
 
 use crate::finding::Finding;

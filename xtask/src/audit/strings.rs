@@ -2,19 +2,16 @@
 
 use std::sync::LazyLock;
 
+use clforge_opencl::System;
 use regex_lite::Regex;
 
 use super::binary::printable;
 
 /// The bare names under which phones offer OpenCL to apps, the usual one first.
-pub const DRIVER_NAMES: [&str; 6] = [
-    "libOpenCL.so",
-    "libOpenCL-pixel.so",
-    "libOpenCL-car.so",
-    "libGLES_mali.so",
-    "libmali.so",
-    "libPVROCL.so",
-];
+pub fn driver_names() -> impl Iterator<Item = &'static str> {
+    static CANDIDATES: LazyLock<Vec<String>> = LazyLock::new(|| System::Android64.candidates());
+    CANDIDATES.iter().map(String::as_str).filter(|name| !name.contains('/'))
+}
 
 const PTX: [&str; 6] =
     ["wmma.load", "wmma.mma", "mma.sync", "ldmatrix.sync", "shfl.sync", "cp.async"];
@@ -40,7 +37,7 @@ impl Strings {
         let has = |text: &str| positions(data, text).next().is_some();
         let mut found = Self::default();
         if has("clGetPlatformIDs") {
-            found.driver_names = DRIVER_NAMES.into_iter().filter(|name| has(name)).collect();
+            found.driver_names = driver_names().filter(|name| has(name)).collect();
         }
         if !has("clBuildProgram") {
             return found;
@@ -73,5 +70,5 @@ fn is_inline_assembly(data: &[u8], instruction: &str) -> bool {
 }
 
 fn positions(data: &[u8], text: &str) -> impl Iterator<Item = usize> {
-    (0..data.len()).filter(move |&at| data[at..].starts_with(text.as_bytes()))
+    memchr::memmem::find_iter(data, text)
 }

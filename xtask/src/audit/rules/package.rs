@@ -7,7 +7,7 @@ use clforge_targets::android::PAGE_SIZE;
 use super::{Abi, error_if, list};
 use crate::audit::manifest::Manifest;
 use crate::audit::source::Entry;
-use crate::audit::strings::DRIVER_NAMES;
+use crate::audit::strings::driver_names;
 use crate::finding::{Finding, Severity};
 
 /// From this target SDK, an app opens only the vendor libraries that it declares.
@@ -29,7 +29,7 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
     let (mut users, mut used) = (BTreeSet::new(), BTreeSet::new());
     for (name, entry) in entries {
         for (binary, strings) in entry.code.iter().flatten() {
-            for driver in DRIVER_NAMES {
+            for driver in driver_names() {
                 if binary.needs(driver) || strings.driver_names.contains(&driver) {
                     users.insert(name);
                     used.insert(driver);
@@ -39,9 +39,9 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
     }
     let is_declared = |name: &&str| manifest.native_libraries.iter().any(|one| one.name == *name);
     let missing: Vec<_> =
-        DRIVER_NAMES.into_iter().filter(|name| used.contains(name) && !is_declared(name)).collect();
+        driver_names().filter(|name| used.contains(name) && !is_declared(name)).collect();
     // Without the first name, most phones are lost. Without another, only some are.
-    let usual = DRIVER_NAMES.into_iter().find(|name| used.contains(name));
+    let usual = driver_names().find(|name| used.contains(name));
     let severity = error_if(Some(*missing.first()?) == usual);
     let summary = format!("the manifest does not declare {}", list(&missing));
     let applies = match target_sdk {
@@ -63,7 +63,8 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
 }
 
 fn required(manifest: &Manifest) -> Option<Finding> {
-    let drivers = manifest.native_libraries.iter().filter(|one| DRIVER_NAMES.contains(&&*one.name));
+    let drivers =
+        manifest.native_libraries.iter().filter(|one| driver_names().any(|it| it == one.name));
     let names: Vec<_> = drivers.filter(|one| one.required).map(|one| &one.name).collect();
     (!names.is_empty()).then(|| {
         let summary = format!("the app cannot be installed on a phone without {}", list(names));

@@ -95,7 +95,7 @@ pub fn supplies(system: Option<System>, library: &str) -> bool {
 /// Whether `library` is OpenCL, under one of the names that a loader or a phone's driver has.
 pub fn is_opencl(library: &str) -> bool {
     let name = file_name(library);
-    name.starts_with("libOpenCL.so") || crate::audit::strings::DRIVER_NAMES.contains(&name)
+    name.starts_with("libOpenCL.so") || crate::audit::driver_names().any(|it| it == name)
 }
 
 /// Whether `path` is where software gets installed, and not where somebody built it.
