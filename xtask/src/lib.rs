@@ -11,6 +11,7 @@ mod discover;
 mod doctor;
 mod export;
 mod finding;
+mod gfx;
 mod init;
 mod machine;
 mod opencl_sdk;

@@ -23,6 +23,8 @@ pub struct Options {
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub forwarder: Option<bool>,
+    #[command(flatten)]
+    pub opencl: crate::opencl_sdk::Choice,
     /// Download nothing: name the command that installs what is missing
     #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,

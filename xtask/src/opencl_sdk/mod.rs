@@ -1,1 +1,108 @@
+//! The OpenCL headers and library that a target is compiled and linked against.
+//!
+//! Whatever the search chooses is gathered in one private prefix in the cache. The folders that
+//! it came from never reach a compiler: `/usr/include` and `/usr/lib` hold the host's C library too.
 
+mod includes;
+mod places;
+mod prefix;
+pub mod rocm;
+mod search;
+#[cfg(test)]
+mod tests;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clforge_targets::{OpenCl, Plan, Target};
+
+pub use includes::is_included_by;
+
+use self::prefix::Prefix;
+use self::search::Found;
+use crate::build::Options;
+use crate::cache::Cache;
+use crate::discover::{Fact, Host};
+
+/// The user's say in the search.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[group(id = "opencl-choice")]
+pub struct Choice {
+    /// A folder with include/CL/cl.h, or the target's own libOpenCL under lib, or both
+    #[arg(long, value_name = "DIR", env = "CLFORGE_OPENCL_SDK")]
+    pub opencl_sdk: Option<PathBuf>,
+    /// The ROCm to use, as a folder or a version [default: ROCM_PATH, /opt/rocm, the newest]
+    #[arg(long, value_name = "DIR|VERSION")]
+    pub rocm: Option<String>,
+}
+
+pub struct Sdk {
+    /// Its paths exist once [`Self::provide`] has run.
+    pub opencl: OpenCl,
+    pub facts: Vec<Fact<String>>,
+    /// What the user should hear without asking.
+    pub notes: Vec<String>,
+    prefix: Prefix,
+}
+
+/// Changes nothing. `macos_sdk` is Apple's own, where the target has one.
+pub fn search(target: &Target, options: &Options, macos_sdk: Option<&Path>) -> Result<Sdk> {
+    let cache = Cache::open()?;
+    let surroundings = places::Surroundings {
+        host: &Host::current(),
+        root: Path::new("/"),
+        macos_sdk,
+        own_prefixes: &cache.path(prefix::FOLDER),
+    };
+    let found = search::search(target, &options.opencl, &surroundings)?;
+    let prefix = Prefix::plan(cache, target, options, &found)?;
+    let facts = prefix.explain(&found);
+    let Found { runpath, notes, .. } = found;
+    Ok(Sdk { opencl: OpenCl { runpath, ..prefix.opencl() }, facts, notes, prefix })
+}
+
+impl Sdk {
+    /// What [`Self::provide`] would download, each with the command that installs it by hand.
+    pub fn needs(&self) -> Vec<(String, Option<String>)> {
+        self.prefix.download().into_iter().collect()
+    }
+
+    pub fn provide(&self) -> Result<()> {
+        self.prefix.fill()
+    }
+}
+
+/// The folder that holds a plan's `include` and `lib`.
+pub fn root(opencl: &OpenCl) -> Option<&Path> {
+    opencl.library.as_deref().and_then(Path::parent).or(opencl.include_dir.as_deref())?.parent()
+}
+
+/// The variables by which build scripts and other projects' finders locate OpenCL.
+pub fn environment(plan: &Plan) -> Vec<(String, String)> {
+    let Some(root) = root(&plan.opencl) else { return Vec::new() };
+    let text = |path: &Path| path.display().to_string();
+    let mut variables = Vec::from(places::ROOT_VARIABLES.map(|name| (name.to_owned(), text(root))));
+    // Windows would take the two spellings for one variable.
+    variables.retain(|(name, _)| !cfg!(windows) || *name == name.to_uppercase());
+    // The pkg-config crate reads this spelling first, and only when it builds for that triple.
+    let triple = plan.target.triple.replace('-', "_");
+    let name = format!("PKG_CONFIG_PATH_{triple}");
+    let given = std::env::var_os(&name).or_else(|| std::env::var_os("PKG_CONFIG_PATH"));
+    variables.push((name, pkg_config_path(root, given.as_deref())));
+    variables
+}
+
+pub fn pkg_config_folder(root: &Path) -> PathBuf {
+    root.join(prefix::PKG_CONFIG)
+}
+
+/// The search path `given`, behind `root`'s folder and without that of any other plan.
+pub fn pkg_config_path(root: &Path, given: Option<&std::ffi::OsStr>) -> String {
+    let own = pkg_config_folder(root);
+    let is_foreign = |folder: &PathBuf| {
+        !folder.as_os_str().is_empty() && !root.parent().is_some_and(|all| folder.starts_with(all))
+    };
+    let others = given.into_iter().flat_map(std::env::split_paths).filter(is_foreign);
+    let joined = std::env::join_paths(std::iter::once(own.clone()).chain(others));
+    joined.unwrap_or(own.into()).display().to_string()
+}

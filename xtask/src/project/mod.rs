@@ -2,6 +2,7 @@
 
 mod cargo_args;
 mod settings;
+mod sources;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ use cargo_metadata::{Metadata, MetadataCommand};
 
 pub use cargo_args::CargoArgs;
 pub use settings::Settings;
+pub use sources::source_files;
 
 pub const SETTINGS_FILE: &str = "clforge.toml";
 const MAX_SETTINGS_BYTES: u64 = 1 << 20;

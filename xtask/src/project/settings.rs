@@ -19,6 +19,8 @@ pub struct Settings {
     pub forwarder: Option<bool>,
     /// Whether a build script includes the OpenCL headers.
     pub opencl_headers: Option<bool>,
+    /// What `linux-rocm` compiles for its report. Left out, it is each `.cl` file by itself.
+    pub kernels: Option<Vec<crate::gfx::Program>>,
     pub smoke: crate::smoke::Settings,
 }
 

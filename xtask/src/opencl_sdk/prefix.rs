@@ -1,0 +1,230 @@
+//! The folder in the cache that holds one target's OpenCL, laid out as finders expect an SDK.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clforge_opencl::{FUNCTIONS, System};
+use clforge_targets::{Family, OpenCl, Target, macos};
+
+use super::search::Found;
+use crate::build::Options;
+use crate::cache::{self, Cache};
+use crate::companion;
+use crate::discover::Fact;
+
+pub const FOLDER: &str = "opencl";
+pub const PKG_CONFIG: &str = "lib/pkgconfig";
+const FRAMEWORKS: &str = "Frameworks";
+/// Part of each prefix's key. It rises when the layout changes.
+const LAYOUT: u32 = 1;
+const KHRONOS_ENTRY: &str = "khronos-headers";
+
+/// The contents of files, by name.
+type Files = BTreeMap<String, Vec<u8>>;
+
+enum Headers {
+    Absent,
+    Found(Files),
+    /// Khronos's, from conda-forge.
+    Provisioned,
+}
+
+enum Library {
+    /// Only Windows has no stand-in.
+    Absent,
+    /// A real loader or a link stub, by the name that `-lOpenCL` looks for.
+    File(&'static str, Vec<u8>),
+    Forwarder,
+}
+
+pub struct Prefix {
+    cache: Cache,
+    entry: String,
+    target: Target,
+    options: Options,
+    headers: Headers,
+    library: Library,
+    has_framework: bool,
+}
+
+impl Prefix {
+    pub fn plan(cache: Cache, target: &Target, options: &Options, found: &Found) -> Result<Self> {
+        let headers = match &found.headers.value {
+            Some(folder) => Headers::Found(read_headers(folder)?),
+            None if options.opencl_headers => Headers::Provisioned,
+            None => Headers::Absent,
+        };
+        let is_forwarded = options.forwarder == Some(true);
+        let library = if is_forwarded { Library::Forwarder } else { linked(target, found)? };
+        let has_framework =
+            target.family == Family::Macos && (is_forwarded || !found.has_framework);
+        let mut identity = format!("{LAYOUT} {has_framework}");
+        match &headers {
+            Headers::Absent => {}
+            Headers::Found(files) => identity.extend(files.values().map(cache::key)),
+            Headers::Provisioned => identity += KHRONOS_ENTRY,
+        }
+        match &library {
+            Library::Absent => {}
+            Library::File(_, bytes) => identity += &cache::key(bytes),
+            Library::Forwarder => {
+                identity += &clforge_forwarder::source(System::Linux);
+                identity += &format!("{:?}", options.floors()?);
+            }
+        }
+        let entry = format!("{FOLDER}/{target}-{}", cache::key(identity));
+        let (target, options) = (target.clone(), options.clone());
+        Ok(Self { cache, entry, target, options, headers, library, has_framework })
+    }
+
+    pub fn opencl(&self) -> OpenCl {
+        let root = self.cache.path(&self.entry);
+        OpenCl {
+            include_dir: (!matches!(self.headers, Headers::Absent)).then(|| root.join("include")),
+            library: self.library_name().map(|name| root.join("lib").join(name)),
+            framework_dir: self.has_framework.then(|| root.join(FRAMEWORKS)),
+            runpath: Vec::new(),
+            forwarder: matches!(self.library, Library::Forwarder),
+        }
+    }
+
+    /// The searches, with what takes the place of anything that they did not find.
+    pub fn explain(&self, found: &Found) -> Vec<Fact<String>> {
+        let (mut headers, mut library) = (found.headers.displayed(), found.library.displayed());
+        if matches!(self.headers, Headers::Provisioned) {
+            headers = headers.found("Khronos's".to_owned(), "conda-forge");
+        }
+        if matches!(self.library, Library::Forwarder) {
+            library = library.found("the forwarding library".to_owned(), "--forwarder");
+        } else if library.value.is_none() && found.has_framework {
+            library = library.found("OpenCL.framework".to_owned(), "the macOS SDK");
+        } else if library.value.is_none() && matches!(self.library, Library::File(..)) {
+            library = library.found("an OpenCL 3.0 link stub, never shipped".to_owned(), "clforge");
+        }
+        let rocm = found.rocm.iter().map(|fact| fact.described(ToString::to_string));
+        rocm.chain([headers, library]).collect()
+    }
+
+    pub fn download(&self) -> Option<(String, Option<String>)> {
+        let is_cached = [KHRONOS_ENTRY, &self.entry].iter().any(|it| self.cache.get(it).is_some());
+        let command = "apt-get install opencl-headers".to_owned();
+        (matches!(self.headers, Headers::Provisioned) && !is_cached)
+            .then(|| ("Khronos's OpenCL headers".to_owned(), Some(command)))
+    }
+
+    pub fn fill(&self) -> Result<()> {
+        let fill = |root: &Path| {
+            self.files(root)?.into_iter().try_for_each(|(name, bytes)| {
+                let path = root.join(name);
+                fs::create_dir_all(path.parent().unwrap_or(root))?;
+                fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
+            })
+        };
+        self.cache.get_or_fill(&self.entry, fill).map(drop)
+    }
+
+    fn library_name(&self) -> Option<&'static str> {
+        match self.library {
+            Library::Absent => None,
+            Library::File(name, _) => Some(name),
+            Library::Forwarder => Some("libOpenCL.a"),
+        }
+    }
+
+    fn files(&self, root: &Path) -> Result<Files> {
+        let headers = match &self.headers {
+            Headers::Absent => Files::new(),
+            Headers::Found(files) => files.clone(),
+            Headers::Provisioned => read_headers(&self.provision_headers()?)?,
+        };
+        let library = match &self.library {
+            Library::Absent => Vec::new(),
+            Library::File(_, bytes) => bytes.clone(),
+            Library::Forwarder => {
+                fs::read(companion::get(companion::Kind::Forwarder, &self.target, &self.options)?)?
+            }
+        };
+        let framework = format!("{FRAMEWORKS}/OpenCL.framework");
+        let mut header_folders = vec!["include/CL".to_owned()];
+        if self.target.family == Family::Macos {
+            // CMake's finder reads the version from `Headers/cl.h`, as a framework has it.
+            header_folders.extend(["include/OpenCL", "include/Headers"].map(str::to_owned));
+            header_folders.extend(self.has_framework.then(|| format!("{framework}/Headers")));
+        }
+        let mut files = Files::new();
+        for folder in header_folders {
+            files.extend(headers.iter().map(|(name, it)| (format!("{folder}/{name}"), it.clone())));
+        }
+        if let Some(name) = self.library_name() {
+            if self.has_framework {
+                let extension = if name.ends_with(".tbd") { ".tbd" } else { "" };
+                files.insert(format!("{framework}/OpenCL{extension}"), library.clone());
+            }
+            files.insert(format!("lib/{name}"), library);
+            files.insert(format!("{PKG_CONFIG}/OpenCL.pc"), self.package_file(root).into());
+        }
+        Ok(files)
+    }
+
+    fn provision_headers(&self) -> Result<PathBuf> {
+        let prefix = self
+            .cache
+            .get(KHRONOS_ENTRY)
+            .context("the OpenCL headers are not installed: --opencl-sdk can name a copy")?;
+        Ok(prefix.join(if cfg!(windows) { "Library/include/CL" } else { "include/CL" }))
+    }
+
+    fn package_file(&self, root: &Path) -> String {
+        let is_special = |letter: char| !letter.is_alphanumeric() && !"/._-:".contains(letter);
+        let escape = |it: char| if is_special(it) { format!("\\{it}") } else { it.to_string() };
+        let root = root.display().to_string().replace(std::path::MAIN_SEPARATOR, "/");
+        let root: String = root.chars().map(escape).collect();
+        let opens =
+            matches!(self.library, Library::Forwarder) && self.target.family != Family::Macos;
+        format!(
+            "prefix={root}\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
+             Name: OpenCL\nDescription: OpenCL for {}\nVersion: 3.0\n\
+             Cflags: -I${{includedir}}\nLibs: -L${{libdir}} -lOpenCL{}\n",
+            self.target,
+            if opens { " -ldl" } else { "" }
+        )
+    }
+}
+
+/// The loader that was found, or else a stub.
+fn linked(target: &Target, found: &Found) -> Result<Library> {
+    if let Some(file) = &found.library.value {
+        let name = match file.extension().and_then(|extension| extension.to_str()) {
+            Some("a") => "libOpenCL.a",
+            Some("dylib") => "libOpenCL.dylib",
+            Some("lib") => "OpenCL.lib",
+            _ => "libOpenCL.so",
+        };
+        return Ok(Library::File(name, fs::read(file)?));
+    }
+    let functions: Vec<_> = FUNCTIONS.iter().map(|function| function.name).collect();
+    Ok(match target.family {
+        Family::Windows => Library::Absent,
+        Family::Macos => {
+            Library::File("libOpenCL.tbd", macos::opencl_stub(target.arch, &functions).into())
+        }
+        Family::Android | Family::Linux => clforge_targets::opencl_stub(target, &functions)
+            .map_or(Library::Absent, |stub| Library::File("libOpenCL.so", stub)),
+    })
+}
+
+fn read_headers(folder: &Path) -> Result<Files> {
+    let read = || -> std::io::Result<Files> {
+        let mut files = Files::new();
+        for child in fs::read_dir(folder)? {
+            let child = child?;
+            if child.path().is_file() {
+                files.insert(child.file_name().display().to_string(), fs::read(child.path())?);
+            }
+        }
+        Ok(files)
+    };
+    read().with_context(|| format!("cannot read the OpenCL headers in {}", folder.display()))
+}
