@@ -1,10 +1,130 @@
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::report::Output;
+use anyhow::{Context, Result};
+use clforge_targets::{Plan, Target};
+use serde::Serialize;
+
+use crate::build::{self, Options, Tools};
+use crate::discover::Fact;
+use crate::project::Project;
+use crate::report::{Output, Report, Usage};
+use crate::{export, progress};
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = "Examples:
+  eval \"$(clforge env --target linux-arm64)\" && make
+  clforge env --target android-arm64 --format cmake --output android.cmake
+  clforge env --target android-arm64 --format powershell | Out-String | Invoke-Expression")]
+pub struct Args {
+    /// One target. With --format cmake, also several Android ones
+    #[arg(short, long, value_name = "TARGET", default_value = "host")]
+    target: Vec<String>,
+    #[arg(long, value_enum, default_value = "sh")]
+    format: Format,
+    /// Write to this file, and leave it untouched if nothing changed
+    #[arg(long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The Cargo.toml or clforge.toml that gives the defaults
+    #[arg(long, value_name = "PATH")]
+    manifest_path: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+}
 
-pub fn run(_args: Args, _output: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`env` is not available yet")
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    /// `export` lines for sh, bash and zsh
+    Sh,
+    Powershell,
+    /// The variables, the tools and the whole plan
+    Json,
+    /// A toolchain file, which also works beside another one
+    Cmake,
+    /// A cross file
+    Meson,
+}
+
+#[derive(Serialize)]
+struct Exported {
+    target: String,
+    triple: String,
+    environment: BTreeMap<String, String>,
+    tools: Tools,
+    plan: Plan,
+    facts: Vec<Fact<String>>,
+    /// In the format that was asked for, unless that is JSON or it went to a file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let output = Output::new(output.is_json() || args.format == Format::Json);
+    Ok(export(&args).and_then(|it| output.report(&it)).unwrap_or_else(|it| output.error(&it)))
+}
+
+fn export(args: &Args) -> Result<Exported> {
+    let targets = args.targets()?;
+    let options = match Project::find(args.manifest_path.as_deref(), &[])? {
+        Some(project) => args.options.or_defaults(&project)?,
+        None => args.options.clone(),
+    };
+    let options = Options { opencl_headers: true, ..options };
+    let plans = targets.iter().map(|target| build::plan(target, &options));
+    let mut prepared = plans.collect::<Result<Vec<_>>>()?;
+    let mut text = match args.format {
+        Format::Sh => Some(export::sh(&prepared[0])),
+        Format::Powershell => Some(export::powershell(&prepared[0])),
+        Format::Json => None,
+        Format::Cmake => Some(export::cmake_by_abi(&prepared)),
+        Format::Meson => Some(export::meson_machine_file(&prepared[0])?),
+    };
+    if let Some(file) = &args.output {
+        write_if_changed(file, &text.take().unwrap_or_default())?;
+    }
+    let environment = export::variables(&prepared[0]);
+    let build::Prepared { plan, tools, facts, .. } = prepared.swap_remove(0);
+    let (target, triple) = (plan.target.name.clone(), plan.target.triple.clone());
+    Ok(Exported { target, triple, environment, tools, plan, facts, text })
+}
+
+impl Args {
+    fn targets(&self) -> Result<Vec<&'static Target>, Usage> {
+        if self.format == Format::Json && self.output.is_some() {
+            return Err(Usage("--format json goes to standard output: leave --output out".into()));
+        }
+        let targets = Target::select(&self.target).map_err(|error| Usage(error.to_string()))?;
+        let by_abi = self.format == Format::Cmake && targets.iter().all(|it| it.abi.is_some());
+        if targets.len() > 1 && !by_abi {
+            let names: Vec<_> = targets.iter().map(|target| &*target.name).collect();
+            return Err(Usage(format!(
+                "`env` takes one target: choose among {}",
+                names.join(", ")
+            )));
+        }
+        Ok(targets)
+    }
+}
+
+/// A build system configures again whenever the file's time changes.
+fn write_if_changed(file: &Path, text: &str) -> Result<()> {
+    let length = fs::metadata(file).ok().filter(|it| it.is_file()).map(|it| it.len());
+    if length != Some(text.len() as u64) || fs::read(file)? != text.as_bytes() {
+        fs::create_dir_all(file.parent().unwrap_or(file))
+            .and_then(|()| fs::write(file, text))
+            .with_context(|| format!("cannot write {}", file.display()))?;
+        progress::status("Wrote", file.display());
+    }
+    Ok(())
+}
+
+impl Report for Exported {}
+
+impl Display for Exported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.text.as_deref().unwrap_or_default())
+    }
 }
