@@ -2,24 +2,18 @@
 //! `CLFORGE_BLESS=1` writes both again.
 
 use std::collections::BTreeSet;
-use std::{env, fs};
 
 use clforge_engine::internals::formats::{self, embedded};
 use clforge_testkit::workspace;
 
-use crate::generate::Recipe;
-use crate::katago;
-
-fn bless(file: &str, contents: &[u8]) {
-    if env::var_os("CLFORGE_BLESS").is_some() {
-        fs::write(workspace().join("engine/src/formats/embedded").join(file), contents).unwrap();
-    }
-}
+use crate::generate::katago::Recipe;
+use crate::reference::compare::disagreement;
+use crate::{bless, katago};
 
 #[test]
 fn is_what_the_generator_writes() {
     let generated = Recipe::convolutional(15).generate();
-    bless("network.bin", &generated.bytes);
+    bless("src/formats/embedded/network.bin", &generated.bytes);
     assert_eq!(embedded::DIGEST, generated.digest(), "{:#x}", generated.digest());
     assert!(embedded::NETWORK == generated.bytes);
 }
@@ -40,8 +34,8 @@ fn fault_12_float_blocks_at_every_offset_decode_bit_for_bit() {
 #[ignore = "needs KataGo"]
 fn real_katago_loads_it_and_gives_the_recorded_answer() {
     let model = workspace().join("engine/src/formats/embedded/network.bin");
-    let live = katago::ask(&katago::installed(), &model, &[embedded::GAME]).remove(0);
-    bless("katago.json", format!("{live}\n").as_bytes());
+    let live = katago::ask(&katago::installed(), &model, embedded::GAME.as_bytes(), &[1000], 0).remove(0);
+    bless("src/formats/embedded/katago.json", format!("{live}\n").as_bytes());
     let recorded = serde_json::from_str(embedded::KATAGO_ANSWER).unwrap();
-    assert_eq!(katago::disagreement(&recorded, &live), None);
+    assert_eq!(disagreement(&recorded, &live), None);
 }

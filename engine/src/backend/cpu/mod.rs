@@ -3,6 +3,16 @@
 //! A batch is cut into passes of samples of one size. Each thread takes whole passes; when there
 //! are fewer passes than threads, the threads share each op instead.
 
+/// Compiles a block with the instructions of `$simd`.
+macro_rules! vectorised {
+    ($simd:expr, $body:expr) => {
+        $simd.enter(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
 mod kernels;
 pub mod plain;
 mod program;

@@ -1,13 +1,16 @@
 //! Attention as two matrix products, for a few queries at a time, so that scores stay in the cache.
 
+use std::f32::consts::LOG2_E;
+
 use super::functions::exponentiate;
 use super::matrix::{Packing, Rows, Strip};
 use super::{Buffer, PIECE, Pass};
-use crate::backend::cpu::simd::{ROWS, Simd};
+use crate::backend::cpu::simd::{LINE, ROWS, Simd};
 use crate::graph::{Attention, Size};
 
 /// How many queries are scored at once.
 const QUERIES: usize = 2 * ROWS;
+const SIDE_BY_SIDE: usize = 4;
 
 pub fn rotations_len(op: &Attention, board: Size) -> usize {
     board.points() * op.rope.len() * 2
@@ -55,7 +58,7 @@ impl Attending<'_> {
             let from = &board[(heads + kv_heads) * key_dim + group * value_dim..];
             values.pack(s, from, stride, packed_values);
             // The scores' scale goes into the keys, and the padding's keys are zero.
-            let (scale, mut key) = ((key_dim as f32).sqrt().recip(), vec![0.0; key_dim]);
+            let (scale, mut key) = (LOG2_E / (key_dim as f32).sqrt(), vec![0.0; key_dim]);
             vectorised!(s, {
                 for Strip { first, width, start } in keys.strips::<S>() {
                     for point in first..first + width {
@@ -72,6 +75,9 @@ impl Attending<'_> {
             });
         });
 
+        // Added to the last vector of scores, it takes the padding out of the softmax.
+        let mut barred = [0.0; LINE];
+        barred[S::LANES - (keys.columns - points)..].fill(f32::MIN);
         let width = heads * value_dim;
         let pieces =
             output.chunks_exact_mut(points * width).enumerate().flat_map(|(sample, board)| {
@@ -98,10 +104,14 @@ impl Attending<'_> {
                     keys.multiply(s, left, packed, scores, keys.columns);
                     let mut totals = [1.0; QUERIES];
                     vectorised!(s, {
-                        let rows = scores.chunks_exact_mut(keys.columns).take(count);
-                        for (scores, total) in rows.zip(&mut totals) {
-                            scores[points..].fill(f32::MIN);
-                            *total = exponentiate(s, scores);
+                        let rows = scores.chunks_exact_mut(SIDE_BY_SIDE * keys.columns);
+                        let totals = totals.as_chunks_mut::<SIDE_BY_SIDE>().0;
+                        for (rows, totals) in rows.zip(totals).take(count.div_ceil(SIDE_BY_SIDE)) {
+                            for row in rows.chunks_exact_mut(keys.columns) {
+                                let last = &mut row[keys.columns - S::LANES..];
+                                s.store(last, s.add(s.load(last), s.load(&barred)));
+                            }
+                            *totals = exponentiate(s, rows);
                         }
                     });
                     let left = Rows { floats: scores, stride: keys.columns, count };

@@ -1,34 +1,41 @@
 //! The exponential and the activations, on vectors.
 
+use std::f32::consts::LOG2_E;
+
 use crate::backend::cpu::simd::Simd;
 use crate::graph::Activation;
 
-/// Beyond this an exponential is taken as constant. Its square is still finite, and its products
-/// do not become denormal, which is slow.
-const LARGEST_EXPONENT: f32 = 40.0;
+/// Beyond this an exponent is taken as constant. The power's square is still finite, and its
+/// products do not become denormal, which is slow.
+const LARGEST_EXPONENT: f32 = 58.0;
 
-/// Within 3e-7 of `e^x`, relatively.
+/// `2^x` within 2e-7, relatively, for `x` up to [`LARGEST_EXPONENT`].
 #[inline(always)]
-pub fn exp<S: Simd>(s: S, x: S::Vector) -> S::Vector {
+fn exp2<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits; 127 is the bias.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    // ln 2, as a part whose multiples are exact and the rest.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-    let x = s.max(s.splat(-LARGEST_EXPONENT), s.min(s.splat(LARGEST_EXPONENT), x));
-    let rounded = s.mul_add(x, s.splat(std::f32::consts::LOG2_E), s.splat(ROUNDER));
-    let twos = s.sub(rounded, s.splat(ROUNDER));
-    let rest = s.mul_add(twos, s.splat(-LN_2[1]), s.mul_add(twos, s.splat(-LN_2[0]), x));
-    let mut series = s.splat(1.0 / 720.0);
-    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        series = s.mul_add(series, rest, s.splat(1.0 / factorial));
+    // The polynomial with the least relative error from -1/2 to 1/2.
+    const TERMS: [f32; 6] = [1.3264724e-03, 9.671513e-03, 5.55073375e-02, 2.4022242e-01, 6.93147e-01, 1.0];
+    let x = s.max(s.splat(-LARGEST_EXPONENT), x);
+    let rounded = s.add(x, s.splat(ROUNDER));
+    let rest = s.sub(x, s.sub(rounded, s.splat(ROUNDER)));
+    let mut series = s.splat(TERMS[0]);
+    for term in &TERMS[1..] {
+        series = s.mul_add(series, rest, s.splat(*term));
     }
     s.mul(series, s.shift_into_exponent(rounded))
+}
+
+/// `e^(sign * x)`
+#[inline(always)]
+fn exp<S: Simd>(s: S, sign: f32, x: S::Vector) -> S::Vector {
+    exp2(s, s.min(s.splat(LARGEST_EXPONENT), s.mul(x, s.splat(sign * LOG2_E))))
 }
 
 /// `factor / (1 + e^-x)`
 #[inline(always)]
 pub fn times_sigmoid<S: Simd>(s: S, factor: S::Vector, x: S::Vector) -> S::Vector {
-    s.div(factor, s.add(s.splat(1.0), exp(s, s.sub(s.splat(0.0), x))))
+    s.div(factor, s.add(s.splat(1.0), exp(s, -1.0, x)))
 }
 
 /// Replaces each vector `$x` of `$floats` with `$body`.
@@ -51,7 +58,7 @@ pub fn activate<S: Simd>(s: S, activation: Activation, floats: &mut [f32]) {
             Activation::Tanh => map!(s, floats, |x| s.sub(times_sigmoid(s, two, s.add(x, x)), one)),
             // With n = e^x (e^x + 2), tanh(ln(1 + e^x)) is n / (n + 2).
             Activation::Mish => map!(s, floats, |x| {
-                let power = exp(s, x);
+                let power = exp(s, 1.0, x);
                 let n = s.mul(power, s.add(power, two));
                 s.mul(x, s.div(n, s.add(n, two)))
             }),
@@ -59,19 +66,33 @@ pub fn activate<S: Simd>(s: S, activation: Activation, floats: &mut [f32]) {
     });
 }
 
-/// Turns whole vectors of scores into the numerators of their softmax, and gives the denominator.
+/// Turns rows of scores, in base 2, into the numerators of their softmax, and gives the
+/// denominators. The rows go side by side, so that none waits for its own last result.
 #[inline(always)]
-pub fn exponentiate<S: Simd>(s: S, scores: &mut [f32]) -> f32 {
-    let mut largest = s.splat(f32::MIN);
-    for part in scores.chunks_exact(S::LANES) {
-        largest = s.max(largest, s.load(part));
+pub fn exponentiate<S: Simd, const N: usize>(s: S, scores: &mut [f32]) -> [f32; N] {
+    let len = scores.len() / N;
+    let mut rows = scores.chunks_exact_mut(len);
+    let mut rows: [_; N] = std::array::from_fn(|_| &mut rows.next().unwrap_or_default()[..len]);
+    let (mut largest, mut totals) = ([s.splat(f32::MIN); N], [s.splat(0.0); N]);
+    for vector in 0..len / S::LANES {
+        for (largest, row) in largest.iter_mut().zip(&rows) {
+            *largest = s.max(*largest, s.load(&row[vector * S::LANES..][..S::LANES]));
+        }
     }
-    let largest = s.splat(s.reduce(largest, |a, b| if a > b { a } else { b }));
-    let mut total = s.splat(0.0);
-    for part in scores.chunks_exact_mut(S::LANES) {
-        let power = exp(s, s.sub(s.load(part), largest));
-        total = s.add(total, power);
-        s.store(part, power);
+    for largest in &mut largest {
+        *largest = s.splat(s.reduce(*largest, |a, b| if a > b { a } else { b }));
     }
-    s.reduce(total, |a, b| a + b)
+    for vector in 0..len / S::LANES {
+        for index in 0..N {
+            let part = &mut rows[index][vector * S::LANES..][..S::LANES];
+            let power = exp2(s, s.sub(s.load(part), largest[index]));
+            totals[index] = s.add(totals[index], power);
+            s.store(part, power);
+        }
+    }
+    let mut sums = [0.0; N];
+    for (sum, total) in sums.iter_mut().zip(totals) {
+        *sum = s.reduce(total, |a, b| a + b);
+    }
+    sums
 }

@@ -1,7 +1,7 @@
 //! Matrix products. The right factor is packed in strips of [`Simd::STRIP`] columns, each
 //! `[depth][column]`, so that a tile reads it in order. The last strip is padded to whole vectors.
 
-use crate::backend::cpu::simd::{LINE, ROWS, Simd, Tile};
+use crate::backend::cpu::simd::{LINE, ROWS, Simd, Tiles};
 
 /// The shape of a right factor.
 #[derive(Clone, Copy)]
@@ -63,41 +63,38 @@ impl Packing {
         out: &mut [f32],
         stride: usize,
     ) {
+        // Tiles of two heights that differ by one, since a very low tile would be slow.
         let (depth, tiles) = (self.depth, left.count.div_ceil(ROWS));
         let (least, taller) = (left.count / tiles, left.count % tiles);
+        let runs = [(0, taller, least + 1), (taller * (least + 1), tiles - taller, least)];
         for Strip { first, width, start } in self.strips::<S>() {
-            let right = &packed[start..][..depth * width];
+            let multiply = |row: usize, count, rows, out: &mut [f32], out_stride| {
+                s.multiply(&mut Tiles {
+                    count,
+                    rows,
+                    columns: width,
+                    depth,
+                    left: &left.floats[row * left.stride..],
+                    left_stride: left.stride,
+                    right: &packed[start..],
+                    out,
+                    out_stride,
+                });
+            };
             let wanted = width.min(self.columns - first);
-            let mut row = 0;
-            for index in 0..tiles {
-                let rows = least + usize::from(index < taller);
-                // The last tiles each fetch a share of the next strip.
-                let share = (tiles - 1 - index) * LINE;
-                let ahead = if share < S::STRIP { depth * (width + share) } else { 0 };
-                let multiply = |out: &mut [f32], out_stride| {
-                    s.multiply(Tile {
-                        rows,
-                        columns: width,
-                        depth,
-                        left: &left.floats[row * left.stride..],
-                        left_stride: left.stride,
-                        right,
-                        out,
-                        out_stride,
-                        ahead: right.as_ptr().wrapping_add(ahead),
-                    });
-                };
-                let out = &mut out[row * stride + first..];
+            for (row, count, rows) in runs.into_iter().filter(|&(_, count, _)| count > 0) {
                 if wanted == width {
-                    multiply(out, stride);
-                } else {
-                    let mut whole = [0.0; ROWS * 4 * LINE];
-                    multiply(&mut whole, width);
-                    for (to, from) in out.chunks_mut(stride).zip(whole.chunks(width)).take(rows) {
+                    multiply(row, count, rows, &mut out[row * stride + first..], stride);
+                    continue;
+                }
+                let mut whole = [0.0; ROWS * 4 * LINE];
+                for row in (row..).step_by(rows).take(count) {
+                    multiply(row, 1, rows, &mut whole, width);
+                    let to = out[row * stride + first..].chunks_mut(stride);
+                    for (to, from) in to.zip(whole.chunks(width)).take(rows) {
                         to[..wanted].copy_from_slice(&from[..wanted]);
                     }
                 }
-                row += rows;
             }
         }
     }
@@ -119,15 +116,16 @@ pub fn flush<S: Simd>(s: S, weights: S::Vector) -> S::Vector {
     s.sub(s.add(weights, floor), floor)
 }
 
-/// The operations a second of one tile that never leaves the cache: the most that a thread can do.
+/// The operations a second of a product that never leaves the cache: the most that a thread can do.
 pub fn peak_flops<S: Simd>(s: S) -> f64 {
     const DEPTH: usize = 64;
-    const REPEATS: usize = 500;
+    const HEIGHT: usize = 4 * ROWS;
+    const REPEATS: usize = 100;
     let packing = Packing { depth: DEPTH, columns: S::STRIP };
-    let (mut right, mut out) = (super::Buffer::default(), vec![0.0; ROWS * S::STRIP]);
+    let (mut right, mut out) = (super::Buffer::default(), vec![0.0; HEIGHT * S::STRIP]);
     let right = right.first(packing.len::<S>());
     right.fill(0.5);
-    let left = Rows { floats: &[0.5; ROWS * DEPTH], stride: DEPTH, count: ROWS };
+    let left = Rows { floats: &[0.5; HEIGHT * DEPTH], stride: DEPTH, count: HEIGHT };
     let time = |_| {
         let started = std::time::Instant::now();
         for _ in 0..REPEATS {
@@ -135,5 +133,5 @@ pub fn peak_flops<S: Simd>(s: S) -> f64 {
         }
         started.elapsed().as_secs_f64()
     };
-    (2 * ROWS * DEPTH * S::STRIP * REPEATS) as f64 / (0..200).map(time).fold(f64::MAX, f64::min)
+    (2 * HEIGHT * DEPTH * S::STRIP * REPEATS) as f64 / (0..200).map(time).fold(f64::MAX, f64::min)
 }

@@ -3,16 +3,6 @@
 //! A tensor holds several samples of one size, `[sample][y][x][channel]`. A sum is always taken in
 //! the same order, so an answer depends neither on the batch nor on the number of threads.
 
-/// Compiles a block with the instructions of `$simd`.
-macro_rules! vectorised {
-    ($simd:expr, $body:expr) => {
-        $simd.enter(
-            #[inline(always)]
-            || $body,
-        )
-    };
-}
-
 pub mod attention;
 pub mod convolution;
 mod functions;

@@ -5,7 +5,7 @@ use std::arch::asm;
 use std::ffi::c_ulong;
 
 use super::portable::InArrays;
-use super::{ROWS, Simd, Tile};
+use super::{ROWS, Simd, Tiles};
 
 #[derive(Clone, Copy)]
 pub struct Neon(());
@@ -32,14 +32,27 @@ impl Simd for Neon {
         work()
     }
 
-    fn multiply(self, tile: Tile<'_>) {
-        if tile.columns < Self::STRIP {
-            return tile.multiply(self);
+    fn multiply(self, tiles: &mut Tiles<'_>) {
+        if tiles.columns != Self::STRIP {
+            return tiles.multiply(self);
         }
-        let Tile { left, left_stride, rows, depth, right, out, out_stride, .. } = tile;
+        let Tiles { count, rows, depth, left, left_stride, right, out_stride, .. } = *tiles;
+        for first in (0..).step_by(rows).take(count) {
+            // A tile that has fewer rows computes its last one several times.
+            let row = |index: usize| &left[(first + index.min(rows - 1)) * left_stride..][..depth];
+            let sums = self.tile(std::array::from_fn(row), right);
+            for (row, sums) in (first..first + rows).zip(sums) {
+                tiles.out[row * out_stride..][..Self::STRIP].copy_from_slice(&sums);
+            }
+        }
+    }
+}
+
+impl Neon {
+    fn tile(self, rows: [&[f32]; ROWS], right: &[f32]) -> [[f32; Self::STRIP]; ROWS] {
+        let depth = rows[0].len();
         assert!(depth > 0 && right.len() / Self::STRIP >= depth);
-        // A tile that has fewer rows computes its last one several times.
-        let row = |index: usize| left[index.min(rows - 1) * left_stride..][..depth].as_ptr();
+        let row = |index: usize| rows[index][..depth].as_ptr();
         let mut sums = [[0.0_f32; Self::STRIP]; ROWS];
         // SAFETY: NEON was detected. The loop reads `depth` floats of each row and `depth` rows of
         // `right`, whose lengths were checked, and the stores fill `sums` exactly. q4 to q7 belong
@@ -90,8 +103,6 @@ impl Simd for Neon {
                 options(nostack),
             );
         }
-        for (index, sums) in sums[..rows].iter().enumerate() {
-            out[index * out_stride..][..Self::STRIP].copy_from_slice(sums);
-        }
+        sums
     }
 }

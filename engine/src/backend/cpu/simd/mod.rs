@@ -15,7 +15,7 @@ mod tile;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub use tile::{ROWS, Tile};
+pub use tile::{ROWS, Tiles};
 
 /// The most lanes in a vector, and the floats in a cache line.
 pub const LINE: usize = 16;
@@ -46,7 +46,7 @@ pub fn available<V: Visitor>(visitor: &V) -> Vec<V::Output> {
 /// An instruction set, as far as a kernel can tell.
 pub trait Simd: Arithmetic + Send + Sync + 'static {
     const NAME: &'static str;
-    /// The columns of a [`Tile`]: as many vectors as leave its sums in registers, 4 at most.
+    /// The columns of a tile: as many vectors as leave its sums in registers, 4 at most.
     const STRIP: usize;
 
     /// Runs `work`, compiled with these instructions.
@@ -56,10 +56,10 @@ pub trait Simd: Arithmetic + Send + Sync + 'static {
     #[inline(always)]
     fn prefetch(self, _address: *const f32) {}
 
-    /// Computes a tile of a matrix product.
+    /// Computes part of a matrix product.
     #[inline(always)]
-    fn multiply(self, tile: Tile<'_>) {
-        tile.multiply(self);
+    fn multiply(self, tiles: &mut Tiles<'_>) {
+        tiles.multiply(self);
     }
 }
 
@@ -85,12 +85,13 @@ pub trait Arithmetic: Copy {
     /// The first floats of `from`, and zeros if it has too few.
     #[inline(always)]
     fn load(self, from: &[f32]) -> Self::Vector {
+        const { assert!(size_of::<Self::Vector>() == 4 * Self::LANES && Self::LANES <= LINE) };
         if from.len() >= Self::LANES {
             // SAFETY: the length was checked.
-            unsafe { read::<Self>(from.as_ptr()) }
+            unsafe { read(from.as_ptr()) }
         } else {
             // SAFETY: no vector is longer than a line.
-            unsafe { read::<Self>(padded(from).as_ptr()) }
+            unsafe { read(padded(from).as_ptr()) }
         }
     }
 
@@ -99,7 +100,7 @@ pub trait Arithmetic: Copy {
     fn store(self, to: &mut [f32], vector: Self::Vector) {
         if to.len() >= Self::LANES {
             // SAFETY: the length was checked.
-            unsafe { write::<Self>(to.as_mut_ptr(), vector) }
+            unsafe { write(to.as_mut_ptr(), vector) }
         } else {
             truncated(to, &self.lanes(vector));
         }
@@ -110,7 +111,7 @@ pub trait Arithmetic: Copy {
     fn lanes(self, vector: Self::Vector) -> [f32; LINE] {
         let mut lanes = [0.0; LINE];
         // SAFETY: no vector is longer than a line.
-        unsafe { write::<Self>(lanes.as_mut_ptr(), vector) };
+        unsafe { write(lanes.as_mut_ptr(), vector) };
         lanes
     }
 
@@ -132,21 +133,19 @@ pub trait Arithmetic: Copy {
 struct Unaligned<T>(T);
 
 /// # Safety
-/// `from` must point at `S::LANES` floats.
+/// `T` must be a float or a vector, and `from` must point at as many floats.
 #[inline(always)]
-unsafe fn read<S: Arithmetic>(from: *const f32) -> S::Vector {
-    const { assert!(size_of::<S::Vector>() == 4 * S::LANES && S::LANES <= LINE) };
-    // SAFETY: the caller vouches for the length, and any floats make a vector.
-    unsafe { (*from.cast::<Unaligned<S::Vector>>()).0 }
+unsafe fn read<T: Copy>(from: *const f32) -> T {
+    // SAFETY: the caller vouches for the length, and any floats make a `T`.
+    unsafe { (*from.cast::<Unaligned<T>>()).0 }
 }
 
 /// # Safety
-/// `to` must point at `S::LANES` floats that nothing else borrows.
+/// As for [`read`], and nothing else may borrow the floats.
 #[inline(always)]
-unsafe fn write<S: Arithmetic>(to: *mut f32, vector: S::Vector) {
-    const { assert!(size_of::<S::Vector>() == 4 * S::LANES && S::LANES <= LINE) };
+unsafe fn write<T: Copy>(to: *mut f32, value: T) {
     // SAFETY: the caller vouches for the length.
-    unsafe { (*to.cast::<Unaligned<S::Vector>>()).0 = vector }
+    unsafe { (*to.cast::<Unaligned<T>>()).0 = value }
 }
 
 #[cold]

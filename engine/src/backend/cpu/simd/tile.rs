@@ -1,30 +1,29 @@
-//! The innermost loop of every matrix product: a few rows of sums that stay in registers.
+//! The innermost loops of every matrix product: a few rows of sums that stay in registers.
 
 use super::{LINE, Simd, read, write};
 
 /// The most rows in a tile.
 pub const ROWS: usize = 6;
 
-/// `out[row][column] = Σ left[row][k] * right[k][column]`
-pub struct Tile<'a> {
-    /// 1 to [`ROWS`].
+/// Tiles of one shape, one below the other: `out[row][column] = Σ left[row][k] * right[k][column]`.
+pub struct Tiles<'a> {
+    pub count: usize,
+    /// In each tile, 1 to [`ROWS`].
     pub rows: usize,
     /// Whole vectors, up to [`Simd::STRIP`] floats.
     pub columns: usize,
     pub depth: usize,
     pub left: &'a [f32],
     pub left_stride: usize,
-    /// `[depth][columns]`
+    /// `[depth][columns]`. As much again of what follows it in memory is fetched meanwhile.
     pub right: &'a [f32],
     pub out: &'a mut [f32],
     pub out_stride: usize,
-    /// `depth` cache lines from here are fetched meanwhile. It is never read.
-    pub ahead: *const f32,
 }
 
-impl Tile<'_> {
+impl Tiles<'_> {
     #[inline(always)]
-    pub(super) fn multiply<S: Simd>(self, simd: S) {
+    pub(super) fn multiply<S: Simd>(&mut self, simd: S) {
         let most = S::STRIP / S::LANES;
         match self.columns / S::LANES {
             1 => self.with_vectors::<S, 1>(simd),
@@ -35,65 +34,73 @@ impl Tile<'_> {
         }
     }
 
+    /// Each shape is a function of its own, so that its sums get every register.
     #[inline(always)]
-    fn with_vectors<S: Simd, const VECTORS: usize>(self, simd: S) {
+    fn with_vectors<S: Simd, const VECTORS: usize>(&mut self, simd: S) {
         match self.rows {
-            1 => self.with_shape::<S, 1, VECTORS>(simd),
-            2 => self.with_shape::<S, 2, VECTORS>(simd),
-            3 => self.with_shape::<S, 3, VECTORS>(simd),
-            4 => self.with_shape::<S, 4, VECTORS>(simd),
-            5 => self.with_shape::<S, 5, VECTORS>(simd),
-            ROWS => self.with_shape::<S, ROWS, VECTORS>(simd),
+            1 => vectorised!(simd, self.accumulate::<S, 1, VECTORS>(simd)),
+            2 => vectorised!(simd, self.accumulate::<S, 2, VECTORS>(simd)),
+            3 => vectorised!(simd, self.accumulate::<S, 3, VECTORS>(simd)),
+            4 => vectorised!(simd, self.accumulate::<S, 4, VECTORS>(simd)),
+            5 => vectorised!(simd, self.accumulate::<S, 5, VECTORS>(simd)),
+            ROWS => vectorised!(simd, self.accumulate::<S, ROWS, VECTORS>(simd)),
             rows => unreachable!("a tile has {rows} rows"),
         }
     }
 
-    /// Each shape is a function of its own, so that its sums get every register.
+    /// Panics unless every row of the three matrices lies inside its slice.
     #[inline(always)]
-    fn with_shape<S: Simd, const HEIGHT: usize, const VECTORS: usize>(self, simd: S) {
-        simd.enter(
-            #[inline(always)]
-            move || self.accumulate::<S, HEIGHT, VECTORS>(simd),
-        );
+    fn check(&self, rows: usize, columns: usize) {
+        let end = |rows: usize, stride: usize, len: usize| {
+            rows.checked_sub(1)?.checked_mul(stride)?.checked_add(len)
+        };
+        let fits = |end: Option<usize>, floats: &[f32]| end.is_some_and(|end| end <= floats.len());
+        let rows = self.count.saturating_mul(rows);
+        assert!(fits(end(rows, self.left_stride, self.depth), self.left));
+        assert!(fits(end(self.depth, columns, columns), self.right));
+        assert!(fits(end(rows, self.out_stride, columns), self.out));
     }
 
-    /// Offsets wrap, since a build with overflow checks would otherwise branch at each one.
+    /// Offsets wrap, since a build with overflow checks would otherwise branch at each one. Indices
+    /// keep the sums in registers, which iterators over them do not always do.
+    #[expect(clippy::needless_range_loop)]
     #[inline(always)]
-    fn accumulate<S: Simd, const HEIGHT: usize, const VECTORS: usize>(self, simd: S) {
-        let Self { depth, left, left_stride, right, out, out_stride, mut ahead, .. } = self;
-        let columns = VECTORS * S::LANES;
-        let mut rows = [&left[..0]; HEIGHT];
-        for (index, row) in rows.iter_mut().enumerate() {
-            *row = &left[index * left_stride..][..depth];
-        }
-        let right = &right[..depth.saturating_mul(columns)];
-        let mut factors = right.as_ptr();
-
-        let mut sums = [[simd.splat(0.0); VECTORS]; HEIGHT];
-        for k in 0..depth {
-            simd.prefetch(ahead);
-            ahead = ahead.wrapping_add(LINE);
-            let mut vectors = [simd.splat(0.0); VECTORS];
-            for vector in &mut vectors {
-                // SAFETY: the loops take `depth * VECTORS` vectors, which is all of `right`.
-                *vector = unsafe { read::<S>(factors) };
-                factors = factors.wrapping_add(S::LANES);
+    fn accumulate<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&mut self, simd: S) {
+        self.check(HEIGHT, VECTORS * S::LANES);
+        let Self { count, depth, left_stride, out_stride, .. } = *self;
+        let (mut left, mut out) = (self.left.as_ptr(), self.out.as_mut_ptr());
+        let mut ahead = self.right.as_ptr().wrapping_add(depth * VECTORS * S::LANES);
+        let step = (S::STRIP.div_ceil(count)).min(LINE);
+        for _ in 0..count {
+            let mut rows = [left; HEIGHT];
+            for row in &mut rows {
+                (*row, left) = (left, left.wrapping_add(left_stride));
             }
-            for index in 0..HEIGHT {
-                let x = simd.splat(rows[index][k]);
-                for vector in 0..VECTORS {
-                    sums[index][vector] = simd.mul_add(x, vectors[vector], sums[index][vector]);
+            let mut right = self.right.as_ptr();
+            let mut sums = [[simd.splat(0.0); VECTORS]; HEIGHT];
+            for k in 0..depth {
+                simd.prefetch(ahead);
+                ahead = ahead.wrapping_add(step);
+                let mut factors = [simd.splat(0.0); VECTORS];
+                for factor in &mut factors {
+                    // SAFETY: the loops take `depth * VECTORS` vectors, as was checked.
+                    *factor = unsafe { read(right) };
+                    right = right.wrapping_add(S::LANES);
+                }
+                for row in 0..HEIGHT {
+                    // SAFETY: `k` is less than `depth`, and the rows were checked.
+                    let x = simd.splat(unsafe { read(rows[row].wrapping_add(k)) });
+                    for vector in 0..VECTORS {
+                        sums[row][vector] = simd.mul_add(x, factors[vector], sums[row][vector]);
+                    }
                 }
             }
-        }
-
-        assert!(out.len() >= (HEIGHT - 1).saturating_mul(out_stride).saturating_add(columns));
-        let out = out.as_mut_ptr();
-        for (index, sums) in sums.into_iter().enumerate() {
-            for (vector, sum) in sums.into_iter().enumerate() {
-                let to = out.wrapping_add(index.wrapping_mul(out_stride));
-                // SAFETY: the assertion covers the last vector of the last row.
-                unsafe { write::<S>(to.wrapping_add(vector * S::LANES), sum) };
+            for row in 0..HEIGHT {
+                for vector in 0..VECTORS {
+                    // SAFETY: the rows of `out` were checked, and it is borrowed mutably.
+                    unsafe { write(out.wrapping_add(vector * S::LANES), sums[row][vector]) };
+                }
+                out = out.wrapping_add(out_stride);
             }
         }
     }

@@ -1,9 +1,10 @@
-//! Seeded networks in KataGo's real format. It shares no code with the reader, and uses only
-//! arithmetic that IEEE 754 fixes, so a recipe gives the same bytes on every machine.
+//! Networks in KataGo's format.
 
 use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
+
+use super::Random;
 
 #[derive(Clone, Debug)]
 pub enum Block {
@@ -75,6 +76,20 @@ impl Recipe {
         }
     }
 
+    /// Attention with each kind of rotation and grouping, alone and inside a bottleneck.
+    pub fn transformer(version: u32) -> Self {
+        let attention = |heads, kv_heads, key_dim, value_dim, rope| Block::Attention { heads, kv_heads, key_dim, value_dim, rope };
+        let inner = vec![attention(2, 2, 8, 8, Rope::Fixed), Block::FeedForward];
+        let blocks = vec![
+            attention(4, 2, 6, 5, Rope::Learned),
+            Block::FeedForward,
+            Block::Bottleneck(inner),
+            attention(3, 1, 4, 4, Rope::None),
+            Block::Pooling,
+        ];
+        Self { blocks, ..Self::convolutional(version) }
+    }
+
     pub fn generate(&self) -> Generated {
         let out = Generated { bytes: Vec::new(), spans: Vec::new(), weights: Vec::new() };
         let mut writer = Writer { recipe: self, random: Random(self.seed), layers: 0, out };
@@ -83,19 +98,6 @@ impl Recipe {
         writer.policy_head();
         writer.value_head();
         writer.out
-    }
-}
-
-/// SplitMix64. A library's generator may change between its releases.
-pub struct Random(pub u64);
-
-impl Random {
-    /// Uniform in `centre ± spread`.
-    pub fn around(&mut self, centre: f32, spread: f32) -> f32 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        centre + spread * (((z ^ z >> 31) >> 40) as f32 / 8_388_608.0 - 1.0)
     }
 }
 
