@@ -37,6 +37,12 @@ impl Finding {
         self
     }
 
+    /// Adds each of `facts` that is not empty to the evidence.
+    pub fn facts(mut self, facts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.evidence.extend(facts.into_iter().map(Into::into).filter(|fact| !fact.is_empty()));
+        self
+    }
+
     pub fn fix(mut self, fix: impl Into<String>) -> Self {
         self.fix = fix.into();
         self

@@ -20,6 +20,8 @@ const MOST_AT_ONCE: usize = 32;
 pub fn examine(request: &Request, launcher: &Launcher) -> io::Result<Report> {
     let root = Root::new(request.root.as_deref());
     let mut report = survey(&root, launcher);
+    let emulated = request.emulator.as_ref().map(|emulator| launcher.through(emulator));
+    let launcher = emulated.as_ref().unwrap_or(launcher);
     let supervisor = Supervisor { launcher, timeout_seconds: request.timeout_seconds };
     let planner = Planner::new(&root, &report);
 

@@ -26,6 +26,11 @@ impl Launcher {
         Self { program, arguments }
     }
 
+    pub(crate) fn through(&self, emulator: &str) -> Self {
+        let words = std::iter::once(self.program.clone().into()).chain(self.arguments.clone());
+        Self { program: emulator.into(), arguments: words.collect() }
+    }
+
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);

@@ -30,6 +30,8 @@ pub struct Request {
     pub bench: bool,
     /// A command whose view of OpenCL is compared with the machine's. It is read, never run.
     pub program: Vec<String>,
+    /// What starts the probe's children, where the kernel cannot run its instruction set.
+    pub emulator: Option<String>,
 }
 
 impl Request {

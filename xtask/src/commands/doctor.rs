@@ -1,10 +1,134 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::thread;
 
-use crate::report::Output;
+use anyhow::{Result, bail};
+use clforge_probe::Request;
+use clforge_targets::Target;
+
+use crate::build::Options;
+use crate::doctor::{self, Diagnosis, Page, Toolchain};
+use crate::machine::{Machine, On};
+use crate::progress;
+use crate::report::{Output, Usage};
+
+const EXAMPLES: &str = "\
+Examples:
+  clforge doctor
+  clforge doctor --on adb --save phone.json
+  clforge doctor --from clinfo.txt
+  clforge doctor -- ./katago";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Demand that this target is ready to build
+    #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
+    targets: Vec<String>,
+    /// The machine to examine: local, adb[:SERIAL], ssh:HOST, qemu:ROOT or all
+    #[arg(long, value_name = "MACHINE")]
+    on: Option<On>,
+    /// Diagnose from a saved report or from clinfo's output (- is standard input)
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "bench", "program", "timeout"])]
+    from: Option<PathBuf>,
+    /// Write the facts for a bug tracker, without user names, home paths and serial numbers
+    #[arg(long, value_name = "FILE")]
+    save: Option<PathBuf>,
+    /// Print the page of a finding's id, or of a fault's number
+    #[arg(long, value_name = "ID")]
+    #[arg(conflicts_with_all = ["targets", "on", "from", "save", "bench", "program"])]
+    explain: Option<String>,
+    /// Measure bandwidth, fp32 and fp16 rates, transfer rates and launch latency
+    #[arg(long)]
+    bench: bool,
+    /// How long a driver may take over one step [default: 12 to answer, 20 to compile or compute]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    timeout: Option<u64>,
+    /// Read this folder in place of /, as the tests do
+    #[arg(long, hide = true)]
+    root: Option<PathBuf>,
+    #[command(flatten)]
+    options: Options,
+    /// A command whose view of OpenCL is compared with the machine's. It is read, never run
+    #[arg(last = true)]
+    program: Vec<String>,
+}
 
-pub fn run(_args: Args, _output: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`doctor` is not available yet")
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    if let Some(id) = &args.explain {
+        return output.report(&Page::find(id)?);
+    }
+    let asked = Target::select(&args.targets).map_err(|error| Usage(error.to_string()))?;
+    args.options.floors()?;
+    let is_here = args.from.is_none() && args.on.as_ref().is_none_or(|on| *on == On::Local);
+    let listed =
+        if asked.is_empty() && is_here { Vec::from_iter(Target::all()) } else { asked.clone() };
+    let mut diagnosis = Diagnosis::default();
+    let toolchains = thread::scope(|scope| {
+        let toolchains = scope.spawn(|| Toolchain::of_each(&listed, &args.options));
+        args.diagnose(&asked, &mut diagnosis).map(|()| toolchains.join().expect("does not panic"))
+    })?;
+    diagnosis.add_toolchains(toolchains, !asked.is_empty());
+    output.report(&diagnosis)
+}
+
+impl Args {
+    fn diagnose(&self, asked: &[&'static Target], diagnosis: &mut Diagnosis) -> Result<()> {
+        let mut add = |name: &str, report: Result<_>| {
+            if let (Some(file), Ok(report)) = (&self.save, &report) {
+                doctor::save(report, name.strip_prefix("adb:"), file)?;
+                progress::status("Saved", file.display());
+            }
+            diagnosis.add(name, report)
+        };
+        if let Some(file) = &self.from {
+            return add(&file.to_string_lossy(), doctor::read_report(file));
+        }
+        if self.is_only_about_toolchains(asked) {
+            progress::note("no machine was examined: name one that runs the target with --on");
+            return Ok(());
+        }
+        let on = self.on.clone().unwrap_or_default();
+        let each = match on.each() {
+            Ok(each) => each,
+            Err(error) => return add(&on.to_string(), Err(error)),
+        };
+        if each.len() > 1 && self.save.is_some() {
+            bail!(Usage("--save takes one machine: choose it with --on adb:SERIAL".to_owned()));
+        }
+        let examine = |on: &On| match Machine::connect(on) {
+            Ok(machine) => (machine.to_string(), self.examine(&machine, asked)),
+            Err(error) => (on.to_string(), Err(error)),
+        };
+        thread::scope(|scope| {
+            let threads: Vec<_> = each.iter().map(|on| scope.spawn(move || examine(on))).collect();
+            let mut reports = threads.into_iter().map(|it| it.join().expect("does not panic"));
+            reports.try_for_each(|(name, report)| add(&name, report))
+        })
+    }
+
+    /// Whoever asks about a phone's toolchain has not asked about this machine's drivers.
+    fn is_only_about_toolchains(&self, asked: &[&Target]) -> bool {
+        let wants_facts =
+            self.on.is_some() || self.save.is_some() || self.bench || !self.program.is_empty();
+        let is_foreign = |target: &&Target| target.triple != Target::host().triple;
+        !wants_facts && !asked.is_empty() && asked.iter().all(is_foreign)
+    }
+
+    fn examine(
+        &self,
+        machine: &Machine,
+        asked: &[&'static Target],
+    ) -> Result<clforge_probe::report::Report> {
+        let mut request = Request::default();
+        request.root = self.root.as_deref().map(std::path::absolute).transpose()?;
+        request.timeout_seconds = self.timeout;
+        request.bench = self.bench;
+        request.program.clone_from(&self.program);
+        let runs = asked.iter().copied().find(|target| machine.refusal(target).is_none());
+        if self.bench {
+            progress::status("Measuring", format_args!("each device of {machine}"));
+        }
+        doctor::examine(machine, runs.unwrap_or_else(|| machine.target()), &self.options, &request)
+    }
 }

@@ -1,10 +1,14 @@
 use std::process::ExitCode;
 
+use crate::doctor;
 use crate::report::Output;
 
+/// What `doctor` starts in order to meet a driver outside its own process.
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    arguments: Vec<String>,
+}
 
-pub fn run(_args: Args, _output: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`probe` is not available yet")
+pub fn run(args: Args, _output: Output) -> anyhow::Result<ExitCode> {
+    Ok(clforge_probe::main(&doctor::launcher(), &args.arguments))
 }

@@ -1,1 +1,19 @@
+//! `doctor`: the probe collects a machine's facts, and pure rules turn them into findings.
 
+mod case;
+mod collect;
+mod diagnosis;
+mod input;
+mod packages;
+mod pages;
+mod redact;
+mod rules;
+mod text;
+mod toolchains;
+
+pub use self::collect::{examine, launcher};
+pub use self::diagnosis::Diagnosis;
+pub use self::input::{read_devices, read_report};
+pub use self::pages::Page;
+pub use self::redact::save;
+pub use self::toolchains::Toolchain;

@@ -179,6 +179,12 @@ impl Machine {
         matches!(self.link, Link::Local)
     }
 
+    /// What must start `program` there, if the kernel cannot.
+    pub fn emulator(&self, program: &std::path::Path) -> Result<Option<String>> {
+        let On::Qemu(root) = &self.on else { return Ok(None) };
+        Ok(qemu::prefix(root, program)?.pop())
+    }
+
     /// A new, empty folder there.
     pub fn workspace(&self) -> Result<Workspace<'_>> {
         Workspace::create(self)

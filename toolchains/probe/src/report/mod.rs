@@ -34,6 +34,39 @@ pub struct Report {
     pub linux: Option<Linux>,
     pub android: Option<Android>,
     pub program: Option<Program>,
+    /// Set when all that is known is what `clinfo` printed, which stands as the one loader.
+    pub paste: Option<Paste>,
+}
+
+impl Report {
+    /// Each driver's session, then each loader's.
+    pub fn sessions(&self) -> impl Iterator<Item = (Option<&Driver>, &Session)> {
+        let alone = self.drivers.iter().map(|driver| (Some(driver), &driver.session));
+        alone.chain(self.loaders.iter().map(|loader| (None, &loader.session)))
+    }
+
+    /// Every device, with the driver that showed it alone. One that a later session shows again
+    /// is left out, and two equal cards of one session are both kept.
+    pub fn devices(&self) -> Vec<(Option<&Driver>, &SeenDevice)> {
+        let mut all: Vec<(_, &SeenDevice)> = Vec::new();
+        for (driver, session) in self.sessions() {
+            let is_new = |seen: &&SeenDevice| !all.iter().any(|(_, known)| known.is_same(seen));
+            let new: Vec<_> = session.devices().filter(is_new).collect();
+            all.extend(new.into_iter().map(|seen| (driver, seen)));
+        }
+        all
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Paste {
+    /// Whether it lacks platforms, devices or limits that the whole output had.
+    pub incomplete: bool,
+    /// Whether it goes on with another run, which was not read.
+    pub has_second_run: bool,
+    /// What a driver, the dynamic linker or the shell printed between the lines.
+    pub complaints: Vec<String>,
 }
 
 /// A library that programs open as "OpenCL".
@@ -113,6 +146,8 @@ pub struct Driver {
     pub library: String,
     /// The file that this leads to, past any links.
     pub path: Option<String>,
+    /// On Android, every file name that leads to it.
+    pub names: Vec<String>,
     /// Empty for a library that is installed and not registered, and for Android's.
     pub entries: Vec<Entry>,
     pub binary: Option<Binary>,

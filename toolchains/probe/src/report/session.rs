@@ -51,6 +51,15 @@ pub struct SeenDevice {
     pub bench: Option<Bench>,
 }
 
+impl SeenDevice {
+    /// Whether two sessions saw one device. Free memory and clocks change between processes.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let (one, other) = (&self.device, &other.device);
+        (&one.name, &one.platform, &one.pci_address)
+            == (&other.name, &other.platform, &other.pci_address)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub test: Test,

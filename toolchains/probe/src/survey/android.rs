@@ -71,9 +71,11 @@ pub fn drivers(root: &Root, linker: &Linker) -> Vec<Driver> {
         let by_name = root.is_real()
             && termux_prefix().is_none()
             && linker.find(&name).is_some_and(|found| real(&found) == real(&file));
-        let driver = linker.driver(&if by_name { name } else { text(&file) });
-        if drivers.iter().all(|known| known.path != driver.path) {
-            drivers.push(driver);
+        let driver = linker.driver(&if by_name { name.clone() } else { text(&file) });
+        match drivers.iter_mut().find(|known| known.path == driver.path) {
+            Some(known) if known.names.contains(&name) => {}
+            Some(known) => known.names.push(name),
+            None => drivers.push(Driver { names: vec![name], ..driver }),
         }
     }
     drivers

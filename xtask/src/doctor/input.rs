@@ -1,0 +1,115 @@
+//! What users send: a saved report, or the output of `clinfo`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clforge_devices::Device;
+use clforge_devices::clinfo::{ListedDevice, ListedPlatform, Listing};
+use clforge_probe::report::{
+    Check, Loader, Outcome, Paste, Report, SeenDevice, SeenPlatform, Session, Stage, Test, VERSION,
+};
+use serde::Deserialize;
+use serde_json::Value;
+
+/// `clinfo` prints about 20 KB for a device.
+const LARGEST_MIB: u64 = 8;
+
+/// The report in `file`, where `-` is standard input.
+pub fn read_report(file: &Path) -> Result<Report> {
+    parse(&read_text(file)?).with_context(|| format!("cannot use {}", file.display()))
+}
+
+/// The devices of what [`read_report`] reads, or of the output of `doctor --json`.
+pub fn read_devices(file: &Path) -> Result<Vec<Device>> {
+    #[derive(Deserialize)]
+    struct Printed {
+        devices: Vec<Device>,
+    }
+    let text = read_text(file)?;
+    if let Ok(Printed { devices }) = serde_json::from_str(&text) {
+        return Ok(devices);
+    }
+    let report = parse(&text).with_context(|| format!("cannot use {}", file.display()))?;
+    Ok(report.devices().into_iter().map(|(_, seen)| seen.device.clone()).collect())
+}
+
+fn read_text(file: &Path) -> Result<String> {
+    let (name, mut bytes) = (file.display(), Vec::new());
+    let mut read = |from: &mut dyn Read| from.take((LARGEST_MIB << 20) + 1).read_to_end(&mut bytes);
+    let length = match file.to_str() {
+        Some("-") => read(&mut io::stdin()),
+        _ => File::open(file).and_then(|mut file| read(&mut file)),
+    };
+    let length = length.with_context(|| format!("cannot read {name}"))? as u64;
+    ensure!(length <= LARGEST_MIB << 20, "{name} is over {LARGEST_MIB} MiB, which no report is");
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(if damaged { encoding_rs::WINDOWS_1252.decode(&bytes).0 } else { text }.into_owned())
+}
+
+pub(super) fn parse(text: &str) -> Result<Report> {
+    if let Some(key) = text.find("\"clforge_report\"") {
+        let unindented = text[..key].rfind("\n{").map(|line| line + 1);
+        let start = unindented.or_else(|| text[..key].find('{')).unwrap_or(key);
+        return saved(&text[start..]);
+    }
+    ensure!(
+        !(text.contains("\"schema\"") && text.contains("\"findings\"")),
+        "it is the output of --json, which holds conclusions; `doctor --save FILE` writes the facts"
+    );
+    let listing = Listing::parse(text);
+    Ok(pasted(listing.context("it is neither a clforge report nor clinfo's output")?))
+}
+
+/// Reads up to the end of the report, since a bug tracker's text may follow it.
+fn saved(text: &str) -> Result<Report> {
+    let damaged = "it is a report that was damaged or cut short";
+    let value = Value::deserialize(&mut serde_json::Deserializer::from_str(text));
+    let value = value.context(damaged)?;
+    let version = value["clforge_report"].as_u64().context(damaged)?;
+    ensure!(
+        version == u64::from(VERSION),
+        "it is a report of version {version}, and this clforge reads version {VERSION}: upgrade it"
+    );
+    serde_json::from_value(value).context(damaged)
+}
+
+fn pasted(listing: Listing) -> Report {
+    let is_whole = |listed: &ListedPlatform| listed.device_count == Some(listed.devices.len());
+    let is_complete = listing.platform_count == Some(listing.platforms.len())
+        && listing.platforms.iter().all(is_whole)
+        && listing.devices().all(|device| device.local_mem_bytes.is_some());
+    // A platform whose devices were cut off must not pass for one that has none.
+    let known = listing.platforms.into_iter().filter(|it| is_whole(it) || !it.devices.is_empty());
+    let platform = |listed: ListedPlatform| SeenPlatform {
+        platform: listed.platform,
+        error: None,
+        devices: listed.devices.into_iter().map(device).collect(),
+    };
+    let session = Session {
+        listed: listing.platform_count.is_some(),
+        platforms: known.map(platform).collect(),
+        ..Session::default()
+    };
+    let path = listing.loader.unwrap_or_else(|| "clinfo's loader".to_owned());
+    Report {
+        clforge_report: VERSION,
+        loaders: vec![Loader { path, session, ..Loader::default() }],
+        paste: Some(Paste {
+            incomplete: !is_complete,
+            has_second_run: listing.has_second_run,
+            complaints: listing.complaints,
+        }),
+        ..Report::default()
+    }
+}
+
+fn device(listed: ListedDevice) -> SeenDevice {
+    let failed = |message| Check {
+        test: Test::Fp32,
+        outcome: Outcome::Failed { stage: Stage::Build, code: None, message },
+    };
+    let checks = listed.build_failure.map(failed).into_iter().collect();
+    SeenDevice { device: listed.device, checks, ..SeenDevice::default() }
+}

@@ -1,0 +1,130 @@
+//! A diagnosis for a terminal: the findings, worst first, then what was seen.
+
+use std::fmt::{self, Display, Formatter};
+
+use clforge_probe::report::{Bench, LoaderKind};
+
+use super::diagnosis::{Diagnosis, Examined, Judged, Status};
+use super::rules::Verdicts;
+use crate::progress;
+use crate::report::{BAD, BOLD, DIM, GOOD, Table, WARN};
+
+impl Display for Diagnosis {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for finding in &self.findings {
+            writeln!(f, "{finding}")?;
+        }
+        for machine in &self.machines {
+            writeln!(f, "{BOLD}{}{BOLD:#}: {}", machine.name, machine.system)?;
+            let devices = self.devices.iter().filter(|device| device.machine == machine.name);
+            write!(f, "{}", rows(machine, &Vec::from_iter(devices)))?;
+        }
+        self.write_targets(f)?;
+        match self.findings.first() {
+            Some(worst) => writeln!(f, "{DIM}More: clforge doctor --explain {}{DIM:#}", worst.id),
+            None => writeln!(f, "{GOOD}No fault found.{GOOD:#}"),
+        }
+    }
+}
+
+impl Diagnosis {
+    /// Targets that lack the same things share a line.
+    fn write_targets(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+        for target in &self.targets {
+            let lacks = target.missing.iter().filter_map(|need| need.lines().next());
+            let state = match target.ready {
+                true => format!("{GOOD}ready{GOOD:#}"),
+                false => format!("{WARN}needs{WARN:#} {}", Vec::from_iter(lacks).join("; ")),
+            };
+            match groups.iter_mut().find(|(known, _)| *known == state) {
+                Some((_, names)) => names.push(target.name),
+                None => groups.push((state, vec![target.name])),
+            }
+        }
+        if !groups.is_empty() {
+            writeln!(f, "{BOLD}targets{BOLD:#}")?;
+        }
+        for (state, names) in groups {
+            writeln!(f, "  {}: {state}", names.join(", "))?;
+        }
+        // The facts of one target fit on the screen, and those of all do not.
+        if self.targets.len() <= 2 || progress::is_verbose() {
+            for target in &self.targets {
+                let mut facts = target.facts.iter();
+                facts.try_for_each(|fact| writeln!(f, "  {DIM}{}: {fact}{DIM:#}", target.name))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn rows(machine: &Examined, devices: &[&Judged]) -> Table {
+    let mut table = Table::default();
+    let mut row = |label: &str, text: String| table.row(&[&format_args!("  {label}"), &text]);
+    for judged in devices {
+        row("device", format!("{} {}", judged.device.model(), status(judged.status)));
+        row("", limits(judged));
+        judged.bench.iter().flat_map(rates).for_each(|line| row("", line));
+    }
+    for loader in &machine.loaders {
+        let kind = match loader.kind {
+            LoaderKind::OclIcd => " (ocl-icd)",
+            LoaderKind::Khronos => " (Khronos)",
+            LoaderKind::Other => "",
+        };
+        let view = match loader.devices.as_deref() {
+            None => "gave no answer".to_owned(),
+            Some([]) => "sees no device".to_owned(),
+            Some([_]) if devices.len() == 1 => "sees it".to_owned(),
+            Some(names) => format!("sees {}", names.join(", ")),
+        };
+        row("loader", format!("{}{kind} {view}", loader.path));
+    }
+    if let Some(Verdicts { shell, app, .. }) = &machine.android {
+        let verdict = |works: &Option<bool>, yes: &str| match works {
+            Some(true) => format!("{GOOD}{yes}{GOOD:#}"),
+            Some(false) => format!("{BAD}cannot use OpenCL{BAD:#}"),
+            None => "not known".to_owned(),
+        };
+        row("shell", verdict(shell, "can use OpenCL"));
+        row("app", verdict(app, "may open OpenCL") + " (deduced: no app was run)");
+    }
+    table
+}
+
+fn status(status: Status) -> String {
+    let (style, words) = match status {
+        Status::Works => (GOOD, "works"),
+        Status::Fp32Only => (WARN, "works only in fp32"),
+        Status::Unreachable => (WARN, "works alone, but programs cannot reach it"),
+        Status::Fails => (BAD, "fails"),
+        Status::Untested => (DIM, "was not tested"),
+    };
+    format!("{style}{words}{style:#}")
+}
+
+/// What is not known is left out.
+fn limits(Judged { device, .. }: &Judged) -> String {
+    let parts = [
+        device.device_type.map(|kind| kind.to_string()),
+        Some(device.platform.name.clone()).filter(|name| !name.is_empty()),
+        device.opencl_version().map(|version| format!("OpenCL {version}")),
+        device.max_work_group_size.map(|size| format!("groups of {size}")),
+        device.local_mem_bytes.map(|bytes| format!("{} KiB local", bytes >> 10)),
+        device.fp16.map(|has| if has { "fp16" } else { "no fp16" }.to_owned()),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join(", ")
+}
+
+fn rates(bench: &Bench) -> [String; 2] {
+    let Bench { bandwidth_gbps, fp32_gflops, upload_gbps, download_gbps, .. } = bench;
+    let fp16 = bench.fp16_gflops.map_or(String::new(), |rate| format!(", fp16 {rate:.1} GFLOP/s"));
+    let latency = bench.launch_microseconds;
+    [
+        format!("memory {bandwidth_gbps:.1} GB/s, fp32 {fp32_gflops:.1} GFLOP/s{fp16}"),
+        format!(
+            "upload {upload_gbps:.1} GB/s, download {download_gbps:.1} GB/s, launch {latency:.1} us"
+        ),
+    ]
+}
