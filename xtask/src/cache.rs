@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 use crate::progress;
 
 /// Written last: an entry without it was interrupted, and is made again.
-const COMPLETE: &str = ".complete";
+pub const COMPLETE: &str = ".complete";
 
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -54,9 +54,8 @@ impl Cache {
             return Ok(path);
         }
         let path = self.path(name);
-        let unwritable =
-            || format!("cannot write {} (CLFORGE_CACHE moves the cache)", path.display());
-        let _lock = lock(&path).with_context(unwritable)?;
+        let unwritable = || unwritable(&path);
+        let _lock = self.lock(name)?;
         if self.get(name).is_none() {
             empty(&path).with_context(unwritable)?;
             if let Err(error) = fill(&path) {
@@ -67,6 +66,16 @@ impl Cache {
         }
         Ok(path)
     }
+
+    /// Waits until no other process holds `name`, and holds it until the file is dropped.
+    pub fn lock(&self, name: &str) -> Result<File> {
+        let path = self.path(name);
+        lock(&path).with_context(|| unwritable(&path))
+    }
+}
+
+fn unwritable(path: &Path) -> String {
+    format!("cannot write {} (CLFORGE_CACHE moves the cache)", path.display())
 }
 
 fn lock(entry: &Path) -> io::Result<File> {
@@ -75,7 +84,10 @@ fn lock(entry: &Path) -> io::Result<File> {
     match file.try_lock() {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => {
-            progress::status("Blocking", format_args!("until {} is filled", entry.display()));
+            progress::status(
+                "Blocking",
+                format_args!("while another clforge works on {}", entry.display()),
+            );
             file.lock()?;
         }
         Err(TryLockError::Error(error)) => return Err(error),

@@ -50,6 +50,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     if let Some(status) = build::run_as_cargo_tool(&arguments) {
         return status;
     }
+    let arguments = build::normalize(arguments);
     let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
         Err(error) => {

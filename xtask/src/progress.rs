@@ -40,6 +40,11 @@ pub fn error(message: impl Display) {
     say(format!("{BAD}error:{BAD:#} {message}\n"));
 }
 
+/// Text that has its own label and line ends, such as a finding.
+pub fn verbatim(text: impl Display) {
+    say(text.to_string());
+}
+
 fn say(line: String) {
     // Progress that nobody can read is no reason to stop working.
     let _ = anstream::stderr().lock().write_all(line.as_bytes());

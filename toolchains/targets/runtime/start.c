@@ -40,6 +40,7 @@ _Noreturn void __libc_init(void *stack, procedure unused, int (*entry)(int, char
 PRIVATE extern procedure __fini_array_start[], __fini_array_end[];
 
 static void run_destructors(void) {
+    // cppcheck-suppress comparePointers ; the linker puts both at the ends of one array
     for (long left = __fini_array_end - __fini_array_start; left > 0; left--)
         __fini_array_start[left - 1]();
 }

@@ -12,7 +12,7 @@ extern "C" {
 #define static_assert _Static_assert
 #endif
 
-#define assert(condition) ((void)0)
+#define assert(...) ((void)0)
 #define alloca __builtin_alloca
 
 __attribute__((noreturn)) void abort(void);
@@ -20,7 +20,10 @@ void *malloc(size_t);
 void free(void *);
 char *getenv(const char *);
 void *memcpy(void *, const void *, size_t);
+void *memmove(void *, const void *, size_t);
 void *memset(void *, int, size_t);
+int memcmp(const void *, const void *, size_t);
+size_t strlen(const char *);
 int strcmp(const char *, const char *);
 int snprintf(char *, size_t, const char *, ...);
 int getpid(void);
@@ -53,12 +56,16 @@ int dprintf(int, const char *, ...);
 #define PRIu64 CLFORGE_64_LENGTH "u"
 #define PRIx64 CLFORGE_64_LENGTH "x"
 #define PRIX64 CLFORGE_64_LENGTH "X"
+#define PRIu8 "u"
 #define PRIu32 "u"
 #define PRIx32 "x"
 
 #if defined(__aarch64__)
 #define SYS_rt_sigprocmask 135
 #define NSIG 65
+typedef struct {
+    unsigned long bits[1];
+} sigset_t;
 #endif
 
 typedef struct {

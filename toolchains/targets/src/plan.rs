@@ -1,5 +1,6 @@
 //! How one target is compiled and linked.
 
+use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -70,6 +71,19 @@ pub enum Route {
     /// Generated `.tbd` files: no C++ library, and no framework but OpenCL.
     MacosStubs,
     Zig,
+}
+
+impl Display for Route {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Host => "native tools",
+            Self::Ndk => "NDK",
+            Self::AndroidStubs => "generated sysroot",
+            Self::MacosSdk => "Apple's SDK",
+            Self::MacosStubs => "generated SDK",
+            Self::Zig => "zig",
+        })
+    }
 }
 
 /// Where a target's OpenCL is, for compiling and linking.
@@ -169,6 +183,9 @@ impl Plan {
         match toolchain {
             Toolchain::Host { cc, cxx, ar } => {
                 (self.cc, self.cxx, self.ar) = (cc.clone(), cxx.clone(), ar.clone());
+                if self.target.family == Family::Linux {
+                    self.link_flags.push("-Wl,--build-id=sha1".to_owned());
+                }
             }
             Toolchain::Ndk { prebuilt, builtins } => {
                 let tool = |name: &str| {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use cargo_metadata::{CrateType, TargetKind};
 
-use super::{Artifact, Kind};
+use super::{Artifact, Kind, Origin, Prepared};
 
-/// The deliverable files of one message. `output` is the target's folder, which tells them from
-/// what was built for the host on the way.
-pub fn artifacts(message: &cargo_metadata::Artifact, target: &str, output: &Path) -> Vec<Artifact> {
+/// The deliverable files of one message.
+pub fn artifacts(message: &cargo_metadata::Artifact, prepared: &Prepared) -> Vec<Artifact> {
+    let Prepared { plan, tools, rust, ndk, .. } = prepared;
     if message.target.is_kind(TargetKind::CustomBuild) {
         return Vec::new();
     }
@@ -25,16 +25,29 @@ pub fn artifacts(message: &cargo_metadata::Artifact, target: &str, output: &Path
     };
     let artifact = |path: PathBuf| {
         Some(Artifact {
-            target: target.to_owned(),
+            target: plan.target.name.clone(),
             kind: kind(&path)?,
             name: message.target.name.clone(),
             package: package_name(&message.package_id.repr).to_owned(),
             package_folder: message.manifest_path.parent()?.into(),
             path,
+            libraries: Vec::new(),
+            minimum_os: plan.floor(),
+            toolchain: Origin {
+                rustc: rust.rust.version.clone(),
+                route: plan.route,
+                c_compiler: tools.compiler_version(),
+                ndk: ndk.as_ref().map(|ndk| ndk.version.clone()),
+            },
+            symbols: None,
         })
     };
     let files = message.filenames.iter().map(PathBuf::from);
-    files.filter(|file| file.starts_with(output)).filter_map(artifact).collect()
+    // What was built for the host on the way lies outside the triple's folder.
+    files
+        .filter(|file| file.iter().any(|part| part == &*plan.target.triple))
+        .filter_map(artifact)
+        .collect()
 }
 
 /// An id ends in `#name@version`, or in `name#version` where the folder has the package's name.

@@ -28,18 +28,33 @@ pub struct Options {
     /// Download nothing: name the command that installs what is missing
     #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,
+    /// Link the NDK's libc++_shared.so into the Android artifacts
+    #[arg(long, env = "CARGO_NDK_LINK_LIBCXX_SHARED")]
+    #[arg(value_parser = clap::builder::FalseyValueParser::new())]
+    pub link_libcxx_shared: bool,
     /// Provision Khronos's headers if the machine has none.
     #[arg(skip)]
     pub opencl_headers: bool,
 }
 
 impl Options {
+    /// What the variables say, for a verb that has none of these flags.
+    pub fn from_environment() -> Result<Self> {
+        let command = <Self as clap::Args>::augment_args(clap::Command::new("clforge"));
+        let matches = command.try_get_matches_from(["clforge"])?;
+        Ok(clap::FromArgMatches::from_arg_matches(&matches)?)
+    }
+
     /// These options, with what neither a flag nor a variable gave taken from the project.
     pub fn or_defaults(&self, project: &Project) -> Result<Self> {
         fn or<T>(given: Option<T>, default: Result<Option<T>>) -> Result<Option<T>> {
             if given.is_some() { Ok(given) } else { default }
         }
-        let headers = project.packages.iter().any(|it| it.settings.opencl_headers == Some(true));
+        let headers = project.packages.iter().any(|it| {
+            it.settings
+                .opencl_headers
+                .unwrap_or_else(|| crate::opencl_sdk::is_included_by(&it.folder))
+        });
         Ok(Self {
             platform: or(self.platform, project.default("platform", |it| it.platform))?,
             glibc: or(self.glibc, project.default("glibc", |it| it.glibc))?,

@@ -1,23 +1,17 @@
 //! From a target to a plan whose tools exist.
 
-use std::path::PathBuf;
-
-use anyhow::{Result, ensure};
-use clforge_targets::{OpenCl, Plan, Target, Toolchain};
+use anyhow::{Result, bail};
+use clforge_targets::{Plan, Route, Target, Toolchain};
 use serde::Serialize;
 
-use super::Options;
-use crate::discover::Fact;
-
-/// Programs that apply a plan by themselves. They need no flags and no environment.
-#[derive(Clone, Debug, Serialize)]
-pub struct Tools {
-    /// Compiles C, and links.
-    pub cc: PathBuf,
-    pub cxx: PathBuf,
-    pub ar: PathBuf,
-    pub ranlib: PathBuf,
-}
+use super::toolchain::Chooser;
+use super::wrapper::Tools;
+use super::{Options, environment};
+use crate::discover::ndk::Ndk;
+use crate::discover::{Fact, Host};
+use crate::provision::rust::{self, RustFor};
+use crate::provision::{Need, Supply};
+use crate::{opencl_sdk, progress};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Prepared {
@@ -26,14 +20,12 @@ pub struct Prepared {
     /// What makes plain `cargo build --target TRIPLE`, and its build scripts, follow the plan.
     pub environment: Vec<(String, String)>,
     pub facts: Vec<Fact<String>>,
-}
-
-/// Something that a build would provision first.
-#[derive(Clone, Debug, Serialize)]
-pub struct Need {
-    pub what: String,
-    /// The command that installs it by hand. None for what clforge generates without a network.
-    pub command: Option<String>,
+    /// What the user should hear without asking.
+    pub notes: Vec<String>,
+    #[serde(skip)]
+    pub(super) rust: RustFor,
+    #[serde(skip)]
+    pub(super) ndk: Option<Ndk>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -47,20 +39,113 @@ pub struct Readiness {
     pub facts: Vec<Fact<String>>,
 }
 
+struct Chosen {
+    plan: Plan,
+    rust: RustFor,
+    ndk: Option<Ndk>,
+    notes: Vec<String>,
+    opencl: opencl_sdk::Sdk,
+}
+
 /// Provisions what `target` lacks.
 pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
-    ensure!(target.is_host(), "no toolchain is known for {target}");
-    let [cc, cxx, ar] = ["cc", "c++", "ar"].map(|name| vec![name.to_owned()]);
-    let toolchain = Toolchain::Host { cc, cxx, ar };
-    let plan = Plan::new(target, options.floors()?, &toolchain, OpenCl::default());
-    let [cc, cxx, ar, ranlib] = ["cc", "c++", "ar", "ranlib"].map(PathBuf::from);
-    let tools = Tools { cc, cxx, ar, ranlib };
-    Ok(Prepared { plan, tools, environment: Vec::new(), facts: Vec::new() })
+    let (mut supply, mut facts) = (Supply::survey()?, Vec::new());
+    let mut chosen = choose(target, options, &mut supply, &mut facts)?;
+    if !supply.needs.is_empty() {
+        announce(target, options, &supply)?;
+        (supply, facts) = (Supply::provide()?, Vec::new());
+        chosen = choose(target, options, &mut supply, &mut facts)?;
+    }
+    facts.iter().flat_map(Fact::lines).for_each(progress::detail);
+    let Chosen { plan, rust, ndk, notes, opencl } = chosen;
+    opencl.provide()?;
+    let tools = Tools::install(&supply.cache, &plan, &rust)?;
+    let environment = environment::of(&plan, &tools, &rust, ndk.as_ref())?;
+    Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk })
 }
 
 /// What [`plan`] would find and do. Changes nothing.
 pub fn readiness(target: &Target, options: &Options) -> Readiness {
-    let plan = plan(target, options).map(|prepared| prepared.plan);
+    let (mut needs, mut facts) = (Vec::new(), Vec::new());
+    let plan = Supply::survey().and_then(|mut supply| {
+        let chosen = choose(target, options, &mut supply, &mut facts);
+        needs = supply.needs;
+        Ok(chosen?.plan)
+    });
     let problem = plan.as_ref().err().map(|error| format!("{error:#}"));
-    Readiness { ready: plan.is_ok(), plan: plan.ok(), needs: vec![], problem, facts: vec![] }
+    let ready = plan.is_ok() && needs.iter().all(|need| need.command.is_none());
+    Readiness { ready, plan: plan.ok(), needs, problem, facts }
+}
+
+fn choose(
+    target: &Target,
+    options: &Options,
+    supply: &mut Supply,
+    facts: &mut Vec<Fact<String>>,
+) -> Result<Chosen> {
+    let floors = options.floors()?;
+    let rust = rust::for_target(supply, &target.triple)?;
+    facts.push(rust.rust.fact());
+    let chooser = Chooser { supply, facts, host: Host::current(), rust: &rust, target };
+    let (toolchain, ndk) = chooser.choose(floors)?;
+
+    let apple = if let Toolchain::MacosSdk { sdk, .. } = &toolchain { Some(&**sdk) } else { None };
+    let opencl = opencl_sdk::search(target, options, apple)?;
+    facts.extend_from_slice(&opencl.facts);
+    for (what, command) in opencl.needs() {
+        supply.lacks(what, command);
+    }
+    let mut plan = Plan::new(target, floors, &toolchain, opencl.opencl.clone());
+    if options.link_libcxx_shared && plan.api_level.is_some() {
+        if let Some(limits) = plan.limits() {
+            bail!("there is no libc++_shared.so to link: {limits}");
+        }
+        plan.link_libraries.insert(0, "-lc++_shared".to_owned());
+    }
+
+    let mut notes = opencl.notes.clone();
+    notes.extend(match plan.route {
+        Route::AndroidStubs => Some(
+            "no NDK was found, so clforge links against a sysroot of its own: \
+             it cannot build C that needs libc's headers, nor C++"
+                .to_owned(),
+        ),
+        Route::MacosStubs => Some(
+            "no macOS SDK was found, so clforge links against stubs of its own: \
+             it cannot build C++, nor link any framework but OpenCL"
+                .to_owned(),
+        ),
+        _ => None,
+    });
+    if rust.is_fallback {
+        notes.push(format!(
+            "{target} is built by {} from conda-forge: no standard library for it could be had \
+             for your own compiler",
+            rust.rust.version
+        ));
+    }
+    Ok(Chosen { plan, rust, ndk, notes, opencl })
+}
+
+/// Says what will be downloaded and where to, or under `--offline` how to do that by hand.
+fn announce(target: &Target, options: &Options, survey: &Supply) -> Result<()> {
+    let (what, commands): (Vec<_>, Vec<_>) = (survey.needs.iter())
+        .filter_map(|need| Some((need.what.as_str(), need.command.as_deref()?)))
+        .unzip();
+    if what.is_empty() {
+        return Ok(());
+    }
+    let what = what.join(", and ");
+    if options.offline {
+        bail!(
+            "{target} needs {what}, and --offline forbids a download. Build once without it, or run\n  {}",
+            commands.join("\n  ")
+        );
+    }
+    let cache = survey.cache.path("");
+    progress::note(format_args!(
+        "{target} needs {what}. What rustup does not install goes into {}",
+        cache.display()
+    ));
+    Ok(())
 }

@@ -1,10 +1,84 @@
+use std::fmt::{self, Display};
 use std::process::ExitCode;
 
-use crate::report::Output;
+use anyhow::Result;
+use clforge_targets::{Family, Route, Target};
+use serde::Serialize;
+
+use crate::build::{self, Options};
+use crate::discover::Fact;
+use crate::progress;
+use crate::project::Project;
+use crate::provision::Need;
+use crate::report::{BAD, GOOD, Output, Report, Table, WARN};
 
 #[derive(clap::Args)]
+#[command(after_help = "Examples:\n  clforge targets\n  clforge targets --json")]
 pub struct Args {}
 
-pub fn run(_args: Args, _output: Output) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`targets` is not available yet")
+#[derive(Serialize)]
+struct Row {
+    name: &'static str,
+    triple: &'static str,
+    summary: &'static str,
+    family: Family,
+    abi: Option<&'static str>,
+    ready: bool,
+    route: Option<Route>,
+    minimum_os: Option<String>,
+    needs: Vec<Need>,
+    problem: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Listing {
+    targets: Vec<Row>,
+}
+
+pub fn run(Args {}: Args, output: Output) -> Result<ExitCode> {
+    let mut options = Options::from_environment()?;
+    // A broken manifest is for `build` to report.
+    if let Ok(Some(project)) = Project::find(None, &[]) {
+        options = options.or_defaults(&project).unwrap_or(options);
+    }
+    let row = |target: &'static Target| {
+        let build::Readiness { ready, plan, needs, problem, facts } =
+            build::readiness(target, &options);
+        let facts = facts.iter().flat_map(Fact::lines);
+        facts.for_each(|line| progress::detail(format_args!("{target}: {line}")));
+        Row {
+            name: &target.name,
+            triple: &target.triple,
+            summary: &target.summary,
+            family: target.family,
+            abi: target.abi.as_deref(),
+            route: plan.as_ref().map(|plan| plan.route),
+            minimum_os: plan.and_then(|plan| plan.floor()),
+            ready,
+            needs,
+            problem,
+        }
+    };
+    output.report(&Listing { targets: Target::all().iter().map(row).collect() })
+}
+
+impl Report for Listing {}
+
+impl Display for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut table = Table::with_header(&["target", "triple", "runs on", "toolchain", "state"]);
+        for row in &self.targets {
+            let downloads = row.needs.iter().filter(|need| need.command.is_some());
+            let downloads: Vec<_> = downloads.map(|need| need.what.as_str()).collect();
+            let state = match &row.problem {
+                Some(problem) => format!("{BAD}{}{BAD:#}", problem.replace('\n', " ")),
+                None if row.ready => format!("{GOOD}ready{GOOD:#}"),
+                None => format!("{WARN}will fetch{WARN:#} {}", downloads.join(", ")),
+            };
+            let route = row.route.map(|route| route.to_string()).unwrap_or_default();
+            let floor = row.minimum_os.as_deref().unwrap_or("-");
+            table.row(&[&row.name, &row.triple, &floor, &route, &state]);
+        }
+        write!(f, "{table}")
+    }
 }

@@ -4,11 +4,11 @@ mod cargo_args;
 mod settings;
 mod sources;
 
+use std::env;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use cargo_metadata::{Metadata, MetadataCommand};
 
 pub use cargo_args::CargoArgs;
@@ -16,7 +16,6 @@ pub use settings::Settings;
 pub use sources::source_files;
 
 pub const SETTINGS_FILE: &str = "clforge.toml";
-const MAX_SETTINGS_BYTES: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Package {
@@ -114,11 +113,7 @@ fn manifest_in(folder: &Path) -> Option<PathBuf> {
 }
 
 fn read_settings(file: &Path) -> Result<Settings> {
-    ensure!(fs::metadata(file)?.len() <= MAX_SETTINGS_BYTES, "it is larger than 1 MiB");
-    let bytes = fs::read(file)?;
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-    let text = if damaged { encoding_rs::WINDOWS_1252.decode(&bytes).0 } else { text };
-    Settings::parse(&toml::from_str(&text.replace("\r\n", "\n").replace('\r', "\n"))?)
+    Settings::parse(&toml::from_str(&crate::discover::read_text(file)?)?)
 }
 
 fn cargo_metadata(manifest: &Path, args: CargoArgs) -> Result<Metadata> {
@@ -152,7 +147,8 @@ fn select<'a>(
         members.retain(|package| named_in(&args.packages(), package));
         return (members, Vec::new());
     }
-    members.retain(|package| at_root && package.metadata.get("clforge").is_some());
+    let is_built = |settings: &serde_json::Value| settings["dist"]["only"] != true;
+    members.retain(|package| at_root && package.metadata.get("clforge").is_some_and(is_built));
     if members.is_empty() {
         return (metadata.workspace_default_packages(), Vec::new());
     }

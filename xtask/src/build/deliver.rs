@@ -1,0 +1,139 @@
+//! The files that are made from what cargo built.
+
+use std::env::consts::EXE_SUFFIX;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clforge_targets::{Family, Target, macos};
+
+use super::{Artifact, Kind, Prepared};
+use crate::audit::binary::Binary;
+use crate::{process, progress};
+
+/// The name under which a universal file is reported.
+pub const UNIVERSAL: &str = "macos";
+const CXX_LIBRARY: &str = "libc++_shared.so";
+
+/// Puts the NDK's C++ library beside an artifact that needs it: no phone has one.
+pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
+    let Some(ndk) = prepared.ndk.as_ref().filter(|_| artifact.kind != Kind::Staticlib) else {
+        return Ok(());
+    };
+    if Binary::read(&artifact.path)?.iter().any(|binary| binary.needs(CXX_LIBRARY)) {
+        let beside = artifact.path.with_file_name(CXX_LIBRARY);
+        copy(&ndk.libraries(&prepared.plan.target).join(CXX_LIBRARY), &beside)?;
+        artifact.libraries.push(beside);
+    }
+    Ok(())
+}
+
+/// Copies the shared libraries among `artifacts` into the layout that Gradle packs.
+pub fn to_jni_libs(artifacts: &[Artifact], abi: &str, jni_libs: &Path) -> Result<()> {
+    let libraries: Vec<_> = artifacts.iter().filter(|it| it.kind == Kind::Cdylib).collect();
+    if libraries.is_empty() {
+        progress::warning("there is no library to copy: add `crate-type = [\"cdylib\"]` to [lib]");
+    }
+    for file in libraries.iter().flat_map(|it| std::iter::once(&it.path).chain(&it.libraries)) {
+        let to = jni_libs.join(abi).join(file.file_name().unwrap_or_default());
+        if copy(file, &to)? {
+            progress::status("Copied", to.display());
+        }
+    }
+    Ok(())
+}
+
+/// Makes `artifact` a stripped copy, with its symbols in a file of the same build id.
+pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
+    let family = prepared.plan.target.family;
+    if family == Family::Windows {
+        return Ok(());
+    }
+    let own = prepared.rust.rust.tools_folder().join(format!("rust-objcopy{EXE_SUFFIX}"));
+    let program = if own.is_file() { own } else { "llvm-objcopy".into() };
+    let whole = artifact.path.clone();
+    let objcopy = |flag: &str, to: &Path| {
+        let mut command = Command::new(&program);
+        process::read(command.arg(flag).arg(&whole).arg(to), Duration::from_secs(600))
+    };
+    let folder = whole.with_file_name("stripped");
+    fs::create_dir_all(&folder)?;
+    artifact.path = folder.join(whole.file_name().unwrap_or_default());
+    if artifact.kind == Kind::Staticlib {
+        return objcopy("--strip-debug", &artifact.path).map(drop);
+    }
+    let symbols = artifact.path.with_added_extension("debug");
+    if family == Family::Macos {
+        objcopy("--strip-debug", &symbols)?;
+        objcopy("--discard-all", &artifact.path)?;
+    } else {
+        objcopy("--only-keep-debug", &symbols)?;
+        objcopy("--strip-all", &artifact.path)?;
+    }
+    artifact.symbols = Some(symbols);
+    Ok(())
+}
+
+/// One file under `root` for each artifact that was built for every kind of Mac.
+pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
+    let macs = Target::select(&[UNIVERSAL])?;
+    let inside = |artifact: &Artifact, mac: &Target| -> PathBuf {
+        artifact.path.iter().skip_while(|part| *part != &*mac.triple).skip(1).collect()
+    };
+    let mut joined = Vec::new();
+    for first in artifacts.iter().filter(|it| it.target == macs[0].name && it.kind != Kind::Test) {
+        let name = inside(first, macs[0]);
+        let slice = |mac: &&Target| {
+            artifacts.iter().find(|it| it.target == mac.name && inside(it, mac) == name)
+        };
+        let Some(slices) = macs.iter().map(slice).collect::<Option<Vec<_>>>() else { continue };
+        let path = root.join(UNIVERSAL).join(&name);
+        join(&macs, slices.iter().map(|slice| &*slice.path).collect(), &path)?;
+        let symbols: Option<Vec<_>> = slices.iter().map(|slice| slice.symbols.as_deref()).collect();
+        let symbols = symbols.map(|files| {
+            let path = path.with_added_extension("debug");
+            join(&macs, files, &path).map(|()| path)
+        });
+        // Apple silicon starts at macOS 11, so the Intel slice has the lower floor.
+        let oldest = *slices.last().unwrap_or(&first);
+        let (target, symbols) = (UNIVERSAL.to_owned(), symbols.transpose()?);
+        joined.push(Artifact { target, path, symbols, ..oldest.clone() });
+    }
+    Ok(joined)
+}
+
+fn join(macs: &[&Target], files: Vec<&Path>, to: &Path) -> Result<()> {
+    let modified = |file: &Path| fs::metadata(file).and_then(|it| it.modified()).ok();
+    if files.iter().all(|file| modified(file) < modified(to)) {
+        return Ok(());
+    }
+    let slices = macs.iter().zip(&files).map(|(mac, file)| Ok((mac.arch, fs::read(file)?)));
+    let bytes = macos::universal(&slices.collect::<Result<Vec<_>>>()?)
+        .with_context(|| format!("{} would be larger than 4 GiB", to.display()))?;
+    replace(to, &bytes, files[0])
+}
+
+/// Whether `to` had to change. An untouched file spares Gradle its packing.
+fn copy(from: &Path, to: &Path) -> Result<bool> {
+    let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
+    let differs = !fs::read(to).is_ok_and(|old| old == bytes);
+    if differs {
+        replace(to, &bytes, from)?;
+    }
+    Ok(differs)
+}
+
+/// Writes `to` whole or not at all, with the permissions of `like`.
+fn replace(to: &Path, bytes: &[u8], like: &Path) -> Result<()> {
+    let write = || -> Result<()> {
+        let folder = to.parent().context("it has no folder")?;
+        fs::create_dir_all(folder)?;
+        let draft = tempfile::NamedTempFile::new_in(folder)?;
+        fs::write(&draft, bytes)?;
+        fs::set_permissions(&draft, fs::metadata(like)?.permissions())?;
+        Ok(draft.persist(to).map(drop)?)
+    };
+    write().with_context(|| format!("cannot write {}", to.display()))
+}

@@ -1,0 +1,126 @@
+//! The C compilers and linkers that are installed.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clforge_targets::{Compiler, Target, Toolchain};
+
+use super::{Fact, Host, Rust};
+
+/// Debian and its kin add one of these to the names of LLVM's programs.
+const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 13..=30;
+
+/// The host's tools, chosen as a build script would choose them.
+pub fn native(is_wrapper: fn(&Path) -> bool) -> Toolchain {
+    let triple = &Target::host().triple;
+    let mut build = cc::Build::new();
+    build.target(triple).host(triple).opt_level(0).debug(false).no_default_flags(true);
+    build.cargo_metadata(false).cargo_warnings(false).cargo_debug(false).warnings(false);
+    // The compiler is told apart by a trial file, which needs a folder.
+    let scratch = tempfile::tempdir();
+    if let Ok(scratch) = &scratch {
+        build.out_dir(scratch.path());
+    }
+    // After `clforge env`, CC names the compiler of another target.
+    let words = |command: Result<Command, cc::Error>, usual: &str| match command {
+        Ok(command) if !is_wrapper(command.get_program().as_ref()) => {
+            let words = std::iter::once(command.get_program()).chain(command.get_args());
+            words.map(|word| word.display().to_string()).collect()
+        }
+        _ => vec![usual.to_owned()],
+    };
+    let compiler = |build: &cc::Build| build.try_get_compiler().map(|tool| tool.to_command());
+    Toolchain::Host {
+        cc: words(compiler(&build), "cc"),
+        ar: words(build.try_get_archiver(), "ar"),
+        cxx: words(compiler(build.cpp(true)), "c++"),
+    }
+}
+
+/// A clang with an archiver. `any_archiver` accepts one that may know only the host's format.
+pub fn clang(host: &Host, any_archiver: bool) -> Fact<Compiler> {
+    let mut fact = Fact::new("clang");
+    let Some(program) = llvm_program(host, "clang") else { return fact };
+    let beside =
+        program.canonicalize().ok().map(|it| it.with_file_name(host.executable("llvm-ar")));
+    let ar = (beside.filter(|ar| ar.is_file()))
+        .or_else(|| llvm_program(host, "llvm-ar"))
+        .or_else(|| host.program("ar").filter(|_| any_archiver));
+    let Some(ar) = ar else {
+        fact.reject(program.display(), "there is no llvm-ar to go with it");
+        return fact;
+    };
+    fact.found(Compiler::Clang { program, ar }, "PATH")
+}
+
+/// A zig, and its `lib` folder.
+pub fn zig(host: &Host) -> Fact<(PathBuf, PathBuf)> {
+    let mut fact = Fact::new("zig");
+    let Some(program) = host.program("zig") else { return fact };
+    // zig finds the folder in the same way. Asking it would cost a start of LLVM.
+    let real = program.canonicalize().unwrap_or_default();
+    let near = real.ancestors().skip(1).take(2).flat_map(|it| [it.join("lib/zig"), it.join("lib")]);
+    let mut candidates = host.path("ZIG_LIB_DIR").into_iter().chain(near);
+    let Some(library) = candidates.find(|folder| folder.join("libc/include").is_dir()) else {
+        fact.reject(program.display(), "its lib folder is not beside it, nor in ZIG_LIB_DIR");
+        return fact;
+    };
+    fact.found((program, library), "PATH")
+}
+
+/// The folder that holds `ld.lld` and `ld64.lld`.
+pub fn lld(host: &Host, rust: &Rust) -> Fact {
+    let mut fact = Fact::new("lld");
+    let own = rust.tools_folder().join("gcc-ld");
+    if own.join(host.executable("ld.lld")).is_file() {
+        return fact.found(own, "the Rust toolchain");
+    }
+    fact.reject(own.display(), "this Rust was built without lld");
+    // The numbered name is a link into a folder that has the plain ones.
+    let real = llvm_program(host, "ld.lld").and_then(|program| program.canonicalize().ok());
+    match real.as_deref().and_then(Path::parent) {
+        Some(folder) => fact.found(folder.to_owned(), "PATH"),
+        None => fact,
+    }
+}
+
+fn llvm_program(host: &Host, name: &str) -> Option<PathBuf> {
+    let numbered = || LLVM_VERSIONS.rev().find_map(|it| host.program(&format!("{name}-{it}")));
+    host.program(name).or_else(numbered)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use clforge_testkit::{fake_program, write};
+
+    use super::*;
+    use crate::discover::Os;
+
+    #[test]
+    fn the_newest_numbered_clang_serves_once_it_has_an_archiver() {
+        let bin = tempfile::tempdir().unwrap();
+        let install = |name: &str| fake_program(bin.path().join(name), "");
+        let host = Host::with(Os::Linux, &[("PATH", bin.path())]);
+        let [_, program, ar] = ["clang-14", "clang-19", "ar"].map(install);
+        assert!(clang(&host, false).rejected[0].reason.contains("llvm-ar"));
+        assert_eq!(
+            clang(&host, true).value,
+            Some(Compiler::Clang { program: program.clone(), ar })
+        );
+        let ar = install("llvm-ar-19");
+        assert_eq!(clang(&host, false).value, Some(Compiler::Clang { program, ar }));
+    }
+
+    #[test]
+    fn zig_is_found_as_its_makers_and_as_packagers_lay_it_out() {
+        for (program, library) in [("zig", "lib"), ("bin/zig", "lib/zig")] {
+            let scratch = tempfile::tempdir().unwrap();
+            let root = scratch.path().canonicalize().unwrap();
+            let program = fake_program(root.join(program), "");
+            let host = Host::with(Os::Linux, &[("PATH", program.parent().unwrap())]);
+            assert_eq!(zig(&host).rejected.len(), 1);
+            write(root.join(library).join("libc/include/any"), "");
+            assert_eq!(zig(&host).value, Some((program, root.join(library))));
+        }
+    }
+}

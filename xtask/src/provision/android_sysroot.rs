@@ -1,0 +1,126 @@
+//! What stands in for the NDK's sysroot: link stubs, start objects and an unwinder.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use clforge_targets::{Compiler, Floors, OpenCl, Plan, Target, Tool, Toolchain, android};
+
+use super::{Supply, copy_tree, rust};
+use crate::cache;
+use crate::discover::Rust;
+use crate::process;
+
+const UNWINDER_FILES: [&str; 6] = [
+    "libunwind.cpp",
+    "Unwind-EHABI.cpp",
+    "UnwindLevel1.c",
+    "UnwindLevel1-gcc-ext.c",
+    "UnwindRegistersRestore.S",
+    "UnwindRegistersSave.S",
+];
+const FLAGS: &str = "-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-sections \
+    -funwind-tables -fno-stack-protector";
+const UNWINDER_FLAGS: &str = "-w -fno-strict-aliasing -D_LIBUNWIND_IS_NATIVE_ONLY \
+    -D_LIBUNWIND_HIDE_SYMBOLS -D_LIBUNWIND_USE_DLADDR=0 -Iheaders";
+const CXX_FLAGS: &str = "-std=c++17 -nostdinc++ -fno-exceptions -fno-rtti";
+
+pub fn get(
+    supply: &mut Supply,
+    rust: &Rust,
+    compiler: &Compiler,
+    target: &Target,
+    api_level: u32,
+) -> Result<PathBuf> {
+    let recipe = (android::INPUTS, FLAGS, UNWINDER_FLAGS, CXX_FLAGS, compiler, &rust.release);
+    let key = cache::key(format!("{recipe:?}"));
+    let entry = format!("android/{target}-{api_level}-{key}");
+    if let Some(sysroot) = supply.cache.get(&entry) {
+        return Ok(sysroot);
+    }
+    // The unwinder is the same at every level, and takes far longer than the rest.
+    let shared = format!("android/{target}-runtime-{key}");
+    let runtime = match supply.cache.get(&shared) {
+        Some(runtime) => runtime,
+        None => {
+            let source = rust::unwinder_source(supply, rust)?;
+            let fill = |folder: &Path| {
+                Workshop::new(compiler, target, *android::API_LEVELS.start(), folder)?
+                    .runtime(&source)
+            };
+            supply.generated(&format!("an unwinder for {target}"), &shared, fill)?
+        }
+    };
+    supply.generated(
+        &format!("a sysroot for {target} at API level {api_level}"),
+        &entry,
+        |folder| {
+            copy_tree(&runtime.join("lib"), &folder.join("lib"))?;
+            for (name, bytes) in android::system_stubs(target.arch, api_level) {
+                fs::write(folder.join("lib").join(name), bytes)?;
+            }
+            Workshop::new(compiler, target, api_level, folder)?.start_objects(api_level)
+        },
+    )
+}
+
+/// Compiles in a scratch folder by relative names, so that no path ends up in an object.
+struct Workshop {
+    plan: Plan,
+    scratch: tempfile::TempDir,
+}
+
+impl Workshop {
+    fn new(compiler: &Compiler, target: &Target, api_level: u32, folder: &Path) -> Result<Self> {
+        // Nothing is linked here.
+        let [lld, builtins] = [PathBuf::new(), PathBuf::new()];
+        let (compiler, sysroot) = (compiler.clone(), folder.to_owned());
+        let toolchain = Toolchain::AndroidStubs { compiler, sysroot, lld, builtins };
+        let floors = Floors { api_level, ..Floors::default() };
+        fs::create_dir_all(folder.join("lib"))?;
+        let plan = Plan::new(target, floors, &toolchain, OpenCl::default());
+        Ok(Self { plan, scratch: tempfile::tempdir_in(folder)? })
+    }
+
+    fn runtime(&self, unwinder: &Path) -> Result<()> {
+        let scratch = self.scratch.path();
+        copy_tree(&unwinder.join("src"), scratch)?;
+        copy_tree(&unwinder.join("include"), &scratch.join("headers"))?;
+        fs::create_dir_all(scratch.join("headers/sys"))?;
+        for header in android::UNWINDER_HEADERS.split_whitespace() {
+            fs::write(scratch.join("headers").join(header), android::UNWINDER_DECLARATIONS)?;
+        }
+        for file in UNWINDER_FILES {
+            let language = if file.ends_with(".cpp") { CXX_FLAGS } else { "-fexceptions" };
+            self.run(
+                Tool::Cc,
+                &format!("{FLAGS} {UNWINDER_FLAGS} {language} -c {file} -o {file}.o"),
+            )?;
+        }
+        self.run(Tool::Ar, &format!("crs ../lib/libunwind.a {}.o", UNWINDER_FILES.join(".o ")))?;
+        fs::write(scratch.join("emulated_tls.c"), android::EMULATED_TLS_SOURCE)?;
+        self.run(Tool::Cc, &format!("{FLAGS} -c emulated_tls.c"))?;
+        self.run(Tool::Ar, "crs ../lib/libclforge_rt.a emulated_tls.o")
+    }
+
+    fn start_objects(&self, api_level: u32) -> Result<()> {
+        fs::write(self.scratch.path().join("start.c"), android::START_SOURCE)?;
+        let compile = format!("{FLAGS} -DAPI_LEVEL={api_level} -c start.c");
+        self.run(Tool::Cc, &format!("{compile} -DPROGRAM -o ../lib/{}", android::PROGRAM_START))?;
+        self.run(Tool::Cc, &format!("{compile} -o ../lib/{}", android::LIBRARY_START))
+    }
+
+    fn run(&self, tool: Tool, words: &str) -> Result<()> {
+        let words: Vec<_> = words.split_whitespace().map(str::to_owned).collect();
+        let (program, arguments) = self.plan.invoke(tool, &words)?;
+        let mut command = Command::new(&program[0]);
+        command.args(&program[1..]).args(arguments).current_dir(self.scratch.path());
+        // These would bring the host's headers back.
+        for variable in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+            command.env_remove(variable);
+        }
+        process::read(&mut command, Duration::from_secs(1800)).map(drop)
+    }
+}
