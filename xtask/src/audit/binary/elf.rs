@@ -115,7 +115,9 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         let runpath = self.value(elf::DT_RUNPATH);
         if let Some(offset) = runpath.or(self.value(elf::DT_RPATH)) {
             let list = string(offset)?;
-            binary.run_paths = list.split_terminator(':').map(str::to_owned).collect();
+            if !list.is_empty() {
+                binary.run_paths = list.split(':').map(str::to_owned).collect();
+            }
             binary.legacy_rpath = runpath.is_none();
         }
         let has = |tag, flag| self.value(tag).is_some_and(|flags| flags & flag != 0);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use clforge_targets::android::PAGE_SIZE;
 
-use super::{Abi, error_if, list};
+use super::{Abi, error_if, list, platform};
 use crate::audit::manifest::Manifest;
 use crate::audit::source::Entry;
 use crate::audit::strings::driver_names;
@@ -27,7 +27,7 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
         return None;
     }
     let (mut users, mut used) = (BTreeSet::new(), BTreeSet::new());
-    for (name, entry) in entries {
+    for (name, entry) in entries.iter().filter(|(name, _)| !platform::is_opencl(name)) {
         for (binary, strings) in entry.code.iter().flatten() {
             for driver in driver_names() {
                 if binary.needs(driver) || strings.driver_names.contains(&driver) {

@@ -1,0 +1,86 @@
+//! A damaged file gets a message, never a panic.
+
+use std::fs;
+use std::process::Command;
+
+use clforge_testkit::{run, write};
+use zip::write::SimpleFileOptions;
+
+use crate::finds;
+use crate::packages::{compiled, manifest, zip};
+use crate::workshop::{Workshop, calls};
+
+#[test]
+fn what_is_no_binary_is_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let zipped = |name, entry, bytes: &[u8]| {
+        zip(&path(name), &[(entry, bytes)], SimpleFileOptions::default())
+    };
+    for (file, message) in [
+        (path("absent"), "No such file"),
+        (write(path("empty"), ""), "is empty"),
+        (write(path("script"), "#!/bin/sh\n"), "is none of them"),
+        (write(path("Main.class"), b"\xca\xfe\xba\xbe\0\0\0\x34"), "is none of them"),
+        (write(path("short"), b"\x7fELF\x02\x01\x01"), "damaged"),
+        (write(path("cut.apk"), b"PK\x03\x04"), "damaged"),
+        (write(path("texts/a"), "a").with_file_name(""), "holds no ELF"),
+        (zipped("texts.zip", "a", b"a"), "no AndroidManifest.xml"),
+        (zipped("open.aar", "AndroidManifest.xml", b"<manifest><application>"), "ends inside"),
+        (zipped("bomb.aar", "jni/arm64-v8a/lib.so", &vec![0; 17 << 20]), "zip bomb"),
+        ("/dev/null".into(), "not a regular file"),
+    ] {
+        finds(&file, "", "error unreadable-file").says(message);
+    }
+}
+
+/// Cut short, or with a few bytes changed, most often among the headers.
+fn damage(bytes: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut bytes = bytes.to_vec();
+    if random.u8(..8) == 0 {
+        bytes.truncate(random.usize(..bytes.len()));
+        return bytes;
+    }
+    let used: Vec<_> = (0..bytes.len()).filter(|at| bytes[*at] != 0).collect();
+    for _ in 0..random.usize(1..6) {
+        let at = (used[random.usize(..used.len())] + random.usize(..8)).min(bytes.len() - 1);
+        bytes[at] = [0, 0x7f, 0x80, 0xff, random.u8(..)][random.usize(..5)];
+    }
+    bytes
+}
+
+#[test]
+#[ignore = "needs clang, lld and aapt"]
+fn damage_of_any_kind_ends_in_a_report() {
+    let (phone, mac, source) = (Workshop::arm64(), Workshop::macos("arm64"), calls("malloc"));
+    phone.link("use.o", &source, "-c");
+    phone.tool("llvm-ar-15", "rcs lib.a use.o");
+    let program = mac.program("program", &source, "");
+    mac.tool("llvm-lipo-15", "-create program -output fat");
+    let linux = Workshop::linux("x86_64");
+    let library = phone.library("lib.so", &source, "");
+    let files =
+        [library, phone.path("lib.a"), program, mac.path("fat"), linux.program("it", &source, "")];
+    let mut originals = Vec::from(files.map(|file| fs::read(file).unwrap()));
+    let manifest = compiled(&phone, &manifest(35, ">"));
+    let apk = |name: &str, manifest: &[u8], code: &[u8]| {
+        let entries = [("AndroidManifest.xml", manifest), ("lib/arm64-v8a/lib.so", code)];
+        zip(&phone.path(name), &entries, SimpleFileOptions::default())
+    };
+    originals.push(fs::read(apk("whole.apk", &manifest, &originals[0])).unwrap());
+
+    let (mut random, mut damaged) = (fastrand::Rng::with_seed(3), Vec::new());
+    for round in 0..200 {
+        for (index, bytes) in originals.iter().enumerate() {
+            damaged
+                .push(write(phone.path(&format!("{round}-{index}")), damage(bytes, &mut random)));
+        }
+        damaged.push(apk(&format!("{round}.apk"), &damage(&manifest, &mut random), &originals[0]));
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
+    let document = run(command.args(["audit", "--json"]).args(&damaged)).exits(1).json();
+    assert_eq!(document["files"].as_array().unwrap().len(), damaged.len());
+    let findings = document["findings"].as_array().unwrap();
+    let refused = findings.iter().filter(|finding| finding["id"] == "unreadable-file").count();
+    assert!((damaged.len() / 10..damaged.len()).contains(&refused), "{refused} were refused");
+}
