@@ -1,0 +1,165 @@
+//! `bench`: how many evaluations a second a backend gives, and whether they are right.
+//!
+//! The clock runs during the calls to the backend, from inputs in the host's memory to outputs in
+//! the host's memory. Answers are checked while it stands still.
+
+mod answers;
+mod report;
+
+use std::path;
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clforge_engine::internals::backend::cpu::Cpu;
+use clforge_engine::internals::backend::select::select;
+use clforge_engine::internals::backend::{Backend, Batch};
+use clforge_engine::internals::games::samples;
+use clforge_engine::internals::graph::Size;
+use clforge_engine::internals::tuning;
+use clforge_engine::{BackendKind, GameKind, Model};
+
+use self::answers::Answers;
+use self::report::Measured;
+use crate::options::{BackendArgs, ModelArgs};
+use crate::output::{self, Output, Usage};
+
+/// Small batches take turns through this many positions.
+const POSITIONS: usize = 16;
+/// Calls before the clock starts, in which kernels are compiled and weights are laid out.
+const WARM_UP: usize = 3;
+
+/// Measure evaluations a second on real positions, and check the answers
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  clforge-engine bench --model b10c128.bin.gz --batch 64 --profile
+  clforge-engine bench --model b10c128.bin.gz --backend cpu --threads 1 --seconds 10")]
+pub struct Args {
+    #[command(flatten)]
+    model: ModelArgs,
+    /// Positions in each call
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=4096))]
+    batch: u16,
+    /// How long to measure
+    #[arg(long, value_name = "S", default_value = "5", value_parser = seconds)]
+    seconds: Duration,
+    /// Measure this many evaluations, however long they take
+    #[arg(long, value_name = "N", conflicts_with = "seconds")]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
+    evaluations: Option<u64>,
+    /// The side of the Go board [default: 19]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=19))]
+    size: Option<u8>,
+    /// Also show the time that each kernel takes
+    #[arg(long)]
+    profile: bool,
+    /// Also measure the rate of bare arithmetic on the same device
+    #[arg(long, hide = true)]
+    peak: bool,
+    /// Instead, tune and time the network's products as plain fp32 matrix products on OpenCL
+    #[arg(long, hide = true)]
+    gemm: bool,
+    #[command(flatten)]
+    backend: BackendArgs,
+}
+
+pub fn run(args: Args, output: Output) -> Result<ExitCode> {
+    let started = Instant::now();
+    let model = Model::load(&args.model.model)?;
+    let load_seconds = started.elapsed().as_secs_f64();
+    let (network, options) = (model.network(), args.backend.options());
+    let size = args.size.map_or(network.graph.board, |side| Size::square(side.into()));
+    if model.game() == GameKind::Chess && size != network.graph.board {
+        return Err(Usage("--size is for Go, and this is a chess network".to_owned()).into());
+    }
+    let batch = usize::from(args.batch);
+    if args.gemm {
+        return output.report(&tuning::gemm(&model, &options, batch)?);
+    }
+    let samples = samples(&network.spec, size, POSITIONS.next_multiple_of(batch), 0);
+    let mut batches = samples.chunks(batch).map(Batch).enumerate().cycle();
+
+    let mut backend = select(network, &options)?;
+    backend.status().fallback.iter().for_each(output::note);
+    let (mut answers, mut first_answer) = (Answers::default(), None);
+    for (index, inputs) in batches.by_ref().take(WARM_UP) {
+        let logits = backend.run(inputs)?;
+        first_answer.get_or_insert(started.elapsed());
+        answers.record(index * batch, logits, backend.status().precision)?;
+    }
+    backend.take_notes().iter().for_each(output::note);
+
+    let (status, resident_bytes_before) = (backend.status().clone(), memory("VmRSS:"));
+    let (mut spent, mut fastest, mut evaluations) = (Duration::ZERO, Duration::MAX, 0);
+    for (index, inputs) in batches {
+        let call = Instant::now();
+        let logits = backend.run(inputs)?;
+        let took = call.elapsed();
+        (spent, fastest) = (spent + took, fastest.min(took));
+        evaluations += batch as u64;
+        answers.record(index * batch, logits, status.precision)?;
+        if args.evaluations.map_or(spent >= args.seconds, |wanted| evaluations >= wanted) {
+            break;
+        }
+    }
+    let (resident_bytes_after, peak_resident_bytes) = (memory("VmRSS:"), memory("VmHWM:"));
+    backend.take_notes().iter().for_each(output::note);
+    let now = backend.status();
+    ensure!(
+        (&now.device, &now.kernels) == (&status.device, &status.kernels),
+        "{} failed during the measurement, and other code took over",
+        status.device
+    );
+
+    let profile = args.profile.then(|| backend.profile(Batch(&samples[..batch]))).transpose()?;
+    let threads = options.threads.or(thread::available_parallelism().ok()).map_or(1, usize::from);
+    drop(backend);
+    let peak_flops = match (args.peak, status.kind) {
+        (false, _) => None,
+        (true, BackendKind::Cpu) => {
+            Some(Cpu::new(network.graph.clone(), Some(threads))?.peak_flops())
+        }
+        (true, _) => Some(tuning::peak_flops(&options, status.precision)?),
+    };
+    let check = answers.check(network, &samples, &status, threads)?;
+    output.report(&Measured {
+        model: path::absolute(&args.model.model)?,
+        name: model.name().to_owned(),
+        backend: status.kind,
+        device: status.device,
+        precision: status.precision,
+        kernels: status.kernels,
+        fallback: status.fallback,
+        threads,
+        batch,
+        size: size.width,
+        evaluations,
+        seconds: spent.as_secs_f64(),
+        evals_per_second: evaluations as f64 / spent.as_secs_f64(),
+        fastest_batch_seconds: fastest.as_secs_f64(),
+        flops_per_evaluation: network.graph.flops(size),
+        load_seconds,
+        first_answer_seconds: first_answer.unwrap_or_default().as_secs_f64(),
+        resident_bytes_before,
+        resident_bytes_after,
+        peak_resident_bytes,
+        check,
+        peak_flops,
+        profile,
+    })
+}
+
+/// A figure that Linux and Android keep about this process, in bytes.
+fn memory(key: &str) -> Option<u64> {
+    let status = fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(kibibytes.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    let seconds = text.replace(',', ".").parse().ok().context("it is not a number")?;
+    let duration = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
+    duration.context("it must be more than 0, and finite")
+}
