@@ -1,6 +1,7 @@
 //! Running a [`Graph`]. Backends know no game and no file format.
 
 pub mod cpu;
+mod draft;
 pub mod opencl;
 pub mod select;
 

@@ -18,7 +18,10 @@ fn reports_a_rate_of_checked_answers_with_a_profile() {
     for (network, size) in [(embedded::NETWORK, 19), (&lc0::Recipe::MODERN.generate(), 8)] {
         let report = bench(network, options).success().json();
         let number = |key: &str| report[key].as_f64().unwrap();
-        assert_eq!(["evaluations", "batch", "threads", "size"].map(number), [21, 3, 2, size].map(f64::from));
+        assert_eq!(
+            ["evaluations", "batch", "threads", "size"].map(number),
+            [21, 3, 2, size].map(f64::from)
+        );
         assert!((number("evals_per_second") * number("seconds") - 21.0).abs() < 1e-6);
         assert!(number("peak_flops") > 0.0 && number("flops_per_evaluation") > 1e6);
         assert_eq!([&report["backend"], &report["precision"]], ["cpu", "fp32"]);
@@ -46,10 +49,12 @@ fn refuses_what_cannot_be_measured() {
 #[test]
 #[cfg(target_os = "linux")]
 fn memory_stays_flat_over_100_000_evaluations() {
-    let network = Recipe { channels: 2, blocks: vec![Block::Plain], ..Recipe::convolutional(15) }.generate();
+    let network =
+        Recipe { channels: 2, blocks: vec![Block::Plain], ..Recipe::convolutional(15) }.generate();
     let options = "--size 2 --batch 100 --evaluations 100000 --threads 1";
     let report = bench(&network.bytes, options).success().json();
-    let [before, after] = ["before", "after"].map(|when| report[format!("resident_bytes_{when}")].as_u64().unwrap());
+    let [before, after] =
+        ["before", "after"].map(|when| report[format!("resident_bytes_{when}")].as_u64().unwrap());
     // The smallest allocation, leaked once an evaluation, would be three times this.
     assert!(after < before + 1_000_000, "from {before} to {after} bytes");
 }

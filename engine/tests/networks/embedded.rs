@@ -7,7 +7,7 @@ use clforge_engine::internals::formats::{self, embedded};
 use clforge_testkit::workspace;
 
 use crate::generate::katago::Recipe;
-use crate::reference::compare::disagreement;
+use crate::reference::cases::compare::disagreement;
 use crate::{bless, katago};
 
 #[test]
@@ -34,7 +34,8 @@ fn fault_12_float_blocks_at_every_offset_decode_bit_for_bit() {
 #[ignore = "needs KataGo"]
 fn real_katago_loads_it_and_gives_the_recorded_answer() {
     let model = workspace().join("engine/src/formats/embedded/network.bin");
-    let live = katago::ask(&katago::installed(), &model, embedded::GAME.as_bytes(), &[1000], 0).remove(0);
+    let live =
+        katago::ask(&katago::installed(), &model, embedded::GAME.as_bytes(), &[1000], 0).remove(0);
     bless("src/formats/embedded/katago.json", format!("{live}\n").as_bytes());
     let recorded = serde_json::from_str(embedded::KATAGO_ANSWER).unwrap();
     assert_eq!(disagreement(&recorded, &live), None);

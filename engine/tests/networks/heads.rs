@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::engine_on;
 use crate::generate::lc0::{Encoding, Recipe};
-use crate::reference::compare::disagreement;
+use crate::reference::cases::compare::disagreement;
 
 /// Black can castle, take en passant, and promote with and without a capture.
 const FEN: &str = "4k2r/7p/8/8/3p4/8/1pP5/R3K3 w Qk - 3 30";

@@ -39,9 +39,15 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 /// Runs a verb with `--json` on `model`, with 10 seconds of processor time and 4 GiB of addresses.
 fn engine(verb: &str, model: &Path, options: &[&str]) -> Ran {
     // macOS cannot limit addresses.
-    let limits = if cfg!(target_os = "linux") { "ulimit -t 10; ulimit -v 4194304" } else { "ulimit -t 10" };
+    let limits =
+        if cfg!(target_os = "linux") { "ulimit -t 10; ulimit -v 4194304" } else { "ulimit -t 10" };
     let mut command = Command::new("sh");
-    command.args(["-ec", &format!(r#"{limits}; exec "$@""#), "sh", env!("CARGO_BIN_EXE_clforge-engine")]);
+    command.args([
+        "-ec",
+        &format!(r#"{limits}; exec "$@""#),
+        "sh",
+        env!("CARGO_BIN_EXE_clforge-engine"),
+    ]);
     run(command.args([verb, "--json", "--model"]).arg(model).args(options))
 }
 

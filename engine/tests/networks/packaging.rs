@@ -21,12 +21,14 @@ fn inspect_names_the_network_and_counts_its_learned_values() {
     assert_eq!((&report["name"], &report["format"]), (&"clforge-v15-s15".into(), &"katago".into()));
     assert_eq!(report["digest"], format!("{:016x}", embedded::DIGEST));
 
-    let recipe = lc0::Recipe { excitation: false, moves_left: false, norms: false, ..lc0::Recipe::MODERN };
+    let recipe =
+        lc0::Recipe { excitation: false, moves_left: false, norms: false, ..lc0::Recipe::MODERN };
     let report = engine_on("inspect", "small.pb.gz", &recipe.generate(), &[]).success().json();
     assert_eq!((&report["name"], &report["format"]), (&"small".into(), &"lc0".into()));
     let board = [(1008, 8), (72, 8), (72, 8), (72, 8), (72, 8), (72, 8), (72, 80), (8, 4)];
     let dense = [(256, 12), (12, 3)];
-    let weights = |layers: &[(u64, u64)], bias| layers.iter().map(|(i, o)| (i + bias) * o).sum::<u64>();
+    let weights =
+        |layers: &[(u64, u64)], bias| layers.iter().map(|(i, o)| (i + bias) * o).sum::<u64>();
     assert_eq!(report["parameters"], weights(&board, 1) + weights(&dense, 1));
     assert_eq!(report["flops_per_evaluation"], 2 * (64 * weights(&board, 0) + weights(&dense, 0)));
 }

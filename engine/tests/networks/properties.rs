@@ -2,13 +2,13 @@
 
 use std::io::{self, Read};
 
+use clforge_engine::Precision;
 use clforge_engine::internals::backend::cpu::{Cpu, plain};
 use clforge_engine::internals::backend::opencl::compare;
 use clforge_engine::internals::backend::{Backend, Batch};
 use clforge_engine::internals::formats::{self, Cause};
 use clforge_engine::internals::games::samples;
 use clforge_engine::internals::graph::Size;
-use clforge_engine::Precision;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -21,8 +21,12 @@ use crate::gzip;
 fn block() -> impl Strategy<Value = Block> {
     let rope = select(&[Rope::None, Rope::Fixed, Rope::Learned][..]);
     let attention = (1..3_usize, 1..4_usize, 1..6_usize, 1..20_usize, rope).prop_map(
-        |(kv_heads, group, pairs, value_dim, rope)| {
-            Block::Attention { heads: kv_heads * group, kv_heads, key_dim: 2 * pairs, value_dim, rope }
+        |(kv_heads, group, pairs, value_dim, rope)| Block::Attention {
+            heads: kv_heads * group,
+            kv_heads,
+            key_dim: 2 * pairs,
+            value_dim,
+            rope,
         },
     );
     let simple = select(vec![Block::Plain, Block::Pooling, Block::FeedForward]);
@@ -33,12 +37,11 @@ fn block() -> impl Strategy<Value = Block> {
 fn recipe() -> impl Strategy<Value = Recipe> {
     let activation = select(&["RELU", "MISH", "SILU", "IDENTITY"][..]);
     let tip = select(&[Tip::Batch, Tip::RmsByPoint, Tip::RmsByBoard][..]);
-    (8..=17_u32, 1..24_usize, vec(block(), 1..4), activation, tip, any::<(u64, bool, bool)>()).prop_map(
-        |(version, channels, blocks, activation, tip, (seed, action_values, text))| {
+    (8..=17_u32, 1..24_usize, vec(block(), 1..4), activation, tip, any::<(u64, bool, bool)>())
+        .prop_map(|(version, channels, blocks, activation, tip, (seed, action_values, text))| {
             let tip = if version >= 15 { tip } else { Tip::Batch };
             Recipe { seed, version, channels, blocks, activation, tip, action_values, text }
-        },
-    )
+        })
 }
 
 /// A small file of either format, and where in it the structure is: anywhere but among weights.
@@ -51,7 +54,8 @@ fn file() -> impl Strategy<Value = (Vec<u8>, Vec<usize>)> {
     });
     let lc0 = any::<[bool; 4]>().prop_map(|[excitation, wdl, moves_left, norms]| {
         let modern = lc0::Recipe::MODERN;
-        let bytes = lc0::Recipe { channels: 1, excitation, wdl, moves_left, norms, ..modern }.generate();
+        let bytes =
+            lc0::Recipe { channels: 1, excitation, wdl, moves_left, norms, ..modern }.generate();
         let structure = (0..bytes.len()).filter(|&at| bytes[at] < 0x40).collect();
         (bytes, structure)
     });
@@ -69,7 +73,12 @@ impl Read for Trickle<'_> {
 }
 
 fn seeded(cases: u32) -> ProptestConfig {
-    ProptestConfig { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    ProptestConfig {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
 }
 
 proptest! {

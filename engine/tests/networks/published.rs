@@ -11,8 +11,9 @@ fn text_networks_load_or_are_refused_by_version() {
         let models = provisioned("katago/etc/conda/test-files/katago/0/cpp/tests/models");
         engine("inspect", &models.join(name), &[])
     };
-    let [text, binary] = ["txt", "bin"]
-        .map(|kind| inspect(&format!("g170-b6c96-s175395328-d26788732.{kind}.gz")).success().json());
+    let [text, binary] = ["txt", "bin"].map(|kind| {
+        inspect(&format!("g170-b6c96-s175395328-d26788732.{kind}.gz")).success().json()
+    });
     assert_eq!((&text["name"], &text["parameters"]), (&binary["name"], &binary["parameters"]));
     assert_eq!(text["digest"], binary["digest"]);
     for old in ["g103-b6c96-s103408384-d26419149", "run4-s67105280-d24430742-b6c96"] {

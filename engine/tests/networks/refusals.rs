@@ -37,7 +37,9 @@ const STEM: &str = "conv2\n5\n5\n22\n16\n1\n1\n";
 #[test]
 fn a_file_that_is_missing_or_a_folder() {
     let folder = tempfile::tempdir().unwrap();
-    engine("inspect", &folder.path().join("absent.gz"), &[]).exits(1).says("absent.gz: cannot read");
+    engine("inspect", &folder.path().join("absent.gz"), &[])
+        .exits(1)
+        .says("absent.gz: cannot read");
     engine("inspect", folder.path(), &[]).exits(1).says("cannot read");
 }
 
@@ -121,7 +123,8 @@ fn a_decompression_bomb() {
     let bomb = |start: &[u8], filler: &[u8]| {
         [gzip(start), gzip(&filler.repeat((1 << 20) / filler.len())).repeat(8192)].concat()
     };
-    let huge = |marker: &str| format!("big 8 22 19 trunk 1 8192 1 1 1 1 conv 9 9 22 8192 1 1 {marker}");
+    let huge =
+        |marker: &str| format!("big 8 22 19 trunk 1 8192 1 1 1 1 conv 9 9 22 8192 1 1 {marker}");
     let zeros = |count: usize| gzip(&vec![0; 1 << 15]).repeat(count / (1 << 13));
     let layers = [
         gzip(huge("@BIN@").as_bytes()),
@@ -161,7 +164,10 @@ fn fault_01_byte_swapped_weights_are_named() {
 #[test]
 fn fault_41_a_decimal_comma_is_named() {
     refused(&edited(STEM, &format!("{STEM}0,5 ")), "`0,5` has a decimal comma");
-    refused(&String::from_utf8(edited("", "")).unwrap().replace('.', ",").into_bytes(), "decimal comma");
+    refused(
+        &String::from_utf8(edited("", "")).unwrap().replace('.', ",").into_bytes(),
+        "decimal comma",
+    );
 }
 
 #[test]

@@ -11,7 +11,7 @@ use clforge_testkit::write;
 use serde_json::Value;
 
 use crate::generate::katago::{Recipe, Tip};
-use crate::reference::compare::disagreement;
+use crate::reference::cases::compare::disagreement;
 use crate::{bless, engine, katago};
 
 /// A rectangle, under rules by which a game can be void.
@@ -21,8 +21,14 @@ const SYMMETRY: u8 = 5;
 /// The networks that KataGo 1.16.4 reads.
 fn established() -> Vec<Recipe> {
     let mut recipes: Vec<_> = (8..=16).map(Recipe::convolutional).collect();
-    recipes.extend(["RELU", "IDENTITY"].map(|activation| Recipe { activation, ..Recipe::convolutional(14) }));
-    recipes.extend([8, 16].map(|version| Recipe { text: true, seed: 1, ..Recipe::convolutional(version) }));
+    recipes.extend(
+        ["RELU", "IDENTITY"].map(|activation| Recipe { activation, ..Recipe::convolutional(14) }),
+    );
+    recipes.extend([8, 16].map(|version| Recipe {
+        text: true,
+        seed: 1,
+        ..Recipe::convolutional(version)
+    }));
     recipes
 }
 
@@ -46,8 +52,13 @@ fn agree(recipes: &[Recipe], mut expected: impl FnMut(usize, &PathBuf) -> Value)
         let name = if recipe.text { "network.txt" } else { "network.bin" };
         let model = write(folder.path().join(name), recipe.generate().bytes);
         let (game, symmetry) = (game.to_str().unwrap(), &SYMMETRY.to_string());
-        let ours = engine("eval", &model, &["--backend", "cpu", "--sgf", game, "--symmetry", symmetry]);
-        assert_eq!(disagreement(&ours.success().json(), &expected(index, &model)), None, "{recipe:?}");
+        let ours =
+            engine("eval", &model, &["--backend", "cpu", "--sgf", game, "--symmetry", symmetry]);
+        assert_eq!(
+            disagreement(&ours.success().json(), &expected(index, &model)),
+            None,
+            "{recipe:?}"
+        );
     }
 }
 

@@ -23,11 +23,17 @@ fn main() -> io::Result<()> {
         Recipe { text: true, ..Recipe::convolutional(15) },
         Recipe { tip: Tip::RmsByBoard, ..Recipe::transformer(17) },
     ];
-    let mut networks = katago.map(|recipe| Recipe { channels: 1, ..recipe }.generate().bytes).to_vec();
+    let mut networks =
+        katago.map(|recipe| Recipe { channels: 1, ..recipe }.generate().bytes).to_vec();
     let modern = lc0::Recipe { channels: 1, ..lc0::Recipe::MODERN };
-    networks.extend([modern, lc0::Recipe { excitation: false, wdl: false, ..modern }].map(lc0::Recipe::generate));
+    networks.extend(
+        [modern, lc0::Recipe { excitation: false, wdl: false, ..modern }]
+            .map(lc0::Recipe::generate),
+    );
     // A gzip header and one stored block: the start of a stream that the fuzzer can extend.
-    networks.push([&b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x01\0\x08\xff\xf7"[..], &networks[0][..2048]].concat());
+    networks.push(
+        [&b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x01\0\x08\xff\xf7"[..], &networks[0][..2048]].concat(),
+    );
 
     for (target, inputs) in [("network", networks), ("sgf", RECORDS.map(Vec::from).to_vec())] {
         fs::create_dir_all(corpus.join(target))?;

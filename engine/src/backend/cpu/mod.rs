@@ -17,6 +17,8 @@ mod kernels;
 pub mod plain;
 mod program;
 mod simd;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 use std::sync::Arc;

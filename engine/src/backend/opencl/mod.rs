@@ -22,10 +22,11 @@ mod weights;
 
 use clforge_tune::Reason;
 
+pub use super::draft::random_samples;
 pub use choices::{Choices, ProductTask};
 pub use compare::compare;
 pub use device::{Class, Device, Kernels};
-pub use exercises::{Exercise, random_samples};
+pub use exercises::Exercise;
 pub use gpu::{Gpu, Pulse};
 pub use kernels::{Kernel, Variant};
 pub use layers::{ProductShape, product_shapes};

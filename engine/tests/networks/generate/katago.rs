@@ -78,7 +78,13 @@ impl Recipe {
 
     /// Attention with each kind of rotation and grouping, alone and inside a bottleneck.
     pub fn transformer(version: u32) -> Self {
-        let attention = |heads, kv_heads, key_dim, value_dim, rope| Block::Attention { heads, kv_heads, key_dim, value_dim, rope };
+        let attention = |heads, kv_heads, key_dim, value_dim, rope| Block::Attention {
+            heads,
+            kv_heads,
+            key_dim,
+            value_dim,
+            rope,
+        };
         let inner = vec![attention(2, 2, 8, 8, Rope::Fixed), Block::FeedForward];
         let blocks = vec![
             attention(4, 2, 6, 5, Rope::Learned),

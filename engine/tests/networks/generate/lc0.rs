@@ -102,7 +102,8 @@ impl Writer {
                 Encoding::Single => bytes.extend(value.to_le_bytes()),
             }
         }
-        let mut parts = vec![fixed(1, least.to_bits()), fixed(2, most.to_bits()), message(3, &[bytes])];
+        let mut parts =
+            vec![fixed(1, least.to_bits()), fixed(2, most.to_bits()), message(3, &[bytes])];
         if self.recipe.encoding != Encoding::Linear {
             parts.push(number(4, self.recipe.encoding as u64));
         }
@@ -111,7 +112,8 @@ impl Writer {
 
     /// Weights in `field` and biases in the next. With a `gain` of 1, outputs vary as much as inputs.
     fn dense(&mut self, field: u64, inputs: usize, outputs: usize, gain: f32) -> Vec<u8> {
-        let weights = self.values(field, inputs * outputs, 0.0, gain * (3.0 / inputs as f32).sqrt());
+        let weights =
+            self.values(field, inputs * outputs, 0.0, gain * (3.0 / inputs as f32).sqrt());
         [weights, self.values(field + 1, outputs, 0.1, 0.2)].concat()
     }
 
@@ -131,9 +133,13 @@ impl Writer {
         let Recipe { channels, .. } = self.recipe;
         let mut parts = vec![self.convolution(1, 9 * 112, channels, 2.0)];
         for _ in 0..2 {
-            let mut block = [1, 2].map(|field| self.convolution(field, 9 * channels, channels, 1.0)).to_vec();
+            let mut block =
+                [1, 2].map(|field| self.convolution(field, 9 * channels, channels, 1.0)).to_vec();
             if self.recipe.excitation {
-                block.push(message(3, &[self.dense(1, channels, 4, 1.0), self.dense(3, 4, 2 * channels, 0.7)]));
+                block.push(message(
+                    3,
+                    &[self.dense(1, channels, 4, 1.0), self.dense(3, 4, 2 * channels, 0.7)],
+                ));
             }
             parts.push(message(2, &block));
         }

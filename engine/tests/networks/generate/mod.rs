@@ -16,4 +16,3 @@ impl Random {
         centre + spread * (((z ^ z >> 31) >> 40) as f32 / 8_388_608.0 - 1.0)
     }
 }
-

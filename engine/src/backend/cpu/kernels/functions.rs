@@ -15,7 +15,8 @@ fn exp2<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits; 127 is the bias.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     // The polynomial with the least relative error from -1/2 to 1/2.
-    const TERMS: [f32; 6] = [1.3264724e-03, 9.671513e-03, 5.55073375e-02, 2.4022242e-01, 6.93147e-01, 1.0];
+    const TERMS: [f32; 6] =
+        [1.3264724e-03, 9.671513e-03, 5.55073375e-02, 2.4022242e-01, 6.93147e-01, 1.0];
     let x = s.max(s.splat(-LARGEST_EXPONENT), x);
     let rounded = s.add(x, s.splat(ROUNDER));
     let rest = s.sub(x, s.sub(rounded, s.splat(ROUNDER)));
@@ -72,7 +73,7 @@ pub fn activate<S: Simd>(s: S, activation: Activation, floats: &mut [f32]) {
 pub fn exponentiate<S: Simd, const N: usize>(s: S, scores: &mut [f32]) -> [f32; N] {
     let len = scores.len() / N;
     let mut rows = scores.chunks_exact_mut(len);
-    let mut rows: [_; N] = std::array::from_fn(|_| &mut rows.next().unwrap_or_default()[..len]);
+    let rows: [_; N] = std::array::from_fn(|_| &mut rows.next().unwrap_or_default()[..len]);
     let (mut largest, mut totals) = ([s.splat(f32::MIN); N], [s.splat(0.0); N]);
     for vector in 0..len / S::LANES {
         for (largest, row) in largest.iter_mut().zip(&rows) {

@@ -1,0 +1,169 @@
+//! Every kernel against the plain path, with each instruction set that this processor has.
+
+use std::array;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::backend::draft::{Draft, noise, random_samples};
+use crate::graph::Activation::{self, Identity, Mish, Relu, Silu, Tanh};
+use crate::graph::{Pooling, Size, Tensor};
+
+const ACTIVATIONS: [Activation; 5] = [Identity, Relu, Mish, Silu, Tanh];
+/// Around the ends of a vector and of a strip, for each instruction set.
+const CHANNELS: [usize; 12] = [1, 2, 3, 4, 7, 8, 16, 17, 24, 47, 64, 70];
+
+fn backends(graph: &Arc<Graph>, threads: usize) -> impl Iterator<Item = Cpu> {
+    let start = move |program| Cpu::with_program(graph.clone(), program, threads).unwrap();
+    simd::available(&Compile(graph)).into_iter().map(start)
+}
+
+/// Checks the graphs that `build` makes from seeded choices, on boards of mixed sizes.
+fn check(cases: u64, build: impl Fn(&mut Draft, &mut Rng) -> Vec<Tensor>) {
+    for seed in 0..cases {
+        let rng = &mut Rng::with_seed(seed);
+        let board = Size { width: rng.u8(1..=11).into(), height: rng.u8(1..=9).into() };
+        let mut draft = Draft::new(board, rng.choice(CHANNELS).unwrap());
+        draft.graph.outputs = build(&mut draft, rng);
+        let graph = Arc::new(draft.graph);
+        let smaller = Size { width: board.width.div_ceil(2), height: board.height.min(5) };
+        let other = if graph.has_fixed_board() { board } else { smaller };
+        let samples = random_samples(&graph, &[board, other, board], seed);
+        let expected: Vec<_> = samples.iter().map(|sample| plain::run(&graph, sample)).collect();
+        for mut cpu in backends(&graph, 1) {
+            let answers = cpu.run(Batch(&samples)).unwrap();
+            for (ours, plain) in answers.concat().iter().zip(expected.concat()) {
+                let allowed = 3e-5 * plain.iter().fold(1.0_f32, |most, x| most.max(x.abs()));
+                assert_eq!(ours.len(), plain.len());
+                for (ours, plain) in ours.iter().zip(plain) {
+                    let context = (cpu.program.instruction_set(), seed);
+                    assert!((ours - plain).abs() <= allowed, "{context:?}: {ours}, not {plain}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_fastest_instruction_set_is_found() {
+    let cpu = Cpu::new(Arc::new(Graph::new(Size::square(1), 1, 0)), Some(1)).unwrap();
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(cpu.device().contains("AVX"), is_x86_feature_detected!("avx2"));
+    #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
+    assert_eq!(cpu.device(), "CPU (NEON)");
+    assert!(cpu.peak_flops() > 0.0);
+}
+
+#[test]
+fn convolutions_of_every_size_with_every_epilogue() {
+    check(60, |draft, rng| {
+        let outputs = rng.choice(CHANNELS).unwrap();
+        let bias = draft.conv(Graph::GLOBAL, 1, outputs).output;
+        let residual = draft.conv(Graph::SPATIAL, 1, outputs).output;
+        let conv = draft.conv(Graph::SPATIAL, rng.choice([1, 3, 3, 3, 5, 9]).unwrap(), outputs);
+        (conv.sample_bias, conv.residual) =
+            (rng.bool().then_some(bias), rng.bool().then_some(residual));
+        conv.activation = rng.choice(ACTIVATIONS).unwrap();
+        let mut outputs = vec![conv.output];
+        if rng.bool() {
+            let affine = draft.affine(draft.graph.channels(bias), rng.choice(ACTIVATIONS).unwrap());
+            outputs.push(draft.graph.second_output(outputs[0], affine));
+        }
+        outputs
+    });
+}
+
+#[test]
+fn attention_with_and_without_groups_and_rotation() {
+    check(24, |draft, rng| {
+        let (kv_heads, group) = rng.choice([(1, 1), (1, 3), (2, 1), (2, 2)]).unwrap();
+        let [key_dim, value_dim] =
+            [2 * rng.choice([1, 3, 16]).unwrap(), rng.choice(CHANNELS).unwrap()];
+        let channels = (group + 1) * kv_heads * key_dim + kv_heads * value_dim;
+        let input = draft.conv(Graph::SPATIAL, 1, channels).output;
+        let rope = noise(rng, kv_heads * key_dim, 1.0).as_chunks().0.to_vec();
+        let rope = if rng.bool() { rope } else { Vec::new() };
+        vec![draft.graph.attention(input, [group * kv_heads, kv_heads], [key_dim, value_dim], rope)]
+    });
+}
+
+#[test]
+fn pools_norms_and_gates() {
+    check(24, |draft, rng| {
+        let (input, channels) = (Graph::SPATIAL, draft.graph.channels(Graph::SPATIAL));
+        let kinds = [Pooling::Mean, Pooling::MeanAndMax, Pooling::MeanBySize];
+        let mut outputs = kinds.map(|kind| draft.graph.pool(input, kind)).to_vec();
+        for whole_board in [false, true] {
+            let affine = draft.affine(channels, rng.choice(ACTIVATIONS).unwrap());
+            outputs.push(draft.graph.rms_norm(input, 1e-3, whole_board, affine));
+        }
+        let [doubled, gates] =
+            [input, Graph::GLOBAL].map(|from| draft.conv(from, 1, 2 * channels).output);
+        let gated = draft.graph.swiglu(doubled);
+        outputs.push(draft.graph.excite(gated, gates, input, rng.choice(ACTIVATIONS).unwrap()));
+        outputs.extend(rng.bool().then(|| draft.graph.flatten(gated)));
+        outputs
+    });
+}
+
+#[test]
+fn activations_hold_from_the_tiny_to_the_huge() {
+    let sweep = (-400..=400).map(|step| step as f32 / 9.0);
+    let inputs: Vec<f32> = sweep.chain([1e-30, -1e-30, 100.0, -100.0, 1e6, -1e6]).collect();
+    for activation in ACTIVATIONS {
+        let mut graph = Graph::new(Size::square(1), 1, 0);
+        let conv = graph.conv(Graph::SPATIAL, 1, vec![0.0; inputs.len()]);
+        (conv.bias, conv.activation) = (inputs.clone(), activation);
+        graph.outputs = vec![conv.output];
+        let graph = Arc::new(graph);
+        for mut cpu in backends(&graph, 1) {
+            let answers = cpu.run(Batch(&random_samples(&graph, &[graph.board], 0))).unwrap();
+            for (&x, ours) in inputs.iter().zip(&answers[0][0]) {
+                let plain = plain::activate(activation, x);
+                let error = (ours - plain).abs() / plain.abs().max(1.0);
+                assert!(
+                    error < 1e-6,
+                    "{}: {activation:?}({x}) is {ours}, not {plain}",
+                    cpu.device()
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn neither_the_batch_nor_threads_nor_kept_weights_change_a_bit() {
+    let mut draft = Draft::new(Size::square(9), 5);
+    let trunk = draft.conv(Graph::SPATIAL, 3, 24).output;
+    let affine = draft.affine(24, Mish);
+    let trunk = draft.graph.second_output(trunk, affine);
+    let trunk = draft.graph.attention(trunk, [2, 2], [4, 4], vec![[0.3, -0.2]; 4]);
+    let trunk = draft.conv(trunk, 5, 7).output;
+    draft.graph.outputs = vec![trunk, draft.graph.pool(trunk, Pooling::MeanAndMax)];
+    let graph = Arc::new(draft.graph);
+    let sizes: [_; 13] = array::from_fn(|index| Size { width: 9 - index % 3 * 2, height: 9 });
+    let samples = random_samples(&graph, &sizes, 0);
+
+    for (alone, mut threaded) in backends(&graph, 1).zip(backends(&graph, 3)) {
+        let mut program = alone.program;
+        let run = |program: &dyn Program| -> Vec<_> {
+            let one = |sample| program.run(&[sample], &mut Workspace::default(), false);
+            samples.iter().flat_map(one).collect()
+        };
+        let expected = run(&*program);
+        assert!(!program.keep_weights(30_000, false), "the budget should hold only some");
+        assert!(run(&*program) == expected);
+        for len in [1, 0, 13, 2, 4] {
+            assert!(threaded.run(Batch(&samples[..len])).unwrap() == expected[..len], "{len}");
+        }
+        assert!(threaded.keeps_all_weights);
+    }
+}
+
+#[test]
+fn a_sample_that_does_not_fit_is_refused() {
+    let graph = Arc::new(Graph::new(Size::square(3), 2, 1));
+    let samples = random_samples(&graph, &[Size::square(4)], 0);
+    let error = Cpu::new(graph, Some(1)).unwrap().run(Batch(&samples)).unwrap_err();
+    assert_eq!(error.to_string(), "a 4x4 input does not fit this network");
+}
