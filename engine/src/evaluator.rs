@@ -3,9 +3,7 @@
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fmt, panic, thread};
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
+use crate::backend::cpu::Threads;
 use crate::backend::select::{Selected, select};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::formats::Spec;
@@ -26,7 +24,7 @@ pub struct Evaluator {
     backend: Mutex<Selected>,
     threads: usize,
     /// Fills inputs and reads outputs. `None` if no thread could be started.
-    helpers: OnceLock<Option<ThreadPool>>,
+    helpers: OnceLock<Option<Threads>>,
 }
 
 impl Evaluator {
@@ -118,10 +116,12 @@ impl Evaluator {
         items: &'a [T],
         work: impl Fn(&'a T) -> Result<U, Error> + Send + Sync,
     ) -> Result<Vec<U>, Error> {
-        let start = || ThreadPoolBuilder::new().num_threads(self.threads).build().ok();
+        let start = || Threads::start(self.threads).ok();
         let share = self.threads > 1 && items.len() >= WORTH_SHARING;
         match share.then(|| self.helpers.get_or_init(start)) {
-            Some(Some(helpers)) => helpers.install(|| items.par_iter().map(work).collect()),
+            Some(Some(helpers)) => {
+                helpers.each(&mut Vec::from_iter(items), |item| work(item)).into_iter().collect()
+            }
             _ => items.iter().map(work).collect(),
         }
     }

@@ -55,6 +55,10 @@ typedef struct ClfOptions ClfOptions;
 // A position of Go or chess, with the history that networks and rules need.
 typedef struct ClfPosition ClfPosition;
 
+// Hears how much of the tuning is `done`, from 0 to 1, and the `step` in hand, whose text lasts
+// only for the call. It returns false to cancel, and must not throw or jump out.
+typedef bool (*ClfProgress)(void *context, float done, const char *step);
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -123,6 +127,10 @@ const char *clf_evaluator_precision(const ClfEvaluator *evaluator);
 // Why it settled for less than the options prefer, such as the CPU for want of a GPU, or NULL.
 const char *clf_evaluator_fallback(const ClfEvaluator *evaluator);
 
+// Lines for a log that have not been taken yet, or NULL: a damaged tuning file, or kernels that
+// failed their check. None of them makes an answer wrong.
+const char *clf_evaluator_take_notes(const ClfEvaluator *evaluator);
+
 // Evaluates `count` positions as one batch, which may mix board sizes. It stores a new
 // evaluation for each in `evaluations`, or on failure none.
 bool clf_evaluate(const ClfEvaluator *evaluator,
@@ -180,6 +188,23 @@ bool clf_position_white_to_move(const ClfPosition *position);
 bool clf_position_set_symmetry(const ClfPosition *position, int32_t symmetry, ClfError **error);
 
 void clf_position_free(ClfPosition *position);
+
+// Finds the fastest kernels for `model` on the OpenCL device that `options` select, and stores
+// them in their "cache-dir", where later evaluators find them.
+//
+// No candidate starts after `seconds`; 0 leaves that to the engine. `progress` may be NULL. It is
+// called on this thread, with `context`, before each candidate. After a cancellation, or after a
+// driver has killed the process, the next call goes on where this one stopped.
+bool clf_tune(const ClfModel *model,
+              const ClfOptions *options,
+              double seconds,
+              ClfProgress progress,
+              void *context,
+              ClfError **error);
+
+// Adds the results in the bytes of a tuning file, such as one that an app ships, to the
+// "cache-dir" of `options`. It needs no driver.
+bool clf_import_tuning(const void *bytes, size_t size, const ClfOptions *options, ClfError **error);
 
 #ifdef __cplusplus
 }  // extern "C"

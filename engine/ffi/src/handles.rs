@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use clforge_engine::{
     BackendKind, Evaluation, GameKind, Model, Options, Position, Precision, Record, RecordOptions,
@@ -55,6 +56,19 @@ pub fn set_option(options: &mut Options, name: &str, value: &str) -> Result<()> 
             )));
         }
     }
+    Ok(())
+}
+
+/// With 0 `seconds` the engine chooses.
+pub fn tune(
+    model: &Model,
+    options: &Options,
+    seconds: f64,
+    progress: impl FnMut(f32, &str) -> bool,
+) -> Result<()> {
+    let budget = Duration::try_from_secs_f64(seconds)
+        .map_err(|_| Failure::argument(format!("tuning cannot take {seconds} seconds")))?;
+    clforge_engine::tune(model, options, (!budget.is_zero()).then_some(budget), progress)?;
     Ok(())
 }
 

@@ -147,6 +147,21 @@ natives! {
         strings(env, &facts)
     }
 
+    fn "notes" notes(env, evaluator: i64) -> JObjectArray<'a, JString<'a>> {
+        strings(env, &get::<Evaluator>(evaluator)?.take_notes())
+    }
+
+    fn "search" search(env, model: i64, pairs: JObjectArray<'a, JString<'a>>, seconds: f64, progress: JObject<'a>) -> () {
+        let options = options(env, &pairs)?;
+        // An exception in the listener cancels, and is what the caller then sees.
+        let report = |done, step: &str| progress.is_null() || report(env, &progress, done, step).unwrap_or(false);
+        handles::tune(&*get(model)?, &options, seconds, report)
+    }
+
+    fn "addTuning" add_tuning(env, file: JByteArray<'a>, pairs: JObjectArray<'a, JString<'a>>) -> () {
+        Ok(clforge_engine::import_tuning(&env.convert_byte_array(&file)?, &options(env, &pairs)?)?)
+    }
+
     fn "run" run(env, evaluator: i64, positions: JLongArray<'a>, results: JObjectArray<'a>) -> () {
         let mut handles = vec![0; positions.len(env)?];
         positions.get_region(env, 0, &mut handles)?;
@@ -173,6 +188,15 @@ fn options(env: &mut Env<'_>, pairs: &JObjectArray<'_, JString<'_>>) -> Result<O
         handles::set_option(&mut options, &name, &value)?;
     }
     Ok(options)
+}
+
+fn report(env: &mut Env<'_>, progress: &JObject<'_>, done: f32, step: &str) -> Result<bool> {
+    env.with_local_frame(4, |env| {
+        let step = env.new_string(step)?;
+        let arguments = [JValue::Float(done), JValue::Object(&step)];
+        let signature = jni_sig!("(FLjava/lang/String;)Z");
+        Ok(env.call_method(progress, jni_str!("report"), signature, &arguments)?.z()?)
+    })
 }
 
 fn strings<'a>(env: &mut Env<'a>, texts: &[String]) -> Result<JObjectArray<'a, JString<'a>>> {

@@ -28,6 +28,27 @@ public final class Engine implements AutoCloseable {
     handle = open(model.handle, pairs(options));
   }
 
+  /**
+   * Finds the fastest kernels for a network, and stores them where later engines find them.
+   *
+   * <p>It blocks, so call it on a background thread. After a cancellation, or after a driver has
+   * killed the process, the next call goes on where this one stopped.
+   *
+   * @param model the network
+   * @param options as for an engine, with a "cache-dir"
+   * @param seconds the time after which no candidate starts, or 0 to leave that to the engine
+   * @param progress called on this thread before each candidate, or null
+   */
+  public static void tune(
+      Model model, Map<String, String> options, double seconds, Progress progress) {
+    search(model.handle, pairs(options), seconds, progress);
+  }
+
+  /** Adds the results in a tuning file, such as an APK's asset, to the options' "cache-dir". */
+  public static void importTuning(byte[] file, Map<String, String> options) {
+    addTuning(file, pairs(options));
+  }
+
   /** Returns the backend that really computes: "cpu" or "opencl". */
   public String backend() {
     return describe(handle)[0];
@@ -49,6 +70,11 @@ public final class Engine implements AutoCloseable {
     return facts.length > 3 ? facts[3] : null;
   }
 
+  /** Returns lines for a log that have not been taken yet, such as on a damaged tuning file. */
+  public String[] takeNotes() {
+    return notes(handle);
+  }
+
   /** Evaluates the positions as one batch, which may mix board sizes. */
   public Evaluation[] evaluate(Position... positions) {
     long[] handles = new long[positions.length];
@@ -63,6 +89,12 @@ public final class Engine implements AutoCloseable {
   @Override
   public void close() {
     release(handle);
+  }
+
+  /** Hears how tuning goes. */
+  public interface Progress {
+    /** Takes the part that is done, from 0 to 1, and the step in hand. Returns false to cancel. */
+    boolean report(float done, String step);
   }
 
   /** A network whose every weight has been checked. */
@@ -258,6 +290,13 @@ public final class Engine implements AutoCloseable {
   private static native long open(long model, String[] options);
 
   private static native String[] describe(long evaluator);
+
+  private static native String[] notes(long evaluator);
+
+  private static native void search(
+      long model, String[] options, double seconds, Progress progress);
+
+  private static native void addTuning(byte[] file, String[] options);
 
   private static native void run(long evaluator, long[] positions, Evaluation[] results);
 }

@@ -103,7 +103,16 @@ pub extern "C" fn clf_evaluator_precision(evaluator: Option<&ClfEvaluator>) -> *
 /// Why it settled for less than the options prefer, such as the CPU for want of a GPU, or NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn clf_evaluator_fallback(evaluator: Option<&ClfEvaluator>) -> *const c_char {
-    tell(evaluator, |evaluator| evaluator.fallback())
+    tell(evaluator, Evaluator::fallback)
+}
+
+/// Lines for a log that have not been taken yet, or NULL: a damaged tuning file, or kernels that
+/// failed their check. None of them makes an answer wrong.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_evaluator_take_notes(evaluator: Option<&ClfEvaluator>) -> *const c_char {
+    tell(evaluator, |evaluator| {
+        Some(evaluator.take_notes().join("\n")).filter(|all| !all.is_empty())
+    })
 }
 
 /// Evaluates `count` positions as one batch, which may mix board sizes. It stores a new

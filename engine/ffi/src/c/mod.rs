@@ -5,6 +5,7 @@ mod evaluation;
 mod evaluator;
 mod model;
 mod position;
+mod tuning;
 
 use std::ffi::{CStr, CString, c_char};
 use std::mem::MaybeUninit;

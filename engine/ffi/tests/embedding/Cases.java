@@ -6,8 +6,10 @@ import clforge.Engine.Position;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
@@ -21,6 +23,10 @@ final class Cases {
   public static void main(String[] args) throws IOException {
     Model model = new Model(Files.readAllBytes(new File(args[0]).toPath()));
     byte[] record = Files.readAllBytes(new File(args[1]).toPath());
+    if (args.length > 2) {
+      tuning(model, Collections.singletonMap("cache-dir", args[2]));
+      return;
+    }
     answers(model, record);
     failures(model);
     closingDuringUse(model);
@@ -30,6 +36,7 @@ final class Cases {
     check(model.game().equals("go") && !model.name().isEmpty());
     Engine engine = new Engine(model, CPU);
     check(engine.precision().equals("fp32") && engine.fallback() == null);
+    check(engine.takeNotes().length == 0);
     Position played = Position.go(9, 9, "chinese", 7);
     played.play("E5");
     check(played.whiteToMove() && played.movesPlayed() == 1);
@@ -73,6 +80,18 @@ final class Cases {
       }
     };
     fails(untilClosed, Kind.ARGUMENT, "closed");
+  }
+
+  private static void tuning(Model model, Map<String, String> options) {
+    fails(() -> Engine.importTuning(new byte[] {'{'}, options), Kind.TUNING, "");
+    List<String> steps = new ArrayList<>();
+    Engine.Progress twice = (done, step) -> done >= 0 && steps.add(step) && steps.size() < 2;
+    fails(() -> Engine.tune(model, options, 600, twice), Kind.CANCELLED, "cancelled");
+    check(steps.size() == 2 && !steps.get(0).isEmpty());
+
+    Engine.Progress throwing = (done, step) -> Position.fromFen("").whiteToMove();
+    fails(() -> Engine.tune(model, options, 600, throwing), Kind.POSITION, "bad FEN");
+    Engine.tune(model, options, 0.5, null);
   }
 
   private static float lead(Evaluation evaluation) {

@@ -7,7 +7,7 @@
 
 #include "clfengine.h"
 
-enum { THREADS = 4, ROUNDS = 25 };
+enum { THREADS = 4, ROUNDS = 25, LONG_BATCH = 20 };
 
 typedef struct {
     char bytes[1 << 20];
@@ -51,6 +51,7 @@ static ClfOptions *options_for(const char *backend) {
 
 static ClfEvaluator *on_the_cpu(void) {
     ClfOptions *options = options_for("cpu");
+    CHECK(clf_options_set(options, "threads", "2", NULL));
     ClfEvaluator *evaluator = clf_evaluator_new(model, options, NULL);
     clf_options_free(options);
     CHECK(evaluator);
@@ -85,6 +86,13 @@ static void answers(void) {
     CHECK(clf_position_play(batch[2], "A1", NULL));
     float before = lead(evaluator, batch[2]);
     CHECK(clf_position_set_symmetry(batch[2], 5, NULL) && lead(evaluator, batch[2]) != before);
+
+    /* A long batch starts threads of its own. */
+    ClfPosition *many[LONG_BATCH];
+    ClfEvaluation *many_results[LONG_BATCH];
+    for (int i = 0; i < LONG_BATCH; i++) many[i] = batch[2];
+    CHECK(clf_evaluate(evaluator, many, LONG_BATCH, many_results, NULL));
+    for (int i = 0; i < LONG_BATCH; i++) clf_evaluation_free(many_results[i]);
 
     /* Results outlive what they came from. */
     clf_evaluator_free(evaluator);
@@ -178,11 +186,81 @@ static void threads(void) {
     clf_evaluator_free(common.evaluator);
 }
 
+static ClfOptions *opencl_with_cache(const char *folder) {
+    ClfOptions *options = options_for("opencl");
+    CHECK(clf_options_set(options, "cache-dir", folder, NULL));
+    return options;
+}
+
+typedef struct {
+    int calls, cancel_at;
+    pthread_t thread;
+} Listener;
+
+static bool listen_to_tuning(void *context, float done, const char *step) {
+    Listener *listener = context;
+    CHECK(done >= 0 && done <= 1 && *step && pthread_equal(listener->thread, pthread_self()));
+    return ++listener->calls != listener->cancel_at;
+}
+
+/* Leaves its result in the folder `tuned`. */
+static void tuning(void) {
+    ClfOptions *options = opencl_with_cache("tuned");
+    FAILS(clf_tune(model, NULL, 1, NULL, NULL, &error), TUNING, "cache folder");
+    FAILS(clf_tune(model, options, -1, NULL, NULL, &error), ARGUMENT, "-1 seconds");
+    Listener listener = {0, 2, pthread_self()};
+    FAILS(clf_tune(model, options, 600, listen_to_tuning, &listener, &error), CANCELLED, "cancelled");
+    CHECK(listener.calls == 2);
+    CHECK(clf_tune(model, options, 2, listen_to_tuning, &listener, NULL) && listener.calls > 2);
+    clf_options_free(options);
+}
+
+/* Takes `tuning.json` into the folder `imported`, and evaluates with it. */
+static void importing(void) {
+    static Contents file;
+    read_file("tuning.json", &file);
+    ClfOptions *options = opencl_with_cache("imported");
+    FAILS(clf_import_tuning(file.bytes, file.size / 2, options, &error), TUNING, "");
+    CHECK(clf_import_tuning(file.bytes, file.size, options, NULL));
+
+    ClfEvaluator *device = clf_evaluator_new(model, options, NULL), *cpu = on_the_cpu();
+    ClfPosition *position = clf_position_from_sgf(record.bytes, record.size, -1, NULL);
+    CHECK(fabsf(lead(device, position) - lead(cpu, position)) < 0.05f);
+    CHECK(!strcmp(clf_evaluator_backend(device), "opencl") && !clf_evaluator_take_notes(device));
+    clf_position_free(position);
+    clf_evaluator_free(device);
+    clf_evaluator_free(cpu);
+    clf_options_free(options);
+}
+
+/* The driver aborts at a release once the file `calm` is gone. */
+static ClfEvaluator *use_device_then_arm_driver(void) {
+    ClfEvaluator *evaluator = clf_evaluator_new(model, opencl_with_cache(""), NULL);
+    CHECK(isfinite(lead(evaluator, clf_position_go(9, 9, "aga", 7, NULL))));
+    CHECK(!remove("calm"));
+    return evaluator;
+}
+
+static void exit_with_a_live_evaluator(void) {
+    use_device_then_arm_driver();
+}
+
+static void exit_after_freeing(void) {
+    clf_evaluator_free(use_device_then_arm_driver());
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
 } CASES[] = {
-    {"answers", answers}, {"errors", errors}, {"nulls", nulls}, {"threads", threads},
+    {"answers", answers},
+    {"errors", errors},
+    {"nulls", nulls},
+    {"threads", threads},
+    {"tuning", tuning},
+    {"importing", importing},
+    {"exit-with-a-live-evaluator", exit_with_a_live_evaluator},
+    {"exit-after-freeing", exit_after_freeing},
 };
 
 int main(int argc, char **argv) {

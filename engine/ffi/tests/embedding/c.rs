@@ -1,9 +1,10 @@
 //! The C example, and the cases of `api.c`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clforge_testkit::{Ran, run, tool};
+use clforge_testkit::{Ran, run, tool, write};
 use tempfile::TempDir;
 
 use crate::example::{assert_answers_as_katago, inputs};
@@ -16,7 +17,7 @@ enum Linkage {
 
 struct Program {
     file: PathBuf,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Program {
@@ -31,7 +32,7 @@ impl Program {
             Linkage::Static => cc.arg(libraries().join("libclfengine.a")).arg("-Wl,--gc-sections"),
         };
         run(cc.args(["-lm", "-ldl", "-lpthread"])).success();
-        Self { file, _folder: folder }
+        Self { file, folder }
     }
 
     fn example(linkage: Linkage) -> Self {
@@ -44,7 +45,7 @@ impl Program {
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.file);
-        command.args(inputs());
+        command.args(inputs()).current_dir(&self.folder);
         command
     }
 
@@ -91,4 +92,32 @@ fn positions_errors_and_missing_arguments_are_clean_under_valgrind() {
 #[ignore = "needs a C compiler"]
 fn threads_share_every_handle() {
     assert_silent(run(Program::cases().command().arg("threads")));
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn tuning_reports_cancels_and_gives_a_file_that_imports() {
+    let program = Program::cases();
+    let tuning_file = |cache: &str| {
+        let mut files = fs::read_dir(program.folder.path().join(cache)).unwrap();
+        let is_json = |file: &PathBuf| file.extension().is_some_and(|ending| ending == "json");
+        files.find_map(|entry| Some(entry.unwrap().path()).filter(is_json)).unwrap()
+    };
+    assert_silent(run(program.command().arg("tuning")));
+    fs::copy(tuning_file("tuned"), program.folder.path().join("tuning.json")).unwrap();
+    assert_silent(run(program.command().arg("importing")));
+    assert_eq!(tuning_file("imported").file_name(), tuning_file("tuned").file_name());
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn nothing_is_released_as_the_process_ends() {
+    let program = Program::cases();
+    let run_case = |case| {
+        write(program.folder.path().join("calm"), "");
+        let twin = clforge_twin_library::environment("mali-g72", "abort:release,once=calm");
+        run(program.command().arg(case).envs(twin))
+    };
+    assert_silent(run_case("exit-with-a-live-evaluator"));
+    assert_eq!(run_case("exit-after-freeing").code, None, "this driver aborts at a release");
 }

@@ -40,3 +40,11 @@ fn positions_failures_and_threads() {
     let ran = run(&mut java("Cases")).success();
     assert_eq!([ran.stdout, ran.stderr], ["", ""]);
 }
+
+#[test]
+#[ignore = "needs a JDK and PoCL"]
+fn tuning_reports_and_is_cancelled_by_false_or_by_an_exception() {
+    let cache = tempfile::tempdir().unwrap();
+    assert_eq!(run(java("Cases").arg(cache.path())).success().stderr, "");
+    assert!(cache.path().read_dir().unwrap().count() > 0);
+}

@@ -27,7 +27,7 @@ use std::{iter, slice, thread};
 
 use self::program::{Compiled, Program, Workspace};
 use self::simd::{Simd, Visitor};
-use self::threads::Threads;
+pub(crate) use self::threads::Threads;
 use super::{Backend, Batch, Error, Logits, Sample, Timing};
 use crate::graph::{Extent, Graph, Op};
 
