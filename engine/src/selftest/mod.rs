@@ -39,6 +39,12 @@ pub enum Check {
     Network,
 }
 
+impl Check {
+    pub fn runs_kernels(self) -> bool {
+        matches!(self, Self::KnownAnswer | Self::Tuning | Self::Replay | Self::Network)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {

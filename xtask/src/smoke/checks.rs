@@ -154,6 +154,10 @@ impl Checker<'_> {
             let driver = if is_gpu { Driver::Gpu } else { Driver::Cpu };
             kernels = (driver, twin.beneath.as_ref().map(Device::model));
         }
+        // This simulator claims to be every type of device.
+        if kernels.1.as_ref().is_some_and(|device| device.starts_with("Oclgrind")) {
+            kernels.0 = Driver::Cpu;
+        }
         if kernels.0 > run.evidence.driver {
             (run.evidence.driver, run.evidence.device) =
                 (kernels.0, kernels.1.as_deref().map(printable));

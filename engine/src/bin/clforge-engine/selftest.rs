@@ -33,6 +33,9 @@ pub struct Args {
     /// The exit status when a check is skipped and none fails
     #[arg(long, value_name = "N", default_value_t = 0)]
     skip_status: u8,
+    /// Let a driver's death be this process's, for a caller that watches how it ends
+    #[arg(id = "watched", long, hide = true)]
+    _watched: bool,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -47,6 +50,8 @@ struct Checked {
 #[derive(Serialize)]
 struct Checks {
     device: Option<String>,
+    /// `gpu` or `cpu`, if kernels ran and were right.
+    driver: Option<&'static str>,
     checks: Vec<Checked>,
 }
 
@@ -67,18 +72,21 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         device: None,
     };
     let wanted = if args.checks.is_empty() { Check::value_variants() } else { &args.checks };
-    let mut checks = Vec::new();
+    let (mut checks, mut kernels_ran) = (Vec::new(), false);
     for &check in wanted {
         let name = check.to_possible_value().map_or(String::new(), |name| name.get_name().into());
         if wanted.len() > 1 {
             output::note(format_args!("checking {name}"));
         }
         let (status, detail) = selftest.run(check);
+        kernels_ran |= status == Status::Pass && check.runs_kernels();
         checks.push(Checked { name, status, detail });
     }
     let skipped = checks.iter().any(|check| check.status == Status::Skip);
-    let status =
-        output.report(&Checks { device: selftest.device.map(|one| one.name()), checks })?;
+    let device = selftest.device.as_ref();
+    let kind = device.map(|one| if one.description.is_gpu() { "gpu" } else { "cpu" });
+    let (device, driver) = (device.map(|one| one.name()), kind.filter(|_| kernels_ran));
+    let status = output.report(&Checks { device, driver, checks })?;
     Ok(if skipped && status == ExitCode::SUCCESS { args.skip_status.into() } else { status })
 }
 

@@ -40,7 +40,7 @@ pub fn run(matches: &ArgMatches, verb: impl FnOnce() -> ExitCode) -> Result<Exit
     let given = |flag| args.try_get_raw(flag).ok().flatten().and_then(Iterator::last);
     let is = |flag, value: &str| given(flag).is_some_and(|given| given == value);
     let needs_none = name == "inspect" || is("backend", "cpu") || given("import").is_some();
-    if needs_none || is("worker", "true") {
+    if needs_none || is("worker", "true") || is("watched", "true") {
         Ok(verb())
     } else if env::var_os(SUPERVISED_VARIABLE).is_some() {
         Ok(as_child(verb))
