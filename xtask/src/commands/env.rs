@@ -75,6 +75,7 @@ fn export(args: &Args) -> Result<Exported> {
     let options = Options { opencl_headers: true, ..options };
     let plans = targets.iter().map(|target| build::plan(target, &options));
     let mut prepared = plans.collect::<Result<Vec<_>>>()?;
+    prepared[0].notes.iter().for_each(progress::note);
     let mut text = match args.format {
         Format::Sh => Some(export::sh(&prepared[0])),
         Format::Powershell => Some(export::powershell(&prepared[0])),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use clforge_opencl::{FUNCTIONS, System};
@@ -13,6 +13,7 @@ use crate::build::Options;
 use crate::cache::{self, Cache};
 use crate::companion;
 use crate::discover::Fact;
+use crate::provision::conda;
 
 pub const FOLDER: &str = "opencl";
 pub const PKG_CONFIG: &str = "lib/pkgconfig";
@@ -20,6 +21,7 @@ const FRAMEWORKS: &str = "Frameworks";
 /// Part of each prefix's key. It rises when the layout changes.
 const LAYOUT: u32 = 1;
 const KHRONOS_ENTRY: &str = "khronos-headers";
+const KHRONOS_PACKAGES: [&str; 2] = ["opencl-headers", "clhpp"];
 
 /// The contents of files, by name.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -28,7 +30,7 @@ enum Headers {
     Absent,
     Found(Files),
     /// Khronos's, from conda-forge.
-    Provisioned,
+    Provisioned(conda::Environment),
 }
 
 enum Library {
@@ -53,7 +55,9 @@ impl Prefix {
     pub fn plan(cache: Cache, target: &Target, options: &Options, found: &Found) -> Result<Self> {
         let headers = match &found.headers.value {
             Some(folder) => Headers::Found(read_headers(folder)?),
-            None if options.opencl_headers => Headers::Provisioned,
+            None if options.opencl_headers => {
+                Headers::Provisioned(conda::Environment::new(KHRONOS_ENTRY, &KHRONOS_PACKAGES)?)
+            }
             None => Headers::Absent,
         };
         let is_forwarded = options.forwarder == Some(true);
@@ -64,7 +68,7 @@ impl Prefix {
         match &headers {
             Headers::Absent => {}
             Headers::Found(files) => identity.extend(files.values().map(cache::key)),
-            Headers::Provisioned => identity += KHRONOS_ENTRY,
+            Headers::Provisioned(_) => identity += KHRONOS_ENTRY,
         }
         match &library {
             Library::Absent => {}
@@ -93,7 +97,7 @@ impl Prefix {
     /// The searches, with what takes the place of anything that they did not find.
     pub fn explain(&self, found: &Found) -> Vec<Fact<String>> {
         let (mut headers, mut library) = (found.headers.displayed(), found.library.displayed());
-        if matches!(self.headers, Headers::Provisioned) {
+        if matches!(self.headers, Headers::Provisioned(_)) {
             headers = headers.found("Khronos's".to_owned(), "conda-forge");
         }
         if matches!(self.library, Library::Forwarder) {
@@ -108,10 +112,9 @@ impl Prefix {
     }
 
     pub fn download(&self) -> Option<(String, Option<String>)> {
-        let is_cached = [KHRONOS_ENTRY, &self.entry].iter().any(|it| self.cache.get(it).is_some());
-        let command = "apt-get install opencl-headers".to_owned();
-        (matches!(self.headers, Headers::Provisioned) && !is_cached)
-            .then(|| ("Khronos's OpenCL headers".to_owned(), Some(command)))
+        let Headers::Provisioned(khronos) = &self.headers else { return None };
+        (!khronos.is_installed() && self.cache.get(&self.entry).is_none())
+            .then(|| ("Khronos's OpenCL headers".to_owned(), Some(khronos.command())))
     }
 
     pub fn fill(&self) -> Result<()> {
@@ -137,7 +140,12 @@ impl Prefix {
         let headers = match &self.headers {
             Headers::Absent => Files::new(),
             Headers::Found(files) => files.clone(),
-            Headers::Provisioned => read_headers(&self.provision_headers()?)?,
+            Headers::Provisioned(khronos) => {
+                khronos
+                    .install()
+                    .context("cannot get the OpenCL headers: --opencl-sdk can name a copy")?;
+                read_headers(&khronos.root().join("include/CL"))?
+            }
         };
         let library = match &self.library {
             Library::Absent => Vec::new(),
@@ -166,14 +174,6 @@ impl Prefix {
             files.insert(format!("{PKG_CONFIG}/OpenCL.pc"), self.package_file(root).into());
         }
         Ok(files)
-    }
-
-    fn provision_headers(&self) -> Result<PathBuf> {
-        let prefix = self
-            .cache
-            .get(KHRONOS_ENTRY)
-            .context("the OpenCL headers are not installed: --opencl-sdk can name a copy")?;
-        Ok(prefix.join(if cfg!(windows) { "Library/include/CL" } else { "include/CL" }))
     }
 
     fn package_file(&self, root: &Path) -> String {

@@ -201,7 +201,9 @@ fn a_distributions_rocm_needs_no_runpath_and_no_rocm_gets_the_usual_one() {
 #[cfg(unix)]
 fn releases_side_by_side_go_by_flag_variable_link_and_version() {
     let mut machine = Machine::new();
-    ["opt/rocm-5.7.1", "opt/rocm-6.2.0", "opt/rocm-6.10.0", "own"].map(|it| machine.rocm(it));
+    for prefix in ["opt/rocm-5.7.1", "opt/rocm-6.2.0", "opt/rocm-6.10.0", "own"] {
+        machine.rocm(prefix);
+    }
     write(machine.path("opt/rocm-7.0.0/lib/libamdhip64.so"), "");
     assert_eq!(machine.runpath(), [machine.path("opt/rocm-6.10.0/lib")]);
     let searched = machine.search("linux-rocm").rocm.unwrap().described(ToString::to_string);
