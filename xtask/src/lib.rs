@@ -15,6 +15,7 @@ mod gfx;
 mod init;
 mod machine;
 mod opencl_sdk;
+mod package;
 mod process;
 mod progress;
 mod project;

@@ -21,6 +21,8 @@ pub struct Settings {
     pub opencl_headers: Option<bool>,
     /// What `linux-rocm` compiles for its report. Left out, it is each `.cl` file by itself.
     pub kernels: Option<Vec<crate::gfx::Program>>,
+    #[serde(skip_serializing_if = "crate::package::aar::Settings::is_default")]
+    pub android: crate::package::aar::Settings,
     pub smoke: crate::smoke::Settings,
 }
 

@@ -1,0 +1,244 @@
+//! The archive, against the layouts that Android's and Prefab's documents give.
+
+use std::io::Read;
+use std::process::Command;
+
+use clforge_testkit::{run, tool, write as save};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::*;
+
+struct Crate {
+    folder: TempDir,
+    name: &'static str,
+    settings: Settings,
+    libraries: Vec<(&'static Target, PathBuf)>,
+}
+
+impl Crate {
+    fn new() -> Self {
+        let folder = tempfile::Builder::new().prefix("a b").tempdir().unwrap();
+        let mut new =
+            Self { folder, name: "my-solver", settings: Settings::default(), libraries: vec![] };
+        for target in Target::select(&["android", "android-x86_64"]).unwrap() {
+            new.link(target, "libsolver.so", "-Wl,-z,max-page-size=16384");
+        }
+        new
+    }
+
+    fn link(&mut self, target: &'static Target, name: &str, flags: &str) {
+        let source = r#"const char *names[] = { "clGetPlatformIDs", "libOpenCL.so" };"#;
+        let source = save(self.folder.path().join(&target.name).join("solver.c"), source);
+        let mut clang = Command::new(tool("clang-15"));
+        clang.arg(format!("--target={}21", target.compiler_target)).arg(&source);
+        clang.args(["-shared", "-nostdlib", "-fuse-ld=lld", "-Wl,--hash-style=both", flags]);
+        run(clang.arg(format!("-Wl,-soname,{name}")).arg("-o").arg(source.with_file_name(name)))
+            .success();
+        self.libraries.push((target, source.with_file_name(name)));
+    }
+
+    fn write(&self) -> Result<Vec<PathBuf>> {
+        let folder = self.folder.path().to_owned();
+        let settings =
+            crate::project::Settings { android: self.settings.clone(), ..Default::default() };
+        let input = Input {
+            package: &Package { name: self.name.to_owned(), folder: folder.clone(), settings },
+            version: "1.2.3-beta.1",
+            description: Some("Solves a < b & \"c\"</description>\u{1}"),
+            license: Some("MIT OR Apache-2.0"),
+            url: None,
+            api_level: 24,
+            libraries: &self.libraries,
+            headers: &[(
+                "solver/solver.h".to_owned(),
+                save(folder.join("solver.h"), "int solve();"),
+            )],
+            notices: &[("LICENSE".to_owned(), b"terms".into())],
+            offline: true,
+        };
+        write(&input, &folder)
+    }
+
+    fn entries(&self) -> Entries {
+        unzip(&fs::read(&self.write().unwrap()[0]).unwrap())
+    }
+
+    fn refusal(&self) -> String {
+        format!("{:#}", self.write().unwrap_err())
+    }
+}
+
+fn unzip(bytes: &[u8]) -> Entries {
+    let mut zip = zip::ZipArchive::new(Cursor::new(bytes)).unwrap();
+    let count = zip.len();
+    let entry = |index| {
+        let (mut file, mut bytes) = (zip.by_index(index).unwrap(), Vec::new());
+        assert_eq!(file.last_modified(), Some(DateTime::default()));
+        file.read_to_end(&mut bytes).unwrap();
+        (String::from_utf8(file.name_raw().into()).unwrap(), bytes)
+    };
+    (0..count).map(entry).collect()
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn each_abi_is_there_for_java_and_for_prefab() {
+    let solver = Crate::new();
+    let entries = solver.entries();
+    let document = |name: &str| serde_json::from_slice::<Value>(&entries[name]).unwrap();
+    assert_eq!(
+        document("prefab/prefab.json"),
+        json!({"schema_version": 2, "name": "my-solver", "version": "1.2.3", "dependencies": []})
+    );
+    let module = "prefab/modules/solver";
+    let expected = json!({"export_libraries": [], "library_name": "libsolver"});
+    assert_eq!(document(&format!("{module}/module.json")), expected);
+    assert_eq!(entries[&format!("{module}/include/solver/solver.h")], b"int solve();");
+    for (abi, (_, file)) in ["arm64-v8a", "armeabi-v7a", "x86_64"].iter().zip(&solver.libraries) {
+        let (folder, code) = (format!("{module}/libs/android.{abi}"), fs::read(file).unwrap());
+        let expected = json!({"abi": abi, "api": 24, "ndk": 27, "stl": "none", "static": false});
+        assert_eq!(document(&format!("{folder}/abi.json")), expected);
+        assert_eq!(entries[&format!("{folder}/libsolver.so")], code);
+        assert_eq!(entries[&format!("jni/{abi}/libsolver.so")], code);
+    }
+    assert!(entries["R.txt"].is_empty() && entries["META-INF/LICENSE"] == b"terms");
+    assert_eq!(
+        Vec::from_iter(unzip(&entries["classes.jar"]).keys()),
+        ["META-INF/local.my_solver/LICENSE"]
+    );
+}
+
+#[test]
+#[ignore = "needs clang, lld and aapt2"]
+fn androids_packager_accepts_the_manifest_with_every_driver_optional() {
+    let solver = Crate { name: "native", ..Crate::new() };
+    save(
+        solver.folder.path().join("AndroidManifest.xml"),
+        &solver.entries()["AndroidManifest.xml"],
+    );
+    let aapt = |arguments: &str| {
+        run(Command::new(tool("aapt2")).args(arguments.split(' ')).current_dir(&solver.folder))
+            .success()
+    };
+    let framework = "/usr/share/android-framework-res/framework-res.apk";
+    aapt(&format!("link --manifest AndroidManifest.xml -I {framework} -o app.apk"));
+    let mut badging =
+        aapt("dump badging app.apk").says("name='local.native_'").says("dkVersion:'24'");
+    let candidates = clforge_opencl::System::Android32.candidates();
+    for name in candidates.iter().filter(|name| !name.contains('/')) {
+        badging = badging.says(&format!("uses-native-library-not-required:'{name}'"));
+    }
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn the_pom_has_the_coordinates_and_keeps_text_as_text() {
+    let mut solver = Crate::new();
+    (solver.settings.group, solver.settings.artifact) =
+        (Some("org.example".into()), Some("solve".into()));
+    let files = solver.write().unwrap();
+    assert!(
+        files[0].ends_with("solve-1.2.3-beta.1.aar")
+            && files[1].ends_with("solve-1.2.3-beta.1.pom")
+    );
+    let pom = fs::read_to_string(&files[1]).unwrap();
+    for expected in [
+        "<groupId>org.example</groupId>\n  <artifactId>solve</artifactId>",
+        "<version>1.2.3-beta.1</version>\n  <packaging>aar</packaging>",
+        "<description>Solves a &lt; b &amp; &quot;c&quot;&lt;/description&gt; </description>",
+        "<license><name>MIT OR Apache-2.0</name></license>",
+    ] {
+        assert!(pom.contains(expected), "{pom}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang, lld and a JDK"]
+fn classes_are_compiled_kept_and_the_same_from_any_folder() {
+    let with_java = || {
+        let mut solver = Crate::new();
+        solver.settings.java = vec!["java".to_owned()];
+        let source = "package a; public class Solver { class Inner {} String name = \"é\"; }";
+        save(solver.folder.path().join("java/a/Solver.java"), source);
+        solver
+    };
+    let (one, mut other) = (with_java(), with_java());
+    other.libraries.reverse();
+    let bytes = |solver: &Crate| fs::read(&solver.write().unwrap()[0]).unwrap();
+    let archive = bytes(&one);
+    assert!(archive == bytes(&other));
+    let entries = unzip(&archive);
+    assert_eq!(unzip(&entries["classes.jar"])["a/Solver.class"][6..8], [0, 52], "Java 8");
+    assert_eq!(
+        entries["proguard.txt"],
+        b"-keep class a.Solver$Inner { *; }\n-keep class a.Solver { *; }\n"
+    );
+
+    save(one.folder.path().join("java/a/Broken.java"), "class Broken {");
+    assert!(one.refusal().contains("Broken.java:1"));
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn what_would_break_an_app_is_refused_and_nothing_is_written() {
+    let arm64 = Target::find("android-arm64").unwrap();
+    let changed = |change: &dyn Fn(&mut Crate)| {
+        let mut solver = Crate::new();
+        change(&mut solver);
+        let refusal = solver.refusal();
+        assert!(!solver.folder.path().join("my-solver-1.2.3-beta.1.aar").exists());
+        refusal
+    };
+    assert!(
+        changed(&|it| it.link(arm64, "libOpenCL.so", "-w")).contains("each phone's own driver")
+    );
+    assert!(
+        changed(&|it| it.link(arm64, "libold.so", "-Wl,-z,max-page-size=4096")).contains("16 KiB")
+    );
+    assert!(changed(&|it| it.libraries.clear()).contains("cdylib"));
+    assert!(changed(&|it| it.settings.artifact = Some("../up".into())).contains("Maven artifact"));
+    assert!(changed(&|it| it.settings.namespace = Some("a.b\"/>".into())).contains("Java package"));
+    assert!(changed(&|it| it.settings.java = vec!["absent".into()]).contains("no Java source"));
+}
+
+#[test]
+#[ignore = "needs clang, lld, a JDK, and the engine's library, which `cargo test --workspace` builds"]
+fn the_engines_classes_run_the_sample_on_a_jvm() {
+    let (checkout, mut engine) = (clforge_testkit::workspace(), Crate::new());
+    let project = crate::project::Project::load(Some(&checkout.join("engine/ffi")), &[]).unwrap();
+    let ffi = &project.packages[0];
+    let absolute = |path: &String| ffi.folder.join(path).display().to_string();
+    engine.settings = ffi.settings.android.clone();
+    engine.settings.java = engine.settings.java.iter().map(absolute).collect();
+    engine.settings.keep_rules = engine.settings.keep_rules.as_ref().map(absolute);
+    let entries = engine.entries();
+    assert!(
+        String::from_utf8_lossy(&entries["proguard.txt"]).contains("-keep class clforge.Engine")
+    );
+
+    let folder = engine.folder.path();
+    save(folder.join("classes.jar"), &entries["classes.jar"]);
+    let main = r#"package clforge.sample;
+        import java.io.*;
+        class Main { public static void main(String[] args) throws IOException {
+            Analysis.Assets assets = name -> new FileInputStream(new File(args[0], name));
+            System.out.print(new Analysis(assets, new File("cache"), "cpu").whiteWin);
+        } }"#;
+    let sample = checkout.join("samples/android/src/main/java/clforge/sample/Analysis.java");
+    let mut javac = Command::new(tool("javac"));
+    javac
+        .args(["-cp", "classes.jar", "-d", "."])
+        .args([sample, save(folder.join("Main.java"), main)]);
+    run(javac.current_dir(folder)).success();
+    let assets = checkout.join("engine/src/formats/embedded");
+    let libraries = std::env::current_exe().unwrap().with_file_name("");
+    let mut java = Command::new(tool("java"));
+    java.arg(format!("-Djava.library.path={}", libraries.display())).current_dir(folder);
+    let ran =
+        run(java.args(["-cp", "classes.jar:.", "clforge.sample.Main"]).arg(&assets)).success();
+    let katago: Value =
+        serde_json::from_slice(&fs::read(assets.join("katago.json")).unwrap()).unwrap();
+    let difference = ran.stdout.parse::<f64>().unwrap() - katago["whiteWin"].as_f64().unwrap();
+    assert!(difference.abs() < 1e-4, "{difference}");
+}

@@ -1,0 +1,52 @@
+//! The manifest and the POM.
+
+use super::Input;
+use super::names::Names;
+use crate::audit;
+
+const DECLARATION: &str = r#"<?xml version="1.0" encoding="utf-8"?>"#;
+
+/// No driver is required, so an app still installs on a phone that has none.
+pub fn manifest(names: &Names, api_level: u32) -> String {
+    let declare = |name| {
+        format!("    <uses-native-library android:name=\"{name}\" android:required=\"false\" />\n")
+    };
+    let (namespace, drivers) =
+        (&names.namespace, String::from_iter(audit::driver_names().map(declare)));
+    format!(
+        r#"{DECLARATION}
+<manifest xmlns:android="http://schemas.android.com/apk/res/android" package="{namespace}">
+  <uses-sdk android:minSdkVersion="{api_level}" />
+  <application>
+{drivers}  </application>
+</manifest>
+"#
+    )
+}
+
+pub fn pom(input: &Input, Names { group, artifact, .. }: &Names) -> String {
+    let fields = [
+        ("modelVersion", Some("4.0.0")),
+        ("groupId", Some(group)),
+        ("artifactId", Some(artifact)),
+        ("version", Some(input.version)),
+        ("packaging", Some("aar")),
+        ("name", Some(artifact)),
+        ("description", input.description),
+        ("url", input.url),
+    ];
+    let line = |(tag, text): (&str, Option<&str>)| Some(format!("  {}\n", element(tag, text?)));
+    let mut body: String = fields.into_iter().filter_map(line).collect();
+    if let Some(name) = input.license.map(|license| element("name", license)) {
+        body += &format!("  <licenses>\n    <license>{name}</license>\n  </licenses>\n");
+    }
+    format!(
+        "{DECLARATION}\n<project xmlns=\"http://maven.apache.org/POM/4.0.0\">\n{body}</project>\n"
+    )
+}
+
+fn element(tag: &str, text: &str) -> String {
+    // XML has no way to write these, even escaped.
+    let is_illegal = |it: char| it < ' ' && it != '\n' || matches!(it, '\u{fffe}' | '\u{ffff}');
+    format!("<{tag}>{}</{tag}>", quick_xml::escape::escape(text.trim().replace(is_illegal, " ")))
+}
