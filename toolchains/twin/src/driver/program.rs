@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::CStr;
-use std::ptr::null;
+use std::ptr::null_mut;
 use std::slice;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,13 +11,14 @@ use clforge_opencl::ffi::*;
 
 use super::inject::{Call, Refusal, die};
 use super::query::{Answer, ask};
-use super::source::Feature;
+use super::source::{self, ASSEMBLY_MARKER, Feature};
 use super::{real, say, twin};
 use crate::Imitation;
 use crate::fault::{Fp16, Stage};
 
 /// What LLVM says about PTX when it compiles for anything else.
 const PTX_ERROR: &str = "error: couldn't allocate output register for constraint 'r'";
+const FP16_ERROR: &str = "error: this device does not support the extension cl_khr_fp16";
 
 type Notify = Option<unsafe extern "system" fn(cl_program, *mut c_void)>;
 
@@ -59,21 +60,46 @@ pub unsafe extern "system" fn with_source(
     lengths: *const usize,
     error: *mut cl_int,
 ) -> cl_program {
-    // SAFETY: the caller's contract: both lists have `count` entries. A length of 0 means "to the NUL".
+    let refuses_assembly = twin().imitates && twin().profile.vendor() != Vendor::Nvidia;
+    // SAFETY: the caller's contract. The new text has the length that is given for it.
     let program = unsafe {
-        if hides_fp16() && count > 0 && !strings.is_null() {
-            let prelude = c"#undef cl_khr_fp16\n#line 1\n".as_ptr();
-            let mut all = [&[prelude], slice::from_raw_parts(strings, count as usize)].concat();
-            let sizes = (!lengths.is_null())
-                .then(|| [&[0], slice::from_raw_parts(lengths, count as usize)].concat());
-            let sizes = sizes.as_ref().map_or(null(), Vec::as_ptr);
-            real::clCreateProgramWithSource(context, count + 1, all.as_mut_ptr(), sizes, error)
-        } else {
-            real::clCreateProgramWithSource(context, count, strings, lengths, error)
+        let changed = joined(count, strings, lengths).and_then(|own| {
+            let text = String::from_utf8_lossy(&own);
+            let prelude = source::prelude(&text, hides_fp16(), refuses_assembly)?;
+            let own = own.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&own);
+            Some([prelude.as_bytes(), own].concat())
+        });
+        match changed {
+            Some(text) => {
+                let mut start = text.as_ptr().cast();
+                real::clCreateProgramWithSource(context, 1, &mut start, &text.len(), error)
+            }
+            None => real::clCreateProgramWithSource(context, count, strings, lengths, error),
         }
     };
     builds().remove(&program.addr());
     program
+}
+
+/// The pieces of a source as one. `None` if one is null, which the wrapped driver reports.
+unsafe fn joined(
+    count: cl_uint,
+    strings: *mut *const c_char,
+    lengths: *const usize,
+) -> Option<Vec<u8>> {
+    let mut text = Vec::new();
+    for index in 0..count as usize {
+        // SAFETY: the caller's contract: both lists have `count` entries, where they exist.
+        text.extend(unsafe {
+            let start = (!strings.is_null()).then(|| *strings.add(index))?;
+            match if lengths.is_null() { 0 } else { *lengths.add(index) } {
+                _ if start.is_null() => return None,
+                0 => CStr::from_ptr(start).to_bytes(),
+                length => slice::from_raw_parts(start.cast(), length),
+            }
+        });
+    }
+    (count > 0).then_some(text)
 }
 
 /// Decides whether the build may go ahead, and remembers it.
@@ -87,9 +113,13 @@ unsafe fn admit(program: cl_program, options: *const c_char) -> Result<(), cl_in
     };
     // SAFETY: these are the program's own source and options.
     let uses = |feature: Feature| unsafe { feature.is_used(program, &source, &options) };
-    let text = if faults_need_source() { format!("{source}\n{options}") } else { String::new() };
-    let call = Call { text: &text, size: source.len() as u64, ..Call::default() };
-    let refusal = twin.injector.enter(Stage::Build, &call).err().or_else(|| known_refusal(uses));
+    let own = source::without_prelude(&source);
+    let text = if faults_need_source() { format!("{own}\n{options}") } else { String::new() };
+    let call = Call { text: &text, size: own.len() as u64, ..Call::default() };
+    let refusal =
+        twin.injector.enter(Stage::Build, &call).err().or_else(|| {
+            (hides_fp16() && uses(Feature::HalfArithmetic)).then(|| refusal(FP16_ERROR))
+        });
     let spoilt = refusal.is_none()
         && twin.faults.spoilt_fp16.is_some_and(|kind| {
             (kind != Fp16::Arithmetic && uses(Feature::HalfStorage))
@@ -102,29 +132,33 @@ unsafe fn admit(program: cl_program, options: *const c_char) -> Result<(), cl_in
     outcome
 }
 
-fn known_refusal(uses: impl Fn(Feature) -> bool) -> Option<Refusal> {
-    let vendor = twin().profile.vendor();
-    let log = if twin().imitates && vendor != Vendor::Nvidia && uses(Feature::InlineAssembly) {
-        if vendor == Vendor::Arm {
-            say(PTX_ERROR);
-            die(libc::SIGABRT);
-        }
-        PTX_ERROR
-    } else if hides_fp16() && uses(Feature::HalfArithmetic) {
-        "error: this device does not support the extension cl_khr_fp16"
-    } else {
-        return None;
-    };
-    Some(Refusal { code: CL_BUILD_PROGRAM_FAILURE, log: log.to_owned() })
+fn refusal(log: &str) -> Refusal {
+    Refusal { code: CL_BUILD_PROGRAM_FAILURE, log: log.to_owned() }
 }
 
-/// Ends a refused build. A caller that gave a callback waits for it even then.
-unsafe fn refused(program: cl_program, notify: Notify, data: *mut c_void, code: cl_int) -> cl_int {
-    if let Some(notify) = notify {
-        // SAFETY: the caller's contract.
-        unsafe { notify(program, data) };
+/// Runs the wrapped driver's `step` to its end, unless the build is refused.
+unsafe fn supervise(
+    program: cl_program,
+    options: *const c_char,
+    (notify, data): (Notify, *mut c_void),
+    step: impl FnOnce() -> cl_int,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    unsafe {
+        let code = admit(program, options).map_or_else(|code| code, |()| step());
+        let log = || ask!(clGetProgramBuildInfo(program, twin().device.id(), CL_PROGRAM_BUILD_LOG));
+        if code != 0 && log().is_some_and(|log| log.string().contains(ASSEMBLY_MARKER)) {
+            if twin().profile.vendor() == Vendor::Arm {
+                say(PTX_ERROR);
+                die(libc::SIGABRT);
+            }
+            let refused = Build { refusal: Some(refusal(PTX_ERROR)), ..Build::default() };
+            builds().insert(program.addr(), Arc::new(refused));
+        }
+        // A caller that gave a callback waits for it, even after a failure.
+        notify.inspect(|notify| notify(program, data));
+        code
     }
-    code
 }
 
 pub unsafe extern "system" fn build(
@@ -137,10 +171,9 @@ pub unsafe extern "system" fn build(
 ) -> cl_int {
     // SAFETY: the caller's contract.
     unsafe {
-        match admit(program, options) {
-            Ok(()) => real::clBuildProgram(program, count, devices, options, notify, data),
-            Err(code) => refused(program, notify, data, code),
-        }
+        supervise(program, options, (notify, data), || {
+            real::clBuildProgram(program, count, devices, options, None, null_mut())
+        })
     }
 }
 
@@ -156,9 +189,9 @@ pub unsafe extern "system" fn compile(
     data: *mut c_void,
 ) -> cl_int {
     // SAFETY: the caller's contract.
-    unsafe {
-        match admit(program, options) {
-            Ok(()) => real::clCompileProgram(
+    let code = unsafe {
+        supervise(program, options, (notify, data), || {
+            real::clCompileProgram(
                 program,
                 count,
                 devices,
@@ -166,15 +199,12 @@ pub unsafe extern "system" fn compile(
                 header_count,
                 headers,
                 names,
-                notify,
-                data,
-            ),
-            Err(CL_BUILD_PROGRAM_FAILURE) => {
-                refused(program, notify, data, CL_COMPILE_PROGRAM_FAILURE)
-            }
-            Err(code) => refused(program, notify, data, code),
-        }
-    }
+                None,
+                null_mut(),
+            )
+        })
+    };
+    if code == CL_BUILD_PROGRAM_FAILURE { CL_COMPILE_PROGRAM_FAILURE } else { code }
 }
 
 pub unsafe extern "system" fn info(
@@ -190,8 +220,12 @@ pub unsafe extern "system" fn info(
             // A program that cached its binaries would escape those faults on its next run.
             CL_PROGRAM_BINARY_SIZES if faults_need_source() => Answer::size(0).give(room, to, size),
             CL_PROGRAM_BINARIES if faults_need_source() => {
-                Answer::size(0).give(0, std::ptr::null_mut(), size)
+                Answer::size(0).give(0, null_mut(), size)
             }
+            CL_PROGRAM_SOURCE => match ask!(clGetProgramInfo(program, name)).map(Answer::string) {
+                Some(text) => Answer::text(source::without_prelude(&text)).give(room, to, size),
+                None => real::clGetProgramInfo(program, name, room, to, size),
+            },
             _ => real::clGetProgramInfo(program, name, room, to, size),
         }
     }

@@ -1,8 +1,9 @@
 //! What a program really uses, once the preprocessor has dropped comments and dead branches.
 //!
 //! Portable kernels keep vendor code behind `#if`, so searching the text would accuse them. The
-//! wrapped compiler is asked instead, with a copy in which the feature is an error of its own.
+//! wrapped compiler is asked instead, by making the feature an error of its own.
 
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::ptr::{null, null_mut};
 
@@ -11,11 +12,34 @@ use clforge_opencl::ffi::*;
 use super::query::{Answer, ask};
 use super::{real, twin};
 
-const MARKER: &str = "clforge_twin_found_it";
+const MARKER: &str = "clforge_twin_found_fp16";
+/// In the log of a build that met inline assembly.
+pub const ASSEMBLY_MARKER: &str = "clforge_twin_found_assembly";
+const PRELUDE: [&str; 2] = ["// clforge twin\n", "#line 1\n"];
+
+/// What goes before a program's own `source`, if anything has to.
+pub fn prelude(source: &str, hides_fp16: bool, refuses_assembly: bool) -> Option<String> {
+    let is_refused = |word: &str| refuses_assembly && ["asm", "__asm", "__asm__"].contains(&word);
+    let mut lines = forbid(source, is_refused, ASSEMBLY_MARKER);
+    lines.extend(hides_fp16.then_some("#undef cl_khr_fp16\n"));
+    (!lines.is_empty()).then(|| PRELUDE.join(&lines))
+}
+
+pub fn without_prelude(source: &str) -> &str {
+    let rest = source.strip_prefix(PRELUDE[0]).and_then(|rest| rest.split_once(PRELUDE[1]));
+    rest.map_or(source, |(_, own)| own)
+}
+
+/// Macros that turn the chosen words of `source` into the error `marker`.
+fn forbid(source: &str, is_chosen: impl Fn(&str) -> bool, marker: &str) -> String {
+    let words = source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+    let words: BTreeSet<&str> = words.filter(|word| is_chosen(word)).collect();
+    let error = format!(r#"_Pragma("GCC error \"{marker}\"")"#);
+    words.iter().map(|word| format!("#undef {word}\n#define {word} {error}\n")).collect()
+}
 
 #[derive(Clone, Copy)]
 pub enum Feature {
-    InlineAssembly,
     /// `vload_half` and its relatives, which need no extension.
     HalfStorage,
     HalfArithmetic,
@@ -24,34 +48,24 @@ pub enum Feature {
 impl Feature {
     /// `source` with each use of the feature made an error, or `None` if it has no mention of it.
     fn poison(self, source: &str) -> Option<String> {
-        let is_use = |word: &&str| match self {
-            Self::InlineAssembly => ["asm", "__asm", "__asm__"].contains(word),
-            Self::HalfStorage => ["vload_half", "vloada_half", "vstore_half", "vstorea_half"]
-                .iter()
-                .any(|start| word.starts_with(start)),
-            Self::HalfArithmetic => false,
+        let stores = |word: &str| {
+            let starts = ["vload_half", "vloada_half", "vstore_half", "vstorea_half"];
+            starts.iter().any(|start| word.starts_with(start))
         };
-        let mut words: Vec<&str> =
-            source.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(is_use).collect();
-        words.sort_unstable();
-        words.dedup();
-        let mut poisoned = String::new();
-        for word in words {
-            poisoned += &format!("#undef {word}\n");
-            poisoned += &format!("#define {word} _Pragma(\"GCC error \\\"{MARKER}\\\"\")\n");
-        }
-        for line in source.split_inclusive('\n') {
-            let enables =
-                ["#", "pragma", "cl_khr_fp16", "enable"].iter().all(|word| line.contains(word));
-            if matches!(self, Self::HalfArithmetic) && enables && line.trim_start().starts_with('#')
-            {
-                poisoned += &format!("#error {MARKER}\n");
-            }
-            poisoned += line;
-        }
+        let marked = |line: &str| {
+            let enables = line.trim_start().starts_with('#')
+                && ["pragma", "cl_khr_fp16", "enable"].iter().all(|word| line.contains(word));
+            if enables { format!("#error {MARKER}\n{line}") } else { line.to_owned() }
+        };
+        let poisoned = match self {
+            Self::HalfStorage => forbid(source, stores, MARKER) + source,
+            Self::HalfArithmetic => source.split_inclusive('\n').map(marked).collect(),
+        };
         (poisoned.len() > source.len()).then_some(poisoned)
     }
 
+    /// Builds a copy to find out.
+    ///
     /// # Safety
     /// `program` is alive, and `source` and `options` are its own.
     pub unsafe fn is_used(self, program: cl_program, source: &str, options: &str) -> bool {
@@ -72,5 +86,20 @@ impl Feature {
             real::clReleaseProgram(copy);
             log.is_some_and(|log| log.string().contains(MARKER))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_prelude_is_added_only_where_it_is_needed_and_comes_off_again() {
+        assert_eq!(prelude("int plasma;", false, true), None);
+        let source = "#line 1\n__asm__(\"\");";
+        assert_eq!(prelude(source, false, false), None);
+        let whole = prelude(source, true, true).unwrap() + source;
+        assert!(whole.contains("#define __asm__ ") && whole.contains("#undef cl_khr_fp16"));
+        assert_eq!([without_prelude(&whole), without_prelude(source)], [source; 2]);
     }
 }
