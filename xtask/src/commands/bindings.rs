@@ -64,7 +64,7 @@ fn generate(checkout: &Path, headers: &Path, out: &Path) -> Result<()> {
         headers.display()
     );
     progress::status("Generating", format_args!("bindings from {}", headers.join("CL").display()));
-    let (shell, manifest) = (Shell::new()?, checkout.join(GENERATOR));
+    let (shell, manifest) = (Shell::new()?, checkout.join(GENERATOR).canonicalize()?);
     let generator = cmd!(shell, "cargo run --quiet --manifest-path {manifest} -- {headers} {out}");
     generator.quiet().run().context("bindgen failed; is libclang installed?")
 }
