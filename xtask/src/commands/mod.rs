@@ -5,6 +5,7 @@ mod bench;
 mod bindings;
 mod build;
 mod completions;
+mod dist;
 mod doctor;
 mod env;
 mod init;
@@ -42,6 +43,8 @@ pub enum Verb {
     Tune(tune::Args),
     /// Run a program on an imitation of another OpenCL device
     Twin(twin::Args),
+    /// Make a release: archives, an Android library, checksums and evidence
+    Dist(dist::Args),
     /// Give a project the alias, the metadata section and a workflow
     Init(init::Args),
     /// Print completions for a shell
@@ -67,6 +70,7 @@ impl Verb {
             Self::Test(args) => test::run(args, output),
             Self::Tune(args) => tune::run(args, output),
             Self::Twin(args) => twin::run(args, output),
+            Self::Dist(args) => dist::run(args, output),
             Self::Init(args) => init::run(args, output),
             Self::Completions(args) => completions::run(args, output),
             Self::Bench(args) => bench::run(args, output),

@@ -47,7 +47,15 @@ impl<'a> CargoArgs<'a> {
         self.value("--profile").or((self.has("--release") || self.has("-r")).then_some("release"))
     }
 
-    pub(super) fn packages(self) -> Vec<&'a str> {
+    /// The arguments less those that choose packages.
+    pub fn without_selection(self) -> Vec<String> {
+        let rest = CargoArgs(&self.without("--package")).without("--exclude");
+        let mut rest = CargoArgs(&rest).without("-p");
+        rest.retain(|word| !(word.starts_with("-p") || word == "--workspace" || word == "--all"));
+        rest
+    }
+
+    pub fn packages(self) -> Vec<&'a str> {
         [self.values("--package"), self.values("-p")].concat()
     }
 
@@ -67,6 +75,7 @@ mod tests {
         let args = CargoArgs(&words);
         assert_eq!(args.packages(), ["d", "e", "a", "b", "c"]);
         assert_eq!((args.value("--target"), args.value("--target-dir")), (None, Some("x")));
+        assert_eq!(args.without_selection(), ["--target-dir", "x", "--profile=dev", "--lib"]);
         assert_eq!(args.profile(), Some("dev"));
         assert_eq!(args.without("--target-dir")[7..], ["--profile=dev", "--lib"]);
     }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use cargo_metadata::{Metadata, MetadataCommand};
 
 pub use cargo_args::CargoArgs;
-pub use settings::Settings;
+pub use settings::{SCHEMA, Settings};
 pub use sources::source_files;
 
 pub const SETTINGS_FILE: &str = "clforge.toml";

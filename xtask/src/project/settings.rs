@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clforge_targets::{Target, Version};
 use serde::{Deserialize, Serialize};
 
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -24,6 +24,8 @@ pub struct Settings {
     #[serde(skip_serializing_if = "crate::package::aar::Settings::is_default")]
     pub android: crate::package::aar::Settings,
     pub smoke: crate::smoke::Settings,
+    #[serde(skip_serializing_if = "crate::package::Settings::is_default")]
+    pub dist: crate::package::Settings,
 }
 
 impl Settings {

@@ -1,0 +1,158 @@
+//! What goes into one product's archive for one target.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use clforge_targets::{Family, Plan, Target};
+
+use super::product::{Product, file_name};
+use super::tarball::Tarball;
+use super::{notices, symbols};
+use crate::build::{self, Artifact};
+use crate::companion::{self, Kind};
+use crate::project::{self, SETTINGS_FILE};
+use crate::{process, smoke};
+
+/// Notarising waits for Apple's service.
+const SIGN_DEADLINE: std::time::Duration = std::time::Duration::from_secs(3600);
+
+pub struct Contents<'a> {
+    pub product: &'a Product,
+    /// A target's name, or `macos` for universal files.
+    pub target: &'a str,
+    /// For universal files, that of either architecture.
+    pub plan: &'a Plan,
+    pub options: &'a build::Options,
+    pub sign: &'a [String],
+    /// A folder of its own, for the files that are made on the way.
+    pub scratch: PathBuf,
+}
+
+#[derive(Default)]
+pub struct Packed {
+    pub archive: Tarball,
+    pub debug: Tarball,
+    pub build_ids: BTreeMap<String, Vec<String>>,
+    /// Stripped and signed.
+    pub shared_libraries: BTreeSet<PathBuf>,
+}
+
+impl Contents<'_> {
+    pub fn pack(&self, artifacts: &[Artifact], notices: &str) -> Result<Packed> {
+        let mut packed = Packed::default();
+        fs::create_dir_all(&self.scratch)?;
+        for artifact in artifacts {
+            self.add_artifact(&mut packed, artifact)?;
+        }
+        if self.product.is_toolkit() {
+            self.add_companions(&mut packed)?;
+        }
+        let archive = &mut packed.archive;
+        for (name, file) in self.product.files(|dist| &dist.headers)? {
+            archive.add(format!("include/{name}"), file)?;
+        }
+        for (name, file) in self.product.files(|dist| &dist.files)? {
+            archive.add(name, file)?;
+        }
+        for (name, file) in &self.product.licences {
+            archive.add(name, file)?;
+        }
+        for package in &self.product.project.packages {
+            let target = &self.plan.target;
+            for (file, name) in package.settings.smoke.find_files(&package.folder, target)? {
+                archive.add(name, file)?;
+            }
+        }
+        for (name, text) in [(notices::FILE, notices), (SETTINGS_FILE, &self.settings()?)] {
+            fs::write(self.scratch.join(name), text)?;
+            archive.add(name, self.scratch.join(name))?;
+        }
+        Ok(packed)
+    }
+
+    fn add_artifact(&self, packed: &mut Packed, artifact: &Artifact) -> Result<()> {
+        let folder = if artifact.kind == build::Kind::Bin { "bin" } else { "lib" };
+        let base = file_name(&artifact.path);
+        let name = format!("{folder}/{base}");
+        if artifact.kind == build::Kind::Staticlib {
+            return packed.archive.add(name, &artifact.path);
+        }
+        ensure!(!packed.build_ids.contains_key(&name), "two artifacts would both be {name}");
+        let build_ids = symbols::build_ids(&fs::read(&artifact.path)?)?;
+        if let Some(file) = &artifact.symbols {
+            let is_macho = self.plan.target.family == Family::Macos;
+            packed.debug.add(symbols::place(&base, &build_ids, is_macho), file)?;
+        }
+        let mut signed = vec![self.add_signed(packed, &name, &artifact.path, self.target)?];
+        packed.build_ids.insert(name, build_ids);
+        for library in &artifact.libraries {
+            let name = format!("lib/{}", file_name(library));
+            signed.push(self.add_signed(packed, &name, library, self.target)?);
+        }
+        if artifact.kind == build::Kind::Cdylib {
+            packed.shared_libraries.extend(signed);
+        }
+        Ok(())
+    }
+
+    /// Probes and forwarders for every machine that the toolkit may reach, and its own twin.
+    fn add_companions(&self, packed: &mut Packed) -> Result<()> {
+        let own = &self.plan.target;
+        let others = Target::all().iter().filter(|target| !target.is_host() && !target.rocm);
+        let for_each = others.flat_map(|target| [(Kind::Probe, target), (Kind::Forwarder, target)]);
+        for (kind, target) in
+            for_each.chain((own.family == Family::Linux).then_some((Kind::Twin, own)))
+        {
+            let parts: Vec<_> =
+                kind.prebuilt(target).iter().map(|it| it.display().to_string()).collect();
+            let name = format!("bin/{}", parts.join("/"));
+            let file = companion::get(kind, target, self.options)?;
+            match kind {
+                Kind::Forwarder => packed.archive.add(name, file)?,
+                _ => drop(self.add_signed(packed, &name, &file, &target.name)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a copy of `file` on which the signing command has run, and returns that copy.
+    fn add_signed(
+        &self,
+        packed: &mut Packed,
+        name: &str,
+        file: &Path,
+        target: &str,
+    ) -> Result<PathBuf> {
+        let copy = self.scratch.join(name);
+        if copy.exists() {
+            return Ok(copy);
+        }
+        fs::create_dir_all(copy.parent().expect("lies in the scratch folder"))?;
+        fs::copy(file, &copy)?;
+        if let Some((program, arguments)) = self.sign.split_first() {
+            let mut command = Command::new(program);
+            command.args(arguments).arg(&copy).env("CLFORGE_TARGET", target);
+            process::read(&mut command, SIGN_DEADLINE).context("the signing command failed")?;
+        }
+        packed.archive.add(name, &copy)?;
+        Ok(copy)
+    }
+
+    /// What `smoke --archive` needs to check the archive with no checkout.
+    fn settings(&self) -> Result<String> {
+        let Plan { api_level, glibc, macos, .. } = *self.plan;
+        let checks = self.product.project.packages.iter().map(|it| &it.settings.smoke);
+        Ok(toml::to_string(&project::Settings {
+            schema: Some(project::SCHEMA),
+            targets: Some(vec![self.target.to_owned()]),
+            platform: api_level,
+            glibc,
+            macos_min: macos,
+            smoke: smoke::Settings::joined(checks),
+            ..Default::default()
+        })?)
+    }
+}

@@ -1,0 +1,78 @@
+//! The licences of everything that is compiled into a product.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use cargo_metadata::Package;
+
+use super::product::file_name;
+
+pub const FILE: &str = "THIRD-PARTY-NOTICES.txt";
+
+/// What the compiler and the linker add to the crates.
+const RUNTIME: &str = "\
+Rust's standard library: MIT OR Apache-2.0, <https://www.rust-lang.org/policies/licenses>
+LLVM's runtime (compiler-rt, and libunwind and libc++ where a target needs them): \
+Apache-2.0 WITH LLVM-exception, <https://llvm.org/LICENSE.txt>
+";
+
+/// Lists `packages`, and then gives each distinct licence text once.
+pub fn notices(product: &str, packages: &[&Package]) -> Result<String> {
+    let mut list = format!("{product} contains this software.\n\n{RUNTIME}");
+    let mut texts: Vec<(String, Vec<String>)> = Vec::new();
+    for package in packages {
+        let name = format!("{} {}", package.name, package.version);
+        let files = licence_files(package)?;
+        let terms = expression(package).unwrap_or_else(|| "its own terms, below".to_owned());
+        if package.license.is_none() && files.is_empty() {
+            crate::progress::warning(format_args!("{name} states no licence"));
+            writeln!(list, "{name}: states no licence")?;
+            continue;
+        }
+        let source = package.repository.as_ref().map(|url| format!(", <{url}>"));
+        writeln!(list, "{name}: {terms}{}", source.unwrap_or_default())?;
+        for file in files {
+            let bytes =
+                fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+            let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").trim_end().to_owned();
+            match texts.iter_mut().find(|(known, _)| *known == text) {
+                Some((_, users)) => users.push(name.clone()),
+                None => texts.push((text, vec![name.clone()])),
+            }
+        }
+    }
+    for (text, users) in texts {
+        write!(list, "\n{0:=<78}\n{1}\n{0:=<78}\n\n{text}\n", "", users.join(", "))?;
+    }
+    Ok(list)
+}
+
+/// Its licence in SPDX's notation. Old crates write `/` for `OR`.
+pub fn expression(package: &Package) -> Option<String> {
+    let choices: Vec<_> = package.license.as_ref()?.split('/').map(str::trim).collect();
+    Some(choices.join(" OR "))
+}
+
+pub fn licence_files(package: &Package) -> Result<Vec<PathBuf>> {
+    let folder = package.manifest_path.parent().context("a manifest lies in a folder")?;
+    let mut files = licence_files_in(folder.as_std_path())?;
+    let named = package.license_file().map(PathBuf::from);
+    files.extend(named.filter(|file| !files.contains(file)));
+    Ok(files)
+}
+
+pub fn licence_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let name = file_name(&path).to_uppercase();
+        let starts = ["LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"];
+        if path.is_file() && starts.iter().any(|start| name.starts_with(start)) {
+            files.push(path);
+        }
+    }
+    files.sort();
+    Ok(files)
+}

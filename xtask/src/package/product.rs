@@ -1,0 +1,126 @@
+//! What is released under one name: one package, or several.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Metadata;
+use clforge_targets::Target;
+
+use super::notices;
+use crate::project::{CargoArgs, Package, Project};
+
+pub struct Product {
+    pub name: String,
+    pub version: String,
+    /// The project, with this product's packages selected.
+    pub project: Project,
+    /// The user's arguments to cargo, with this product's packages in place of their choice.
+    pub cargo_args: Vec<String>,
+    /// Its licence files, by name.
+    pub licences: BTreeMap<String, PathBuf>,
+}
+
+impl Product {
+    /// The products of `project`. Unless the user chose packages, those marked `dist.only` count too.
+    pub fn all(project: &Project, metadata: &Metadata, cargo_args: &[String]) -> Result<Vec<Self>> {
+        let workspace = project.workspace.as_ref().context("dist needs a Cargo.toml")?;
+        let manifest = Some(&*workspace.manifest);
+        let mut packages = project.packages.clone();
+        if !workspace.selection.is_empty() {
+            let everything = Project::load(manifest, &["--workspace".to_owned()])?;
+            packages.extend(everything.packages.into_iter().filter(|it| it.settings.dist.only));
+        }
+        let mut groups: BTreeMap<&str, Vec<&Package>> = BTreeMap::new();
+        for package in &packages {
+            let name = package.settings.dist.name.as_ref().unwrap_or(&package.name);
+            let plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+            ensure!(
+                name.starts_with(char::is_alphanumeric) && name.chars().all(plain),
+                "`dist.name` of {} is {name:?}: use letters, digits, `-`, `_` and `.`",
+                package.name
+            );
+            groups.entry(name).or_default().push(package);
+        }
+        let product = |(name, packages): (&str, Vec<&Package>)| {
+            let members: Vec<_> = packages.iter().map(|it| member(metadata, it)).collect();
+            let version = &members[0].version;
+            ensure!(
+                members.iter().all(|it| it.version == *version),
+                "the packages that are released as `{name}` have different versions"
+            );
+            let mut cargo_args = CargoArgs(cargo_args).without_selection();
+            cargo_args.extend(members.iter().map(|it| format!("--package={}@{version}", it.name)));
+            let mut licences = BTreeMap::new();
+            for member in members {
+                let mut files = notices::licence_files(member)?;
+                if files.is_empty() {
+                    files = notices::licence_files_in(&workspace.root)?;
+                }
+                licences.extend(files.into_iter().map(|file| (file_name(&file), file)));
+            }
+            let project = Project::load(manifest, &cargo_args)?;
+            let (name, version) = (name.to_owned(), version.to_string());
+            Ok(Self { name, version, project, cargo_args, licences })
+        };
+        groups.into_iter().map(product).collect()
+    }
+
+    /// Those of `wanted` for which it is released. With none wanted, its default targets.
+    pub fn targets(&self, wanted: &[&'static Target]) -> Result<Vec<&'static Target>> {
+        let mut targets = wanted.to_vec();
+        if targets.is_empty() {
+            let names = self.project.default("targets", |it| it.targets.clone())?;
+            targets = Target::select(&names.unwrap_or_else(|| vec!["host".to_owned()]))?;
+        }
+        if let Some(names) = self.project.default("dist.targets", |it| it.dist.targets.clone())? {
+            let allowed = Target::select(&names)?;
+            targets.retain(|target| allowed.contains(target));
+        }
+        Ok(targets)
+    }
+
+    /// Whether this is clforge itself, whose companions ship with it.
+    pub fn is_toolkit(&self) -> bool {
+        self.project.packages.iter().any(|package| package.name == env!("CARGO_PKG_NAME"))
+    }
+
+    /// The files that `list` names in each package, each with its path below what was named.
+    pub fn files(&self, list: fn(&super::Settings) -> &[String]) -> Result<Vec<(String, PathBuf)>> {
+        let mut files = Vec::new();
+        for package in &self.project.packages {
+            for written in list(&package.settings.dist) {
+                let path = package.folder.join(written);
+                walk(file_name(&path), &path, 0, &mut files).with_context(|| {
+                    format!("cannot read `{written}`, which `dist` of {} names", package.name)
+                })?;
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// What cargo knows about one of the workspace's packages.
+pub fn member<'a>(metadata: &'a Metadata, package: &Package) -> &'a cargo_metadata::Package {
+    let mut members = metadata.workspace_packages().into_iter();
+    members.find(|it| *it.name == package.name).expect("the project came from this workspace")
+}
+
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn walk(name: String, path: &Path, depth: u32, files: &mut Vec<(String, PathBuf)>) -> Result<()> {
+    ensure!(!name.is_empty(), "it must end in the name of a file or a folder");
+    ensure!(depth < 32, "it has more than 32 levels of folders");
+    if !path.metadata()?.is_dir() {
+        files.push((name, path.to_owned()));
+        return Ok(());
+    }
+    for entry in fs::read_dir(path)? {
+        let path = entry?.path();
+        walk(format!("{name}/{}", file_name(&path)), &path, depth + 1, files)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,240 @@
+//! Making a release: build, pack, record, and then test what was packed.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use cargo_metadata::Metadata;
+use clforge_targets::{Family, Target};
+use serde::Deserialize;
+
+use super::contents::Contents;
+use super::dependencies::{self, Cargo};
+use super::manifest::{self, Entry, Kind, Manifest};
+use super::product::{self, Product};
+use super::sbom::Sbom;
+use super::{Staging, aar, evidence, notices};
+use crate::build::{self, Artifact};
+use crate::machine::On;
+use crate::project::Project;
+use crate::report::Report;
+use crate::{progress, smoke};
+
+pub struct Request {
+    pub build: build::Request,
+    /// A git tag that must name the version.
+    pub tag: Option<String>,
+    /// A command and its first arguments, or nothing.
+    pub sign: Vec<String>,
+    pub on: Vec<On>,
+    pub require: Option<smoke::Require>,
+}
+
+/// Fills `staging` with a release that has passed its checks.
+pub fn release(request: &Request, project: &Project, staging: &Staging) -> Result<Manifest> {
+    let workspace =
+        project.workspace.as_ref().context("dist releases crates: it needs a Cargo.toml")?;
+    let cargo = Cargo { manifest: &workspace.manifest, offline: request.build.options.offline };
+    let (wanted, cargo_args) = (&request.build.targets, &request.build.cargo_args);
+    let every: Vec<_> = Target::all().iter().chain([Target::host()]).collect();
+    let metadata = cargo.metadata(if wanted.is_empty() { &every } else { wanted }, cargo_args)?;
+    let products = Product::all(project, &metadata, cargo_args)?;
+    for product in &products {
+        check_tag(request.tag.as_deref(), product)?;
+        product.files(|dist| &dist.headers).and(product.files(|dist| &dist.files))?;
+    }
+    let mut release = Release {
+        request,
+        cargo,
+        metadata: &metadata,
+        staging,
+        entries: vec![],
+        sbom: Sbom::default(),
+    };
+    for product in &products {
+        release.add(product)?;
+    }
+    ensure!(
+        !release.entries.is_empty(),
+        "there is nothing to release: no package has a program, a cdylib or a staticlib for these targets"
+    );
+    release.sbom.write(&staging.release())?;
+    let manifest = Manifest::new(release.entries);
+    manifest.write(&staging.release())?;
+    for entry in manifest.artifacts.iter().filter(|entry| entry.kind == Kind::Archive) {
+        try_out(request, &staging.release(), &entry.file)?;
+    }
+    Ok(manifest)
+}
+
+struct Release<'a> {
+    request: &'a Request,
+    cargo: Cargo<'a>,
+    metadata: &'a Metadata,
+    staging: &'a Staging,
+    entries: Vec<Entry>,
+    sbom: Sbom,
+}
+
+impl Release<'_> {
+    fn add(&mut self, product: &Product) -> Result<()> {
+        let targets = product.targets(&self.request.build.targets)?;
+        if targets.is_empty() {
+            return Ok(());
+        }
+        let built = build::build(&build::Request {
+            targets: targets.clone(),
+            cargo_args: product.cargo_args.clone(),
+            debug_symbols: true,
+            ..self.request.build.clone()
+        })?;
+        let mut by_target: BTreeMap<String, Vec<Artifact>> = BTreeMap::new();
+        for artifact in built {
+            by_target.entry(artifact.target.clone()).or_default().push(artifact);
+        }
+        if !by_target.is_empty() && product.licences.is_empty() {
+            progress::warning(format_args!("{} has no licence file to ship", product.name));
+        }
+        let options = self.request.build.options.or_defaults(&product.project)?;
+        let (mut android, mut android_sample) = (Vec::new(), None);
+        for (name, artifacts) in &by_target {
+            let members = Target::select(&[name])?;
+            let (plan, sample) = (build::plan(members[0], &options)?.plan, &artifacts[0]);
+            let top = format!("{}-{}-{name}", product.name, product.version);
+            progress::status("Packing", &top);
+            let scratch = self.staging.scratch().join(&top);
+            let sign = &self.request.sign;
+            let contents =
+                Contents { product, target: name, plan: &plan, options: &options, sign, scratch };
+            let packed = contents.pack(artifacts, &self.notices(product, &members, sample)?)?;
+            let mut files =
+                vec![(Kind::Archive, packed.archive.write(&self.staging.release(), &top)?)];
+            if !packed.debug.is_empty() {
+                let file = packed.debug.write(&self.staging.release(), &format!("{top}-debug"))?;
+                files.push((Kind::Debug, file));
+            }
+            for (kind, file) in files {
+                let entry = self.entry(product, name, sample, kind, file)?;
+                self.entries.push(Entry { build_ids: packed.build_ids.clone(), ..entry });
+            }
+            if members[0].family == Family::Android && !packed.shared_libraries.is_empty() {
+                android.extend(packed.shared_libraries.into_iter().map(|file| (members[0], file)));
+                android_sample = plan.api_level.map(|level| (sample, level));
+            }
+        }
+        android_sample
+            .map_or(Ok(()), |(sample, level)| self.add_aar(product, &android, sample, level))
+    }
+
+    /// The notices for a build on `targets`, whose crates also enter the bill of materials.
+    fn notices(
+        &mut self,
+        product: &Product,
+        targets: &[&Target],
+        sample: &Artifact,
+    ) -> Result<String> {
+        let graph = self.cargo.graph(targets, &product.cargo_args)?;
+        let rustc = sample.toolchain.rustc.split(' ').nth(1).unwrap_or_default();
+        self.sbom.add(&graph, self.metadata, rustc)?;
+        let mut packages = dependencies::packages(&graph, self.metadata)?;
+        packages.retain(|package| !self.metadata.workspace_members.contains(&package.id));
+        notices::notices(&product.name, &packages)
+    }
+
+    fn add_aar(
+        &mut self,
+        product: &Product,
+        libraries: &[(&Target, PathBuf)],
+        sample: &Artifact,
+        api_level: u32,
+    ) -> Result<()> {
+        let has_library = |package: &&_| {
+            product::member(self.metadata, package).targets.iter().any(|it| it.is_cdylib())
+        };
+        let Some(package) = product.project.packages.iter().find(has_library) else {
+            return Ok(());
+        };
+        let about = product::member(self.metadata, package);
+        let targets: Vec<_> = libraries.iter().map(|(target, _)| *target).collect();
+        let mut texts =
+            vec![(notices::FILE.to_owned(), self.notices(product, &targets, sample)?.into())];
+        for (name, file) in &product.licences {
+            texts.push((name.clone(), fs::read(file)?));
+        }
+        let input = aar::Input {
+            package,
+            version: &product.version,
+            description: about.description.as_deref(),
+            license: about.license.as_deref(),
+            url: about.homepage.as_deref().or(about.repository.as_deref()),
+            api_level,
+            libraries,
+            headers: &product.files(|dist| &dist.headers)?,
+            notices: &texts,
+            offline: self.cargo.offline,
+        };
+        for file in aar::write(&input, &self.staging.release())? {
+            let kind =
+                if file.extension().is_some_and(|it| it == "aar") { Kind::Aar } else { Kind::Pom };
+            self.entries.push(self.entry(
+                product,
+                "android",
+                sample,
+                kind,
+                product::file_name(&file),
+            )?);
+        }
+        Ok(())
+    }
+
+    fn entry(
+        &self,
+        product: &Product,
+        target: &str,
+        sample: &Artifact,
+        kind: Kind,
+        file: String,
+    ) -> Result<Entry> {
+        Ok(Entry {
+            sha256: manifest::sha256_of(&self.staging.release().join(&file))?,
+            file,
+            kind,
+            name: product.name.clone(),
+            version: product.version.clone(),
+            target: target.to_owned(),
+            toolchain: serde_json::to_value(&sample.toolchain)?,
+            minimum_os: sample.minimum_os.clone(),
+            build_ids: BTreeMap::new(),
+        })
+    }
+}
+
+/// A tag is the version, after an optional `v` and an optional `NAME-` or `NAME/`.
+fn check_tag(tag: Option<&str>, product: &Product) -> Result<()> {
+    let Some(tag) = tag else { return Ok(()) };
+    let named = tag.strip_prefix(&product.name).and_then(|rest| rest.strip_prefix(['-', '/']));
+    let version = named.unwrap_or(tag);
+    ensure!(
+        version.strip_prefix('v').unwrap_or(version) == product.version,
+        "the tag is {tag:?}, but {} has version {}",
+        product.name,
+        product.version
+    );
+    Ok(())
+}
+
+/// Unpacks, audits and smoke-tests an archive, and keeps what that showed.
+fn try_out(request: &Request, folder: &Path, archive: &str) -> Result<()> {
+    progress::status("Testing", archive);
+    let outcome = smoke::run(&smoke::Request {
+        archives: vec![folder.join(archive)],
+        require: request.require,
+        conditions: smoke::Conditions { on: request.on.clone(), ..Default::default() },
+        ..Default::default()
+    })?;
+    if let Some(reason) = outcome.failure() {
+        anyhow::bail!("{archive} is not fit to release: {reason}\n{outcome}");
+    }
+    evidence::add(folder, archive, Vec::deserialize(&serde_json::to_value(outcome)?["runs"])?)
+}

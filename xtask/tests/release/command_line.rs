@@ -1,0 +1,47 @@
+use std::process::Command;
+
+use clforge_testkit::{run, write};
+
+use crate::clforge;
+
+fn verbs() -> Vec<String> {
+    let help = run(clforge().arg("--help")).success().stdout;
+    let list = help.split_once("Commands:\n").unwrap().1.lines().take_while(|it| !it.is_empty());
+    let names = list.filter_map(|line| line.split_whitespace().next());
+    names.filter(|name| *name != "help").map(str::to_owned).collect()
+}
+
+#[test]
+fn every_verb_has_an_example_and_answers_wrong_usage_in_json() {
+    assert!(verbs().len() > 10);
+    for verb in verbs() {
+        let help = run(clforge().args([&verb, "--help"])).success().stdout;
+        assert!(help.split_once("Example").is_some_and(|(_, it)| it.contains(&verb)), "{help}");
+        let report = run(clforge().args([&verb, "--json", "--no-such-flag"])).exits(2).json();
+        assert!(report["schema"] == 1 && report["error"].is_string(), "{report}");
+    }
+}
+
+#[test]
+fn bash_completes_verbs_and_flags() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = run(clforge().args(["completions", "bash"])).success().stdout;
+    let script = write(folder.path().join("script"), script);
+    let complete = r#". "$0"; COMP_WORDS=(clforge dist --mer) COMP_CWORD=2
+        _clforge clforge --mer dist; echo "${COMPREPLY[*]}""#;
+    assert_eq!(run(Command::new("bash").args(["-c", complete]).arg(script)).stdout, "--merge\n");
+}
+
+#[test]
+fn no_color_wins_over_forced_colour() {
+    let has_colour = |no_color| {
+        let mut command = clforge();
+        command
+            .args(["audit", "/no/such/file"])
+            .env("CLICOLOR_FORCE", "1")
+            .env("NO_COLOR", no_color);
+        let ran = run(&mut command).exits(1);
+        (ran.stdout + &ran.stderr).contains('\x1b')
+    };
+    assert_eq!([has_colour(""), has_colour("1")], [true, false]);
+}
