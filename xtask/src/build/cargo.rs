@@ -10,7 +10,7 @@ use cargo_metadata::Message;
 use clforge_targets::{Family, Target};
 
 use super::wrapper::RustcSettings;
-use super::{Artifact, Job, Kind, Prepared, environment, messages};
+use super::{Artifact, Job, Kind, Origin, Prepared, environment, messages};
 use crate::discover::cargo_config;
 use crate::project::CargoArgs;
 use crate::{process, progress};
@@ -59,7 +59,8 @@ impl Job<'_> {
     }
 
     pub(super) fn run_cargo(&self, prepared: &Prepared) -> Result<Vec<Artifact>> {
-        let Prepared { plan, tools, rust, .. } = prepared;
+        let Prepared { plan, tools, .. } = prepared;
+        let rust = prepared.rust()?;
         let mut settings = RustcSettings::new(plan, tools, rust)?;
         // A debugger finds the source of a development build by its real path.
         if !matches!(self.profile(), "dev" | "test") {
@@ -82,11 +83,17 @@ impl Job<'_> {
         }
 
         let mut child = process::spawn(&mut command)?;
+        let origin = Origin {
+            rustc: rust.rust.version.clone(),
+            route: plan.route,
+            c_compiler: tools.compiler_version(),
+            ndk: prepared.ndk.as_ref().map(|ndk| ndk.version.clone()),
+        };
         let mut artifacts = Vec::new();
         for message in Message::parse_stream(BufReader::new(child.stdout.take().expect("piped"))) {
             match message? {
                 Message::CompilerArtifact(it) => {
-                    artifacts.extend(messages::artifacts(&it, prepared))
+                    artifacts.extend(messages::artifacts(&it, plan, &origin))
                 }
                 Message::TextLine(line) => progress::note(line),
                 _ => {}
@@ -104,7 +111,7 @@ impl Job<'_> {
 
     /// Names for the folders that differ between checkouts and between machines.
     fn remaps(&self, prepared: &Prepared) -> Result<Vec<(String, String)>> {
-        let rust = &prepared.rust.rust;
+        let rust = &prepared.rust()?.rust;
         let cargo_home = cargo_config()?.cargo_home().map(Path::to_owned);
         let mut folders = vec![
             (self.workspace.root.clone(), ".".to_owned()),

@@ -51,7 +51,7 @@ pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()>
     if family == Family::Windows {
         return Ok(());
     }
-    let own = prepared.rust.rust.tools_folder().join(format!("rust-objcopy{EXE_SUFFIX}"));
+    let own = prepared.rust()?.rust.tools_folder().join(format!("rust-objcopy{EXE_SUFFIX}"));
     let program = if own.is_file() { own } else { "llvm-objcopy".into() };
     let whole = artifact.path.clone();
     let objcopy = |flag: &str, to: &Path| {

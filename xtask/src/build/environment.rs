@@ -15,7 +15,7 @@ use crate::{opencl_sdk, process};
 pub fn of(
     plan: &Plan,
     tools: &Tools,
-    rust: &RustFor,
+    rust: Option<&RustFor>,
     ndk: Option<&Ndk>,
 ) -> Result<Vec<(String, String)>> {
     let target = &plan.target;
@@ -53,10 +53,10 @@ pub fn of(
         set("CARGO_NDK_CMAKE_TOOLCHAIN_PATH", text(&cmake));
         set("CLANG_PATH", plan.cc[0].clone());
     }
-    if rust.is_fallback {
+    if let Some(rust) = rust.filter(|it| it.is_fallback) {
         set("RUSTC", text(&rust.rust.rustc));
     }
-    if rust.other_sysroot().is_some() {
+    if let Some(rust) = rust.filter(|it| it.other_sysroot().is_some()) {
         variables.extend(RustcSettings::new(plan, tools, rust)?.variables(tools)?);
     }
     Ok(variables)

@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{CrateType, TargetKind};
+use clforge_targets::Plan;
 
-use super::{Artifact, Kind, Origin, Prepared};
+use super::{Artifact, Kind, Origin};
 
 /// The deliverable files of one message.
-pub fn artifacts(message: &cargo_metadata::Artifact, prepared: &Prepared) -> Vec<Artifact> {
-    let Prepared { plan, tools, rust, ndk, .. } = prepared;
+pub fn artifacts(
+    message: &cargo_metadata::Artifact,
+    plan: &Plan,
+    origin: &Origin,
+) -> Vec<Artifact> {
     if message.target.is_kind(TargetKind::CustomBuild) {
         return Vec::new();
     }
@@ -33,12 +37,7 @@ pub fn artifacts(message: &cargo_metadata::Artifact, prepared: &Prepared) -> Vec
             path,
             libraries: Vec::new(),
             minimum_os: plan.floor(),
-            toolchain: Origin {
-                rustc: rust.rust.version.clone(),
-                route: plan.route,
-                c_compiler: tools.compiler_version(),
-                ndk: ndk.as_ref().map(|ndk| ndk.version.clone()),
-            },
+            toolchain: origin.clone(),
             symbols: None,
         })
     };

@@ -144,6 +144,7 @@ impl<'a> Job<'a> {
     }
 
     pub fn build(&mut self, target: &'static Target) -> Result<()> {
+        Rust::current()?;
         let prepared = plan(target, &self.options)?;
         progress::status("Building", headline(&prepared.plan));
         for note in &prepared.notes {

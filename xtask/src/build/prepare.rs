@@ -1,6 +1,6 @@
 //! From a target to a plan whose tools exist.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clforge_targets::{Plan, Route, Target, Toolchain};
 use serde::Serialize;
 
@@ -8,7 +8,7 @@ use super::toolchain::Chooser;
 use super::wrapper::Tools;
 use super::{Options, environment};
 use crate::discover::ndk::Ndk;
-use crate::discover::{Fact, Host};
+use crate::discover::{Fact, Host, Rust};
 use crate::provision::rust::{self, RustFor};
 use crate::provision::{Need, Supply};
 use crate::{opencl_sdk, progress};
@@ -23,9 +23,15 @@ pub struct Prepared {
     /// What the user should hear without asking.
     pub notes: Vec<String>,
     #[serde(skip)]
-    pub(super) rust: RustFor,
+    rust: Option<RustFor>,
     #[serde(skip)]
     pub(super) ndk: Option<Ndk>,
+}
+
+impl Prepared {
+    pub(super) fn rust(&self) -> Result<&RustFor> {
+        self.rust.as_ref().context("Rust is not installed")
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -41,26 +47,26 @@ pub struct Readiness {
 
 struct Chosen {
     plan: Plan,
-    rust: RustFor,
+    rust: Option<RustFor>,
     ndk: Option<Ndk>,
     notes: Vec<String>,
     opencl: opencl_sdk::Sdk,
 }
 
-/// Provisions what `target` lacks.
+/// Provisions what `target` lacks. A project in C gets its plan without Rust, where it can.
 pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     let (mut supply, mut facts) = (Supply::survey()?, Vec::new());
     let mut chosen = choose(target, options, &mut supply, &mut facts)?;
     if !supply.needs.is_empty() {
         announce(target, options, &supply)?;
-        (supply, facts) = (Supply::provide()?, Vec::new());
+        (supply, facts) = (Supply::provide(options.offline)?, Vec::new());
         chosen = choose(target, options, &mut supply, &mut facts)?;
     }
     facts.iter().flat_map(Fact::lines).for_each(progress::detail);
     let Chosen { plan, rust, ndk, notes, opencl } = chosen;
     opencl.provide()?;
-    let tools = Tools::install(&supply.cache, &plan, &rust)?;
-    let environment = environment::of(&plan, &tools, &rust, ndk.as_ref())?;
+    let tools = Tools::install(&supply.cache, &plan, rust.as_ref())?;
+    let environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
     Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk })
 }
 
@@ -70,7 +76,7 @@ pub fn readiness(target: &Target, options: &Options) -> Readiness {
     let plan = Supply::survey().and_then(|mut supply| {
         let chosen = choose(target, options, &mut supply, &mut facts);
         needs = supply.needs;
-        Ok(chosen?.plan)
+        Rust::current().and(chosen).map(|chosen| chosen.plan)
     });
     let problem = plan.as_ref().err().map(|error| format!("{error:#}"));
     let ready = plan.is_ok() && needs.iter().all(|need| need.command.is_none());
@@ -84,9 +90,10 @@ fn choose(
     facts: &mut Vec<Fact<String>>,
 ) -> Result<Chosen> {
     let floors = options.floors()?;
-    let rust = rust::for_target(supply, &target.triple)?;
-    facts.push(rust.rust.fact());
-    let chooser = Chooser { supply, facts, host: Host::current(), rust: &rust, target };
+    let rust = Rust::current().ok().map(|it| rust::for_target(supply, it, &target.triple));
+    let rust = rust.transpose()?;
+    facts.push(rust.as_ref().map_or(Fact::new("Rust"), |it| it.rust.fact()));
+    let chooser = Chooser { supply, facts, host: Host::current(), rust: rust.as_ref(), target };
     let (toolchain, ndk) = chooser.choose(floors)?;
 
     let apple = if let Toolchain::MacosSdk { sdk, .. } = &toolchain { Some(&**sdk) } else { None };
@@ -117,7 +124,7 @@ fn choose(
         ),
         _ => None,
     });
-    if rust.is_fallback {
+    if let Some(rust) = rust.as_ref().filter(|it| it.is_fallback) {
         notes.push(format!(
             "{target} is built by {} from conda-forge: no standard library for it could be had \
              for your own compiler",
@@ -143,6 +150,7 @@ fn announce(target: &Target, options: &Options, survey: &Supply) -> Result<()> {
         );
     }
     let cache = survey.cache.path("");
+    let cache = cache.components().as_path();
     progress::note(format_args!(
         "{target} needs {what}. What rustup does not install goes into {}",
         cache.display()

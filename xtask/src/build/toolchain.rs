@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clforge_targets::{Compiler, Family, Floors, Target, Toolchain};
 
 use super::wrapper;
@@ -15,7 +15,7 @@ pub struct Chooser<'a> {
     pub supply: &'a mut Supply,
     pub facts: &'a mut Vec<Fact<String>>,
     pub host: Host,
-    pub rust: &'a RustFor,
+    pub rust: Option<&'a RustFor>,
     pub target: &'a Target,
 }
 
@@ -39,11 +39,15 @@ impl Chooser<'_> {
         if let Some(ndk) = self.keep(found, describe) {
             return Ok((ndk.toolchain(self.target, api_level)?, Some(ndk)));
         }
+        let rust = self.rust.context(
+            "there is no NDK, and the sysroot that stands in for it is made from parts of Rust: \
+             install Rust, or set ANDROID_NDK_HOME",
+        )?;
         // lld needs no index in an archive of ELF objects, but Apple's `ar` drops such members.
         let compiler = self.clang(self.host.os == Os::Linux)?;
         let sysroot =
-            android_sysroot::get(self.supply, &self.rust.rust, &compiler, self.target, api_level)?;
-        let builtins = self.rust.builtins(&self.target.triple);
+            android_sysroot::get(self.supply, &rust.rust, &compiler, self.target, api_level)?;
+        let builtins = rust.builtins(&self.target.triple);
         Ok((Toolchain::AndroidStubs { compiler, sysroot, lld: self.lld()?, builtins }, None))
     }
 
@@ -85,7 +89,7 @@ impl Chooser<'_> {
     }
 
     fn lld(&mut self) -> Result<PathBuf> {
-        let mut found = compilers::lld(&self.host, &self.rust.rust);
+        let mut found = compilers::lld(&self.host, self.rust.map(|it| &it.rust));
         if found.value.is_none() {
             found =
                 found.found(self.supply.conda("lld", "lld", &["lld"])?.join("bin"), "conda-forge");

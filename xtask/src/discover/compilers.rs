@@ -69,13 +69,14 @@ pub fn zig(host: &Host) -> Fact<(PathBuf, PathBuf)> {
 }
 
 /// The folder that holds `ld.lld` and `ld64.lld`.
-pub fn lld(host: &Host, rust: &Rust) -> Fact {
+pub fn lld(host: &Host, rust: Option<&Rust>) -> Fact {
     let mut fact = Fact::new("lld");
-    let own = rust.tools_folder().join("gcc-ld");
-    if own.join(host.executable("ld.lld")).is_file() {
-        return fact.found(own, "the Rust toolchain");
+    if let Some(own) = rust.map(|rust| rust.tools_folder().join("gcc-ld")) {
+        if own.join(host.executable("ld.lld")).is_file() {
+            return fact.found(own, "the Rust toolchain");
+        }
+        fact.reject(own.display(), "this Rust was built without lld");
     }
-    fact.reject(own.display(), "this Rust was built without lld");
     // The numbered name is a link into a folder that has the plain ones.
     let real = llvm_program(host, "ld.lld").and_then(|program| program.canonicalize().ok());
     match real.as_deref().and_then(Path::parent) {

@@ -11,7 +11,7 @@ use clforge_targets::{Compiler, Floors, OpenCl, Plan, Target, Tool, Toolchain, a
 use super::{Supply, copy_tree, rust};
 use crate::cache;
 use crate::discover::Rust;
-use crate::process;
+use crate::{process, progress};
 
 const UNWINDER_FILES: [&str; 6] = [
     "libunwind.cpp",
@@ -46,9 +46,23 @@ pub fn get(
         Some(runtime) => runtime,
         None => {
             let source = rust::unwinder_source(supply, rust)?;
+            let (cache, offline) = (supply.cache.clone(), supply.offline);
             let fill = |folder: &Path| {
-                Workshop::new(compiler, target, *android::API_LEVELS.start(), folder)?
-                    .runtime(&source)
+                let level = *android::API_LEVELS.start();
+                let from =
+                    |source: &Path| Workshop::new(compiler, target, level, folder)?.runtime(source);
+                // A later Rust's unwinder may ask more of libc than clforge declares.
+                from(&source).or_else(|error| match offline {
+                    true => Err(error),
+                    false => {
+                        progress::note(
+                            "this Rust's unwinder does not compile: fetching an older one",
+                        );
+                        rust::known_unwinder_source(&cache)
+                            .and_then(|it| from(&it))
+                            .map_err(|_| error)
+                    }
+                })
             };
             supply.generated(&format!("an unwinder for {target}"), &shared, fill)?
         }

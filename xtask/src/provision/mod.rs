@@ -31,20 +31,17 @@ pub struct Supply {
     /// What was missing.
     pub needs: Vec<Need>,
     acts: bool,
+    offline: bool,
 }
 
 impl Supply {
     /// Only notes what is missing. Its paths are where things will be.
     pub fn survey() -> Result<Self> {
-        Ok(Self { cache: Cache::open()?, needs: Vec::new(), acts: false })
+        Ok(Self { cache: Cache::open()?, needs: Vec::new(), acts: false, offline: true })
     }
 
-    pub fn provide() -> Result<Self> {
-        Ok(Self { acts: true, ..Self::survey()? })
-    }
-
-    pub fn acts(&self) -> bool {
-        self.acts
+    pub fn provide(offline: bool) -> Result<Self> {
+        Ok(Self { acts: true, offline, ..Self::survey()? })
     }
 
     /// Notes that something is missing, and tells whether to supply it now.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Supply, rust_std};
-use crate::cache;
+use crate::cache::{self, Cache};
 use crate::discover::Rust;
 use crate::{process, progress};
 
@@ -44,8 +44,7 @@ impl RustFor {
     }
 }
 
-pub fn for_target(supply: &mut Supply, triple: &str) -> Result<RustFor> {
-    let rust = Rust::current()?;
+pub fn for_target(supply: &mut Supply, rust: &Rust, triple: &str) -> Result<RustFor> {
     let own = RustFor { rust: rust.clone(), sysroot: rust.sysroot.clone(), is_fallback: false };
     if rust.has_std(triple) {
         return Ok(own);
@@ -108,7 +107,6 @@ fn source(supply: &Supply, rust: &Rust) -> Result<PathBuf> {
 
 /// The source of LLVM's unwinder, which comes with that of any release's standard library.
 pub fn unwinder_source(supply: &mut Supply, rust: &Rust) -> Result<PathBuf> {
-    let unwinder = |source: PathBuf| source.join("src/llvm-project/libunwind");
     let cached = [&*rust.release, FALLBACK].map(|it| rust_std::cached_source(&supply.cache, it));
     let mut at_hand = std::iter::once(rust.source()).chain(cached).flatten().map(unwinder);
     if let Some(found) = at_hand.find(|folder| folder.is_dir()) {
@@ -121,11 +119,19 @@ pub fn unwinder_source(supply: &mut Supply, rust: &Rust) -> Result<PathBuf> {
     {
         return Ok(unwinder(rust.source_folder()));
     }
-    let source = rust_std::download_source(&supply.cache, &rust.release)
-        .or_else(|_| rust_std::download_source(&supply.cache, FALLBACK));
-    source.map(unwinder).map_err(|error| {
+    let source = rust_std::download_source(&supply.cache, &rust.release).map(unwinder);
+    source.or_else(|_| known_unwinder_source(&supply.cache)).map_err(|error| {
         anyhow!("cannot get the unwinder: {error:#}\nWhere rustup can download, run\n  {by_hand}")
     })
+}
+
+/// A version of the unwinder that is known to compile.
+pub fn known_unwinder_source(cache: &Cache) -> Result<PathBuf> {
+    rust_std::download_source(cache, FALLBACK).map(unwinder)
+}
+
+fn unwinder(source: PathBuf) -> PathBuf {
+    source.join("src/llvm-project/libunwind")
 }
 
 fn rustup(supply: &Supply, rust: &Rust, words: &[&str], is_done: impl Fn() -> bool) -> Result<()> {

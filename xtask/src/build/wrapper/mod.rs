@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clforge_targets::{INVOCATION_RULES, Plan, Tool};
@@ -57,7 +57,7 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub(super) fn install(cache: &Cache, plan: &Plan, rust: &RustFor) -> Result<Self> {
+    pub(super) fn install(cache: &Cache, plan: &Plan, rust: Option<&RustFor>) -> Result<Self> {
         let executable = |folder: &Path, name: &str| folder.join(format!("{name}{EXE_SUFFIX}"));
         // A copy, so that the wrappers outlive an update of clforge, or its checkout.
         let shared = cache.get_or_fill(&format!("wrappers/{}", *BEHAVIOUR), |folder| {
@@ -71,8 +71,11 @@ impl Tools {
         let compiler = which::which(&plan.cc[0]).ok().and_then(|it| it.metadata().ok());
         let installed = compiler.map(|file| (file.len(), file.modified().ok()));
         let cmake = export::cmake_toolchain(plan, &named(Path::new(""), ""));
-        let key =
-            cache::key(format!("{} {json} {installed:?} {cmake} {:?}", *BEHAVIOUR, rust.sysroot));
+        let key = cache::key(format!(
+            "{} {json} {installed:?} {cmake} {:?}",
+            *BEHAVIOUR,
+            rust.map(|it| &it.sysroot)
+        ));
 
         let folder = cache.get_or_fill(&format!("plans/{}-{key}", plan.target), |folder| {
             let tools = named(folder, &key);
@@ -146,6 +149,6 @@ pub fn run_as_cargo_tool(arguments: &[OsString]) -> Option<ExitCode> {
 
 /// Runs `command` on this program's own streams.
 fn finish(command: &mut Command) -> Result<process::End> {
-    let ran: io::Result<_> = command.status();
+    let ran = command.status();
     Ok(ran.with_context(|| format!("cannot start `{}`", command.get_program().display()))?.into())
 }
