@@ -13,7 +13,7 @@ use super::stage::Stage;
 use super::verdict::Verdict;
 use crate::build::Options;
 use crate::process::{Captured, End};
-use crate::progress;
+use crate::{doctor, progress};
 
 const USUAL_SECONDS: u32 = 300;
 /// How many times longer an emulated check may take.
@@ -84,6 +84,8 @@ impl Checker<'_> {
             }
             if let Some(answer) = host.get(&index).filter(|_| ran.end.success()) {
                 compare(&mut verdict.rows[0], &self.masked(&ran), answer);
+            } else if check.same_as_host && verdict.rows[0].status == Status::Pass {
+                verdict.rows[0].detail = "it ran on the host itself".to_owned();
             }
             self.note_kernels(verdict.kernels.take(), run);
             let output = transcript(&check.run, &ran);
@@ -129,7 +131,11 @@ impl Checker<'_> {
         if let Some(twin) = &self.stage.twin {
             return twin.beneath.clone().map(|device| vec![device]);
         }
-        None
+        let (machine, target) = (self.stage.machine, self.stage.payload.target);
+        let report = doctor::examine(machine, target, self.options, &Default::default());
+        let report =
+            report.inspect_err(|error| progress::warning(format_args!("{error:#}"))).ok()?;
+        Some(report.devices().into_iter().map(|(_, seen)| seen.device.clone()).collect())
     }
 
     /// For a check that runs kernels and does not say where: the weakest device that it could use.

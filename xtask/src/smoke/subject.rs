@@ -16,8 +16,8 @@ use crate::audit::Expectations;
 use crate::build::{self, Artifact, Kind, Options};
 use crate::cache::Cache;
 use crate::process::{self, End};
-use crate::progress;
 use crate::project::{Package, Project, SETTINGS_FILE};
+use crate::{export, progress};
 
 /// The options with which a verb finds and builds a project.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -90,14 +90,18 @@ impl Subject {
     /// The targets that it must be checked for, and those that serve when no machine is named.
     pub fn targets(&self) -> Result<[Vec<&'static Target>; 2]> {
         let mut asked = self.source.targets()?;
-        let own = self.project.default("targets", |settings| settings.targets.clone())?;
-        let own = Target::select(&own.unwrap_or_default())?;
+        let own = self.own_targets()?;
         if let Some(archive) = self.archive().filter(|_| !own.is_empty()) {
             asked =
                 own.iter().copied().filter(|it| asked.is_empty() || asked.contains(it)).collect();
             ensure!(!asked.is_empty(), "{} is for {}", archive.display(), own[0]);
         }
         Ok([asked, if own.is_empty() { vec![Target::host()] } else { own }])
+    }
+
+    fn own_targets(&self) -> Result<Vec<&'static Target>> {
+        let names = self.project.default("targets", |settings| settings.targets.clone())?;
+        Ok(Target::select(&names.unwrap_or_default())?)
     }
 
     /// Where the logs of failed checks are kept.
@@ -123,8 +127,12 @@ impl Subject {
             }
             expected.library_folders.push(top.join(LIBRARIES));
             expected.before_packaging = false;
+            // A universal file holds them all.
+            let own = self.own_targets()?;
+            expected.targets = if own.is_empty() { expected.targets } else { own };
         } else if self.project.workspace.is_some() {
-            for Artifact { kind, path, name, .. } in self.cargo(target, false)? {
+            for Artifact { kind, path, name, libraries, .. } in self.cargo(target, false)? {
+                libraries.iter().try_for_each(|library| payload.add_library(library))?;
                 match kind {
                     Kind::Bin | Kind::Test => payload.add_program(&path, &name)?,
                     Kind::Cdylib => payload.add_library(&path)?,
@@ -168,10 +176,7 @@ impl Subject {
         let mut command = Command::new(program);
         command.args(words.arguments.iter().map(|word| for_target(word, target)));
         command.current_dir(folder).stdout(io::stderr());
-        command
-            .env("CC", &prepared.tools.cc)
-            .env("CXX", &prepared.tools.cxx)
-            .env("AR", &prepared.tools.ar);
+        command.envs(export::variables(&prepared));
         let shown = process::show(&command);
         progress::status("Building", format_args!("{target} with `{shown}`"));
         let end = End::from(process::spawn(&mut command)?.wait()?);

@@ -79,7 +79,10 @@ fn arm64_passes_over_the_shim_and_armv7_is_checked_statically() {
     let runs = &ran.json()["runs"];
     assert_eq!((&*statuses(&runs[0]), &*evidence(&runs[0])), (ON_THE_CPU, "emulated none"));
     assert!(runs[0]["caveats"][0].as_str().unwrap().contains("shim"));
-    assert_eq!((&check(&runs[1], "audit")["status"], &*evidence(&runs[1])), (&"pass".into(), "static none"));
+    assert_eq!(
+        (&check(&runs[1], "audit")["status"], &*evidence(&runs[1])),
+        (&"pass".into(), "static none")
+    );
     assert_detail(&runs[1], "start", "cannot run android-armv7");
 }
 
@@ -149,6 +152,9 @@ mod slow {
         let mut command = smoke(&["--on", &rig.on(), "--require=driver"]);
         let run = only_run(&run(rig.attach(&mut command)).success());
         assert_all_pass(&run);
-        assert_eq!((run["target"].as_str(), &*evidence(&run)), (Some("android-arm64"), "emulated cpu"));
+        assert_eq!(
+            (run["target"].as_str(), &*evidence(&run)),
+            (Some("android-arm64"), "emulated cpu")
+        );
     }
 }

@@ -77,6 +77,24 @@ fn a_c_project_is_built_audited_and_given_its_libraries() {
 }
 
 #[test]
+#[ignore = "needs qemu, and may provision a compiler and the OpenCL headers"]
+fn a_build_command_gets_the_targets_toolchain() {
+    let project = Project::new(
+        r#"build = ["sh", "-c", '"$CC" main.c -o {target}']
+        checks = [{ name = "cpu", run = "./{target}" }]"#,
+    );
+    let source = "#include <stdio.h>\nint main(void) { printf(\"char is %d\\n\", (char)-1); }";
+    project.write("main.c", source);
+    let mut command = project.clforge(&["smoke", "--json", "--target=linux-arm64"]);
+    let runs = &run(command.env_remove("CLFORGE_CACHE")).success().json()["runs"];
+    assert_eq!(
+        (&*statuses(&runs[0]), &*evidence(&runs[0])),
+        ("audit:pass cpu:pass", "emulated none")
+    );
+    assert_detail(&runs[0], "cpu", "char is 255");
+}
+
+#[test]
 fn a_skip_is_never_a_pass() {
     let project = Project::new(r#"checks = [{ name = "here", run = "sh -c true" }]"#);
     let ran = project.run(&["smoke", "--target", "macos"]).success();
