@@ -1,0 +1,93 @@
+//! The file of winners.
+
+use std::{fs, thread};
+
+use clforge_tune::{Key, Record, Store, StoreError, Winner};
+
+use crate::fastest;
+
+const SAMPLE: &str = include_str!("samples/tuning-v1.json");
+
+fn key(device: &str, driver: &str, kernels: &str) -> Key {
+    Key { device: device.into(), driver: driver.into(), kernels: kernels.into() }
+}
+
+fn own() -> Key {
+    key("Mali-G72", "r26", "abc")
+}
+
+fn add(task: &str) -> impl FnOnce(&mut Record) {
+    move |record| drop(record.winners.insert(task.into(), Winner { config: fastest(), seconds: 1.0 }))
+}
+
+#[test]
+fn version_1_is_read_however_it_was_saved_and_written_back_the_same() {
+    for file in [SAMPLE.to_owned(), format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut store = Store::new(folder.path());
+        assert_eq!(store.import(file.as_bytes(), "abc").unwrap(), [own()]);
+        let record = store.find(&own()).unwrap();
+        assert_eq!(record.winners["copy"].config, fastest());
+        assert_eq!(Store::export(&record), SAMPLE.replace("\r\n", "\n"));
+    }
+}
+
+#[test]
+fn a_file_that_does_not_fit_is_refused_with_the_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = Store::new(folder.path());
+    let mut refusal = |file: &str, kernels| store.import(file.as_bytes(), kernels).unwrap_err();
+    assert!(matches!(refusal(SAMPLE, "other"), StoreError::OtherKernels));
+    assert!(matches!(refusal(&SAMPLE.replace(": 1,", ": 2,"), "abc"), StoreError::Version(2)));
+    for end in 0..SAMPLE.trim_end().len() {
+        assert!(matches!(refusal(&SAMPLE[..end], "abc"), StoreError::Damaged(_)));
+    }
+    assert!(!store.path().exists());
+}
+
+#[test]
+fn fault_39_another_driver_is_offered_the_winners_once() {
+    for passed in [true, false] {
+        let folder = tempfile::tempdir().unwrap();
+        let mut store = Store::new(folder.path());
+        store.import(SAMPLE.as_bytes(), "abc").unwrap();
+        assert_eq!(store.find(&key("Mali-G76", "r26", "abc")), None);
+        assert_eq!(store.find(&key("Mali-G72", "r26", "new kernels")), None);
+
+        let updated = key("Mali-G72", "r32", "abc");
+        let offered = store.find(&updated).unwrap();
+        assert_eq!(offered.key, own());
+        store.settle(&updated, &offered, passed).unwrap();
+        let settled = store.find(&updated).unwrap();
+        assert_eq!((settled.key, settled.winners.len()), (updated, usize::from(passed)));
+    }
+}
+
+#[test]
+fn a_damaged_file_is_set_aside_with_a_message() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = Store::new(folder.path());
+    fs::write(store.path(), &SAMPLE[..90]).unwrap();
+    assert_eq!(store.find(&own()), None);
+    assert!(store.take_warnings().concat().contains("set aside"));
+    assert_eq!(fs::read_to_string(store.path().with_added_extension("damaged")).unwrap(), SAMPLE[..90]);
+    store.update(&own(), add("copy")).unwrap();
+    assert_eq!(store.find(&own()).unwrap().winners.len(), 1);
+}
+
+#[test]
+fn writers_at_the_same_time_lose_nothing_and_readers_see_no_half() {
+    let folder = tempfile::tempdir().unwrap();
+    thread::scope(|scope| {
+        for writer in 0..4 {
+            let mut store = Store::new(folder.path());
+            scope.spawn(move || {
+                for turn in 0..8 {
+                    store.update(&own(), add(&format!("{writer} {turn}"))).unwrap();
+                    assert!(store.find(&own()).is_some() && store.take_warnings().is_empty());
+                }
+            });
+        }
+    });
+    assert_eq!(Store::new(folder.path()).find(&own()).unwrap().winners.len(), 32);
+}
