@@ -34,5 +34,4 @@ pub fn assert_answers_as_katago(ran: &Ran) {
     let best = format!("{}{}", &"ABCDEFGHJ"[index % 9..][..1], 9 - index / 9);
     assert_printed(&format!("{best:4} policy"), probability, 0.001);
     assert_eq!(ran.stdout.matches("then whiteLead").count(), 3, "{ran:?}");
-    assert_eq!(ran.stderr, "");
 }

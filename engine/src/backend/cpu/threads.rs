@@ -50,7 +50,12 @@ impl Threads {
 impl Drop for Threads {
     /// Waits for them, since a library may be unloaded next.
     fn drop(&mut self) {
-        self.pool = None;
+        let Some(pool) = self.pool.take() else { return };
+        drop(pool);
         self.handles.drain(..).for_each(|handle| drop(handle.join()));
+        // Rayon's queues keep a record of each thread, which a leak checker reports until someone
+        // sweeps them. Sweeping registers the thread that does it, so the caller's is spared.
+        let sweeper = thread::Builder::new().spawn(|| crossbeam_epoch::pin().flush());
+        drop(sweeper.map(JoinHandle::join));
     }
 }
