@@ -15,7 +15,7 @@ const ENGINE: &str = r#"echo "engine $1" >>"$TURNS"
 case "$*" in *wrong*) echo "the answers are wrong" >&2; exit 1 ;; esac
 echo '{"device": "cpu", "precision": "fp16", "flops_per_evaluation": 1, "peak_flops": 800,
   "gemm": [{"m": 9, "n": 5, "k": 7, "flops_per_second": 2e9}],
-  "evals_per_second": '"$(grep -c "engine bench" "$TURNS")"'00}'"#;
+  "evals_per_second": '"$(grep -c "engine bench" "$TURNS")"'e2}'"#;
 
 const KATAGO: &str = r#"echo "Using OpenCL Device 0: $KATAGO_DEVICE (Vendor) OpenCL 3.0" >&2
 echo "OpenCL backend thread 0: FP16Storage true" >&2
