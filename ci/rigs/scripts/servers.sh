@@ -41,7 +41,11 @@ start_adbd() {
     local device=$RIG/device-$1 folder
     mkdir -p "$device"/{rig,data/local/tmp,tmp,root,dev,proc,sys} || return
     for folder in /usr /etc /bin /sbin /lib /lib64; do
-        [ ! -e "$folder" ] || lend "$folder" "$device$folder" || return
+        if [ -L "$folder" ]; then
+            cp -P "$folder" "$device$folder" || return # PoCL finds its headers by /lib/*/../../share
+        elif [ -e "$folder" ]; then
+            lend "$folder" "$device$folder" || return
+        fi
     done
     for folder in /dev /proc /sys; do mount --rbind "$folder" "$device$folder" || return; done
     lend "$SERVERS" "$device/servers" || return

@@ -34,8 +34,9 @@ impl Subject<'_> {
 impl<'a> Case<'a> {
     pub fn new(report: &'a Report, machine: &'a str) -> Self {
         let subject = |(driver, seen): (Option<&'a Driver>, &'a SeenDevice)| {
-            let mut listed = report.loaders.iter().flat_map(|loader| loader.session.devices());
-            let is_reachable = driver.is_some_and(is_phones) || listed.any(|it| it.is_same(seen));
+            let open = report.sessions().filter(|(driver, _)| driver.is_none_or(is_phones));
+            let mut listed = open.flat_map(|(_, session)| session.devices());
+            let is_reachable = listed.any(|it| it.is_same(seen));
             Subject { seen, driver, is_reachable }
         };
         let devices = report.devices().into_iter().map(subject).collect();

@@ -35,7 +35,7 @@ impl Diagnosis {
             let lacks = target.missing.iter().filter_map(|need| need.lines().next());
             let state = match target.ready {
                 true => format!("{GOOD}ready{GOOD:#}"),
-                false => format!("{WARN}needs{WARN:#} {}", Vec::from_iter(lacks).join("; ")),
+                false => format!("{WARN}not ready{WARN:#} ({})", Vec::from_iter(lacks).join("; ")),
             };
             match groups.iter_mut().find(|(known, _)| *known == state) {
                 Some((_, names)) => names.push(target.name),

@@ -31,6 +31,7 @@ pub(super) fn tell(event: &Event) {
 }
 
 pub fn work(task: &Task) {
+    restore_signals();
     let progress = Progress::default();
     let devices = open(task, &progress).map(|library| list(library, &progress)).unwrap_or_default();
     for (index, device) in devices.iter().enumerate() {
@@ -46,6 +47,17 @@ pub fn work(task: &Task) {
         }
     }
     progress.enter(Stage::Exit);
+}
+
+/// Rust's handlers for stack overflow would swallow a signal that a driver raises, and that ends
+/// every C program.
+#[allow(unsafe_code)]
+fn restore_signals() {
+    #[cfg(unix)]
+    for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        // SAFETY: it touches no memory, and the default action needs no handler.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
 }
 
 fn open(task: &Task, progress: &Progress) -> Option<Library> {

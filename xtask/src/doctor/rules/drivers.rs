@@ -7,7 +7,8 @@ use crate::finding::{Finding, Severity};
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     let report = case.report;
-    let phone_works = case.devices.iter().any(|it| it.driver.is_some_and(is_phones));
+    let phone_works =
+        report.drivers.iter().any(|it| is_phones(it) && it.session.devices().next().is_some());
     // A phone has several libraries under OpenCL's names, and only one need have OpenCL in it.
     let is_spare =
         |driver: &Driver| is_phones(driver) && phone_works && driver.session.death.is_none();

@@ -1,0 +1,160 @@
+//! `--from`, `--save`, `--explain` and `--target`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clforge_testkit::{run, workspace};
+use serde_json::{Value, json};
+
+use crate::world::{POCL, Said, World, clforge};
+
+fn from(file: &Path) -> Said {
+    Said::of(clforge().args(["doctor", "--json", "--from"]).arg(file))
+}
+
+fn pasted(text: impl AsRef<[u8]>) -> Said {
+    from(&World::empty().write("paste.txt", text))
+}
+
+/// Written by version 1 of the format, and never to be changed.
+fn sample() -> PathBuf {
+    workspace().join("xtask/tests/doctor/report-1.json")
+}
+
+#[test]
+fn a_report_of_the_first_version_still_gives_its_findings() {
+    let said = from(&sample());
+    said.finds("error[device-permission]", &["/dev/kfd", "sudo usermod -aG render"]);
+    assert_eq!(said.devices("status"), ["works"]);
+}
+
+#[test]
+fn a_report_survives_editors_and_bug_trackers() {
+    let text = fs::read_to_string(sample()).unwrap();
+    let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let sorted = serde_json::from_str::<Value>(&text).unwrap().to_string();
+    let quoted =
+        format!("It {{still}} fails:\n```json\n{text}```\nAny idea?").replace('\n', "\r\n");
+    let expected = from(&sample());
+    for variant in [utf16, sorted.into_bytes(), quoted.into_bytes()] {
+        assert_eq!(pasted(variant).json["findings"], expected.json["findings"]);
+    }
+}
+
+#[test]
+fn other_files_are_refused_by_name_with_the_reason() {
+    let (world, report) = (World::empty(), fs::read(sample()).unwrap());
+    for (contents, reason) in [
+        (&b"OpenGL vendor string: Mesa\n"[..], "neither a clforge report nor clinfo"),
+        (b"", "neither"),
+        (b"\x7fELF\x02\xff\xfe\0", "neither"),
+        (&report[..report.len() / 2], "cut short"),
+        (br#"{"clforge_report": 2}"#, "version 2"),
+        (br#"{"schema": 1, "findings": []}"#, "--save"),
+        (&vec![b' '; 9 << 20], "over 8 MiB"),
+    ] {
+        let file = world.write("sent in.txt", contents);
+        let ran = run(clforge().args(["doctor", "--json", "--from"]).arg(file)).exits(1);
+        let error = ran.json()["error"].to_string();
+        assert!(error.contains("sent in.txt") && error.contains(reason), "{error}");
+    }
+}
+
+#[test]
+fn a_paste_that_is_cut_short_is_not_taken_for_an_empty_machine() {
+    let head = "$ clinfo\nNumber of platforms 1\nPlatform Name rusticl\nPlatform Vendor Mesa\n";
+    pasted(head).only(&[]).finds("info[paste-incomplete]", &[]);
+    pasted(format!("{head}Platform Name rusticl\nNumber of devices 1\n")).only(&[]);
+    pasted(format!("{head}Platform Name rusticl\nNumber of devices 0\n"))
+        .only(&["rusticl-disabled"]);
+    pasted("Number of platforms 0\n").only(&["no-driver"]);
+    pasted("clinfo: error while loading shared libraries: libOpenCL.so.1: cannot open shared object file\n")
+        .only(&["no-loader"]);
+}
+
+#[test]
+fn no_damage_to_a_report_makes_a_rule_panic() {
+    fn damage(value: &mut Value, random: &mut fastrand::Rng) {
+        match value {
+            Value::Object(fields) => {
+                fields.retain(|key, _| key == "clforge_report" || random.u8(..8) > 0);
+                fields.values_mut().for_each(|field| damage(field, random));
+            }
+            Value::Array(items) => items.iter_mut().for_each(|item| damage(item, random)),
+            Value::Bool(flag) => *flag ^= random.u8(..4) == 0,
+            _ => {}
+        }
+    }
+    let (world, mut random) = (World::empty(), fastrand::Rng::with_seed(4));
+    for _ in 0..60 {
+        let mut report: Value = serde_json::from_slice(&fs::read(sample()).unwrap()).unwrap();
+        damage(&mut report, &mut random);
+        let file = world.write("damaged.json", report.to_string());
+        let ran = run(clforge().args(["doctor", "--from"]).arg(file));
+        assert!(matches!(ran.code, Some(0 | 1)), "{report}\n{}", ran.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_saved_report_gives_the_same_diagnosis_and_does_not_name_its_owner() {
+    let world = World::linux();
+    let home = world.path("people/kimberly");
+    world.icd("pocl", POCL);
+    world.icd("mine", home.join("lib/libcl.so"));
+    let world = world.env("HOME", &home).env("USER", "kimberly");
+    let world = world.env("CUDA_VISIBLE_DEVICES", "GPU-8932f937-d72c-4106-c12f-20bd9faed9f6");
+    let file = world.path("report.json");
+    let live = world.doctor_with(&[Path::new("--save"), &file]);
+    let text = fs::read_to_string(&file).unwrap();
+    assert!(!text.contains("kimberly") && !text.contains("8932f937"), "{text}");
+    let saved = from(&file);
+    saved.only(&["driver-removed", "no-gpu"]).finds("warning[driver-removed]", &["~/lib/libcl.so"]);
+    assert_eq!(saved.devices("local_mem_bytes"), live.devices("local_mem_bytes"));
+}
+
+#[test]
+fn a_page_is_found_by_id_or_number() {
+    let explain = |id| run(clforge().args(["doctor", "--explain", id]));
+    let page = explain("device-permission").success().says("/dev/kfd").stdout;
+    assert_eq!(explain("18").success().stdout, page);
+    explain("no-such-id").exits(2).says("device-permission");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn only_a_target_that_was_asked_about_is_an_error() {
+    let world = World::with_pocl().env("ANDROID_NDK_HOME", "/no/such/ndk");
+    let unasked = Said::of(world.command().args(["--json", "--timeout", "300"]));
+    let targets = unasked.only(&["no-gpu"]).json["targets"].as_array().unwrap();
+    let android = targets.iter().find(|target| target["name"] == "android-arm64").unwrap();
+    assert_eq!(android["ready"], false);
+    let asked = Said::of(world.command().args(["--json", "--target", "arm64-v8a"]));
+    asked
+        .only(&["target-not-ready"])
+        .finds("error[target-not-ready]", &["android-arm64", "/no/such/ndk"]);
+    assert_eq!(asked.json["devices"], json!([]));
+}
+
+mod with_data {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs the reference material"]
+    fn pastes_from_the_field_are_diagnosed() {
+        let read = |name| from(&clforge_testkit::data(&format!("field/clinfo/{name}.txt")));
+        let cut = read("gfx1030-first-20-lines");
+        cut.only(&[]).finds("info[paste-incomplete]", &[]);
+        assert_eq!(
+            (cut.devices("name"), cut.devices("local_mem_bytes")),
+            (vec![json!("gfx1030")], vec![Value::Null])
+        );
+        assert_eq!(read("h200-and-pocl").only(&[]).devices("name")[1], "NVIDIA H200");
+        let mali = read("mali-g72-pasted");
+        mali.only(&[]).finds("info[misleading-strings]", &["5 MHz"]);
+        assert_eq!(mali.devices("max_work_item_sizes"), [json!([384, 384, 384])]);
+        read("rocm-no-devices")
+            .only(&["platform-empty"])
+            .finds("error[platform-empty]", &["/dev/kfd"]);
+    }
+}

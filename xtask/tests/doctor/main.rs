@@ -1,0 +1,14 @@
+//! `clforge doctor` on real runtimes, on twins, and on folders that stand for other machines.
+//! Tests named `fault_NN_…` are the rows of `docs/faults.md`.
+#![cfg(target_os = "linux")]
+
+mod android;
+mod devices;
+mod files;
+mod linux;
+mod loading;
+mod machines;
+mod program;
+mod runtimes;
+mod table;
+mod world;
