@@ -62,8 +62,6 @@ impl Reader<'_> {
         let tokens = &mut self.tokens;
         let version: i64 = tokens.number("the model version")?;
         if !(8..=17).contains(&version) {
-            // A version that was cut after its first digit is not an old one.
-            tokens.word()?;
             let age = if version < 8 { "older" } else { "newer" };
             let kind = format!("KataGo model version {version}, {age} than versions 8 to 17, is");
             return Err(Cause::Unsupported(kind));

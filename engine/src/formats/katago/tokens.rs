@@ -23,12 +23,15 @@ pub struct Tokens<'a> {
     /// Whether a block of weights was binary.
     pub binary: bool,
     carriage_returns: bool,
+    /// Whether the file ended in the last word, which may then be part of another.
+    ended: bool,
 }
 
 impl<'a> Tokens<'a> {
     pub fn new(stream: Stream<'a>) -> Self {
         let (layer, tally) = ("header".to_owned(), Tally::default());
-        Self { stream, word: Vec::new(), layer, tally, binary: false, carriage_returns: false }
+        let (binary, carriage_returns, ended) = (false, false, false);
+        Self { stream, word: Vec::new(), layer, tally, binary, carriage_returns, ended }
     }
 
     pub fn layer(&self) -> &str {
@@ -42,6 +45,7 @@ impl<'a> Tokens<'a> {
     /// Explains an error by a cause that shows up in many ways.
     pub fn diagnose(&self, cause: Cause) -> Cause {
         match cause {
+            Cause::Damaged(_) | Cause::Unsupported(_) if self.ended => self.cut_short(),
             Cause::Damaged(problem) if self.binary && self.carriage_returns => {
                 Cause::Damaged(format!(
                     "{problem}; it has CRLF line ends, so a transfer as text probably spoiled its \
@@ -79,7 +83,8 @@ impl<'a> Tokens<'a> {
             let length = end.unwrap_or(bytes.len());
             self.word.extend_from_slice(&bytes[..length]);
             self.stream.consume(length);
-            if end.is_some() || length == 0 {
+            self.ended = end.is_none() && length == 0;
+            if end.is_some() || self.ended {
                 return Ok(());
             }
         }
@@ -92,12 +97,8 @@ impl<'a> Tokens<'a> {
     }
 
     /// The error for a last word that is not `expected`.
-    pub fn unexpected(&mut self, expected: &str) -> Cause {
-        match self.stream.fill_buf() {
-            Ok([]) => self.cut_short(),
-            Ok(_) => self.damaged(format!("expected {expected}, found `{}`", self.shown())),
-            Err(error) => error.into(),
-        }
+    pub fn unexpected(&self, expected: &str) -> Cause {
+        self.damaged(format!("expected {expected}, found `{}`", self.shown()))
     }
 
     pub fn word(&mut self) -> Result<String, Cause> {
