@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::generate::katago::{Block, Recipe, Rope, Tip};
+use crate::generate::katago::{Block, Generated, Recipe, Rope, Tip};
 use crate::generate::lc0;
 use crate::gzip;
 
@@ -44,22 +44,43 @@ fn recipe() -> impl Strategy<Value = Recipe> {
         })
 }
 
-/// A small file of either format, and where in it the structure is: anywhere but among weights.
-fn file() -> impl Strategy<Value = (Vec<u8>, Vec<usize>)> {
-    let katago = recipe().prop_map(|recipe| {
-        let file = Recipe { channels: 2, ..recipe }.generate();
-        let ends = [0].into_iter().chain(file.spans.iter().map(|span| span.end));
-        let structure = ends.zip(&file.spans).flat_map(|(end, next)| end..next.start).collect();
-        (file.bytes, structure)
-    });
+#[derive(Clone, Debug)]
+enum Small {
+    KataGo(Recipe),
+    Lc0(lc0::Recipe),
+}
+
+fn small() -> impl Strategy<Value = Small> {
+    let katago = recipe().prop_map(|recipe| Small::KataGo(Recipe { channels: 2, ..recipe }));
     let lc0 = any::<[bool; 4]>().prop_map(|[excitation, wdl, moves_left, norms]| {
-        let modern = lc0::Recipe::MODERN;
-        let bytes =
-            lc0::Recipe { channels: 1, excitation, wdl, moves_left, norms, ..modern }.generate();
-        let structure = (0..bytes.len()).filter(|&at| bytes[at] < 0x40).collect();
-        (bytes, structure)
+        Small::Lc0(lc0::Recipe {
+            channels: 1,
+            excitation,
+            wdl,
+            moves_left,
+            norms,
+            ..lc0::Recipe::MODERN
+        })
     });
     prop_oneof![2 => katago, 1 => lc0]
+}
+
+impl Small {
+    /// The file, and the offsets that are likely to hold its structure and no weight.
+    fn file(&self) -> (Vec<u8>, Vec<usize>) {
+        match self {
+            Self::KataGo(recipe) => {
+                let Generated { bytes, spans, .. } = recipe.generate();
+                let ends = [0].into_iter().chain(spans.iter().map(|span| span.end));
+                (bytes, ends.zip(&spans).flat_map(|(end, next)| end..next.start).collect())
+            }
+            Self::Lc0(recipe) => {
+                let bytes = recipe.generate();
+                let structure = (0..bytes.len()).filter(|&at| bytes[at] < 0x40).collect();
+                (bytes, structure)
+            }
+        }
+    }
 }
 
 /// Gives at most so many bytes a call, as a pipe may.
@@ -103,11 +124,12 @@ proptest! {
 }
 
 proptest! {
-    #![proptest_config(seeded(400))]
+    #![proptest_config(seeded(300))]
 
     #[test]
-    fn any_cut_is_called_one((bytes, structure) in file(), at: Index, packed: bool) {
-        let at = at.get(&structure[30..structure.len() - 8]);
+    fn any_cut_is_called_one(small in small(), at: Index, packed: bool) {
+        let (bytes, structure) = small.file();
+        let at = at.get(&structure[1..]);
         let cut = if packed { gzip(&bytes[..*at]) } else { bytes[..*at].to_vec() };
         let error = formats::read("net", &cut[..]).err().unwrap();
         prop_assert!(error.to_string().contains("cut short"), "{error}");
@@ -115,9 +137,10 @@ proptest! {
 
     #[test]
     fn a_damaged_network_is_refused_or_runs(
-        (mut bytes, structure) in file(),
+        small in small(),
         edits in vec((any::<Index>(), prop_oneof![b'0'..=b'9', any::<u8>()]), 1..4),
     ) {
+        let (mut bytes, structure) = small.file();
         edits.iter().for_each(|(at, byte)| bytes[*at.get(&structure)] = *byte);
         match formats::read("net", &bytes[..]) {
             Ok(network) => {

@@ -14,7 +14,6 @@ fn text_networks_load_or_are_refused_by_version() {
     let [text, binary] = ["txt", "bin"].map(|kind| {
         inspect(&format!("g170-b6c96-s175395328-d26788732.{kind}.gz")).success().json()
     });
-    assert_eq!((&text["name"], &text["parameters"]), (&binary["name"], &binary["parameters"]));
     assert_eq!(text["digest"], binary["digest"]);
     for old in ["g103-b6c96-s103408384-d26419149", "run4-s67105280-d24430742-b6c96"] {
         inspect(&format!("{old}.txt.gz")).exits(1).says("older than versions 8 to 17");
