@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use super::kernels::attention::{self, Attending};
 use super::kernels::convolution::{self, Convolution};
-use super::kernels::{Buffer, Pass, matrix, pointwise, winograd};
-use super::simd::Simd;
+use super::kernels::{Pass, matrix, pointwise, winograd};
+use super::simd::{Buffer, LINE, Simd};
 use crate::backend::{Logits, Sample};
 use crate::graph::{Graph, Op, Size, Slots, Tensor};
 
@@ -58,7 +58,7 @@ impl<S: Simd> Compiled<S> {
             Op::Attention(op) => attention::rotations_len(op, self.graph.board),
             _ => 0,
         };
-        len.next_multiple_of(super::simd::LINE)
+        len.next_multiple_of(LINE)
     }
 
     fn lay_out(&self, pass: Pass<S>, op: &Op, to: &mut [f32]) {

@@ -12,7 +12,7 @@ pub mod winograd;
 
 use rayon::prelude::*;
 
-use super::simd::{LINE, Simd};
+use super::simd::{Buffer, Simd};
 use crate::graph::Size;
 
 /// Rows in one piece of work: a multiple of a tile's, and few enough to stay in the cache.
@@ -44,29 +44,4 @@ impl<S: Simd> Pass<S> {
 /// Not generic, so that rayon's machinery is compiled once.
 fn on_every_thread(work: &(dyn Fn() + Sync)) {
     (0..rayon::current_num_threads()).into_par_iter().with_max_len(1).for_each(|_| work());
-}
-
-/// Floats that start at a cache line. It only ever grows.
-#[derive(Default)]
-pub struct Buffer(Vec<f32>);
-
-impl Buffer {
-    /// Its first `len` floats. They hold what they held, unless it had to grow.
-    pub fn first(&mut self, len: usize) -> &mut [f32] {
-        if self.0.len() < len + LINE {
-            self.0 = Vec::new();
-            self.0 = vec![0.0; len + LINE];
-        }
-        let start = self.start();
-        &mut self.0[start..start + len]
-    }
-
-    /// All of it, which is at least what was ever asked for.
-    pub fn floats(&self) -> &[f32] {
-        self.0.get(self.start()..).unwrap_or_default()
-    }
-
-    fn start(&self) -> usize {
-        self.0.as_ptr().addr().wrapping_neg() / size_of::<f32>() % LINE
-    }
 }

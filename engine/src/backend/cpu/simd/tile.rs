@@ -24,12 +24,11 @@ pub struct Tiles<'a> {
 impl Tiles<'_> {
     #[inline(always)]
     pub(super) fn multiply<S: Simd>(&mut self, simd: S) {
-        let most = S::STRIP / S::LANES;
         match self.columns / S::LANES {
             1 => self.with_vectors::<S, 1>(simd),
             2 => self.with_vectors::<S, 2>(simd),
-            3 if most >= 3 => self.with_vectors::<S, 3>(simd),
-            4 if most >= 4 => self.with_vectors::<S, 4>(simd),
+            3 if const { S::STRIP >= 3 * S::LANES } => self.with_vectors::<S, 3>(simd),
+            4 if const { S::STRIP >= 4 * S::LANES } => self.with_vectors::<S, 4>(simd),
             _ => unreachable!("a tile has {} columns", self.columns),
         }
     }
