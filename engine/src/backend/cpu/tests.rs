@@ -151,7 +151,7 @@ fn neither_the_batch_nor_threads_nor_kept_weights_change_a_bit() {
             samples.iter().flat_map(one).collect()
         };
         let expected = run(&*program);
-        assert!(!program.keep_weights(30_000, false), "the budget should hold only some");
+        assert!(!program.keep_weights(24_000, false), "the budget should hold only some");
         assert!(run(&*program) == expected);
         for len in [1, 0, 13, 2, 4] {
             assert!(threaded.run(Batch(&samples[..len])).unwrap() == expected[..len], "{len}");
