@@ -100,6 +100,8 @@ pub struct OpenCl {
     pub runpath: Vec<String>,
     /// Whether `library` is the static forwarding library.
     pub forwarder: bool,
+    /// Whether `library` is a real loader, which may need a newer C library than the floor.
+    pub loader: bool,
 }
 
 /// The commands and flags for one target. clforge's wrappers apply it to each call they get.
@@ -176,6 +178,9 @@ impl Plan {
         let mut flags: Vec<_> = folder.map(|folder| flag("-L", folder)).into_iter().collect();
         flags.extend(framework_dir.iter().map(|folder| flag("-F", folder)));
         flags.extend(runpath.iter().map(|folder| format!("-Wl,-rpath,{folder}")));
+        if self.opencl.loader && self.glibc.is_some() {
+            flags.push("-Wl,--allow-shlib-undefined".to_owned());
+        }
         flags
     }
 

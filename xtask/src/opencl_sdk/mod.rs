@@ -19,7 +19,6 @@ use clforge_targets::{OpenCl, Plan, Target};
 pub use includes::is_included_by;
 
 use self::prefix::Prefix;
-use self::search::Found;
 use crate::build::Options;
 use crate::cache::Cache;
 use crate::discover::{Fact, Host};
@@ -56,9 +55,12 @@ pub fn search(target: &Target, options: &Options, macos_sdk: Option<&Path>) -> R
     };
     let found = search::search(target, &options.opencl, &surroundings)?;
     let prefix = Prefix::plan(cache, target, options, &found)?;
-    let facts = prefix.explain(&found);
-    let Found { runpath, notes, .. } = found;
-    Ok(Sdk { opencl: OpenCl { runpath, ..prefix.opencl() }, facts, notes, prefix })
+    Ok(Sdk {
+        opencl: prefix.opencl(&found),
+        facts: prefix.explain(&found),
+        notes: found.notes,
+        prefix,
+    })
 }
 
 impl Sdk {

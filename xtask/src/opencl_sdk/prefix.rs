@@ -83,14 +83,16 @@ impl Prefix {
         Ok(Self { cache, entry, target, options, headers, library, has_framework })
     }
 
-    pub fn opencl(&self) -> OpenCl {
+    pub fn opencl(&self, found: &Found) -> OpenCl {
+        let forwarder = matches!(self.library, Library::Forwarder);
         let root = self.cache.path(&self.entry);
         OpenCl {
             include_dir: (!matches!(self.headers, Headers::Absent)).then(|| root.join("include")),
             library: self.library_name().map(|name| root.join("lib").join(name)),
             framework_dir: self.has_framework.then(|| root.join(FRAMEWORKS)),
-            runpath: Vec::new(),
-            forwarder: matches!(self.library, Library::Forwarder),
+            runpath: found.runpath.clone(),
+            forwarder,
+            loader: !forwarder && found.library.value.is_some(),
         }
     }
 

@@ -51,6 +51,10 @@ fn fault_07_one_phones_driver_or_a_link_stub_is_packed() {
     let packed = "jniLibs/arm64-v8a/libOpenCL.so";
     fs::copy(shop.opencl(""), shop.path(packed)).unwrap();
     finds(&shop.path("jniLibs"), "", "error opencl-shipped").says("link stub");
+    let target = clforge_targets::Target::find("android-arm64").unwrap();
+    let generated = clforge_targets::opencl_stub(target, &["clGetPlatformIDs"]).unwrap();
+    fs::write(shop.path(packed), generated).unwrap();
+    finds(&shop.path("jniLibs"), "", "error opencl-shipped, error link-stub");
     shop.stand_in("libcutils.so", "property_get", "");
     shop.library(packed, &calls("property_get"), "-lcutils");
     finds(&shop.path("jniLibs"), "", "error opencl-shipped, error library-not-shipped")

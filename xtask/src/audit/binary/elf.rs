@@ -1,4 +1,4 @@
-//! ELF, read through its program headers alone.
+//! ELF, read through its program headers wherever it has them.
 
 use std::collections::BTreeMap;
 
@@ -31,6 +31,9 @@ pub fn parse<Elf: FileHeader<Endian = Endianness>>(
     }
     binary.position_independent = kind == Kind::Library;
     let segments = header.program_headers(endian, data)?;
+    if segments.is_empty() {
+        return read_stub(header, data, &mut binary, names).map(|()| binary);
+    }
     let mut image = Image::<Elf> { endian, data, segments, dynamic: &[] };
     for segment in segments {
         image.read_segment(segment, &mut binary, names)?;
@@ -45,6 +48,27 @@ pub fn parse<Elf: FileHeader<Endian = Endianness>>(
         binary.kind = Kind::Executable;
     }
     Ok(binary)
+}
+
+/// A library that is meant only for a linker has sections and no segments.
+fn read_stub<Elf: FileHeader<Endian = Endianness>>(
+    header: &Elf,
+    data: &[u8],
+    binary: &mut Binary,
+    names: &mut Names,
+) -> Result<()> {
+    let endian = header.endian()?;
+    let sections = header.sections(endian, data)?;
+    let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM)?;
+    ensure!(!symbols.is_empty(), "it has no loadable segment");
+    for symbol in symbols.iter().filter(|it| !it.is_local() && !it.is_undefined(endian)) {
+        binary.exports.insert(names.text(symbol.name(endian, symbols.strings())?)?);
+    }
+    let entries = sections.dynamic(endian, data)?.map_or(&[][..], |(entries, _)| entries);
+    if let Some(entry) = entries.iter().find(|entry| entry.tag(endian) == elf::DT_SONAME) {
+        binary.name = Some(names.text(string_at(symbols.strings(), entry.val(endian))?)?);
+    }
+    Ok(())
 }
 
 fn machine(machine: elf::Machine, is_64_bit: bool) -> (Arch, String) {

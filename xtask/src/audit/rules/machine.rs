@@ -94,6 +94,17 @@ pub fn interpreter(subject: &Subject) -> Option<Finding> {
     })
 }
 
+pub fn link_stub(subject: &Subject) -> Option<Finding> {
+    let binary = subject.binary;
+    let is_linked_elf = binary.format == Format::Elf && binary.kind != Kind::Objects;
+    (is_linked_elf && binary.load_alignment.is_none()).then(|| {
+        subject
+            .finding("link-stub", Severity::Error, "is only for a linker to read")
+            .evidence("it has symbols, and no segment that a loader could map")
+            .fix("Link against it, and do not ship it.")
+    })
+}
+
 pub fn signature(subject: &Subject) -> Option<Finding> {
     let binary = subject.binary;
     let is_arm = binary.arch == Arch::Arm64;

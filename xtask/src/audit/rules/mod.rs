@@ -85,6 +85,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     }
     let rules = [
         machine::interpreter,
+        machine::link_stub,
         machine::signature,
         android::page_alignment,
         android::position_independence,

@@ -122,12 +122,25 @@ fn androids_packager_accepts_the_manifest_with_every_driver_optional() {
             .success()
     };
     let framework = "/usr/share/android-framework-res/framework-res.apk";
-    aapt(&format!("link --manifest AndroidManifest.xml -I {framework} -o app.apk"));
-    let mut badging =
-        aapt("dump badging app.apk").says("name='local.native_'").says("dkVersion:'24'");
-    let candidates = clforge_opencl::System::Android32.candidates();
-    for name in candidates.iter().filter(|name| !name.contains('/')) {
-        badging = badging.says(&format!("uses-native-library-not-required:'{name}'"));
+    // Debian's aapt2 is older than the element, though its attributes are those of any other.
+    let linked = aapt(&format!(
+        "link --warn-manifest-validation --manifest AndroidManifest.xml -I {framework} -o app.apk"
+    ));
+    assert!(
+        linked
+            .stderr
+            .lines()
+            .all(|line| line.contains("<uses-native-library> found in <manifest><application>"))
+    );
+    aapt("dump badging app.apk").says("name='local.native_'").says("dkVersion:'24'");
+    let tree = aapt("dump xmltree --file AndroidManifest.xml app.apk").stdout;
+    let declared: Vec<_> = tree.split("E: uses-native-library").skip(1).collect();
+    let mut names = clforge_opencl::System::Android32.candidates();
+    names.retain(|name| !name.contains('/'));
+    assert_eq!(declared.len(), names.len());
+    for (element, name) in declared.iter().zip(names) {
+        assert!(element.contains(&format!("name(0x01010003)=\"{name}\"")), "{tree}");
+        assert!(element.contains("required(0x0101028e)=false"), "{tree}");
     }
 }
 

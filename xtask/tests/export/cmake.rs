@@ -1,0 +1,137 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clforge_targets::Target;
+use clforge_testkit::{Ran, run, tool, write};
+
+use crate::{audited, clforge, export, needs_opencl, project, scratch};
+
+/// Configures `source` into `folder/build`.
+fn configure(source: &Path, folder: &Path, definitions: &[(&str, &Path)]) -> Ran {
+    let mut command = Command::new(tool("cmake"));
+    command.args(["-G", "Ninja", "-S"]).arg(source).arg("-B").arg(folder.join("build"));
+    command.args(definitions.iter().map(|(name, value)| format!("-D{name}={}", value.display())));
+    run(&mut command)
+}
+
+fn install(folder: &Path) -> PathBuf {
+    let cmake =
+        |arguments: &[&str]| run(Command::new(tool("cmake")).args(arguments).current_dir(folder));
+    cmake(&["--build", "build"]).success();
+    cmake(&["--install", "build", "--prefix", "installed"]).success();
+    folder.join("installed")
+}
+
+fn build(arguments: &str, folder: &Path) -> PathBuf {
+    let file = folder.join("toolchain.cmake");
+    export(&format!("--format cmake {arguments}"), &file);
+    configure(&project(), folder, &[("CMAKE_TOOLCHAIN_FILE", &file)]).success();
+    install(folder)
+}
+
+#[test]
+#[ignore = "needs CMake, and provisions each target's compiler"]
+fn a_freestanding_project_finds_opencl_and_links_for_every_target() {
+    for target in Target::all() {
+        let (folder, arguments) = (scratch(), format!("--target {target}"));
+        let installed = build(&arguments, folder.path());
+        let binaries = audited(&installed, &arguments, &["opencl-linked"]);
+        assert!(binaries.len() == 3 && binaries.iter().all(needs_opencl), "{target}: {binaries:?}");
+        audited(&folder.path().join("build/platforms"), &arguments, &["opencl-linked"]);
+    }
+}
+
+#[test]
+#[ignore = "needs CMake and a driver, and provisions a compiler"]
+fn the_forwarder_takes_the_librarys_place_and_a_new_plan_takes_effect() {
+    let folder = scratch();
+    let installed = build("--target android-arm64 --platform 24", folder.path());
+    assert!(audited(&installed, "", &["opencl-linked"]).iter().all(needs_opencl));
+    build("--target android-arm64 --platform 28 --forwarder", folder.path());
+    assert_eq!(audited(&installed.join("bin/platforms"), "", &[])[0]["api_level"], 28);
+
+    let folder = scratch();
+    let program = build("--target linux-x86_64 --forwarder", folder.path()).join("bin/platforms");
+    assert!(!needs_opencl(&audited(&program, "--target linux-x86_64", &[])[0]));
+    if cfg!(target_arch = "x86_64") {
+        run(&mut Command::new(&program)).success();
+        run(Command::new(&program).env("CLFORGE_OPENCL_LIBRARY", "absent.so")).exits(3);
+    }
+}
+
+/// As Gradle's does, it brings its own compiler and confines searches to its own root.
+fn foreign_toolchain(folder: &Path, target: &str) -> PathBuf {
+    let tools =
+        &run(&mut clforge(&format!("env --json --target {target}"))).success().json()["tools"];
+    let compiler = format!("exec '{}' \"$@\"", tools["cc"].as_str().unwrap());
+    let compiler = clforge_testkit::fake_program(folder.join("foreign-cc"), &compiler);
+    let text = format!(
+        "set(CMAKE_SYSTEM_NAME Android)\nset(CMAKE_SYSTEM_VERSION 1)\nset(CMAKE_C_COMPILER {compiler:?})
+         list(APPEND CMAKE_FIND_ROOT_PATH {folder:?})
+         set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)\nset(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)\n"
+    );
+    write(folder.join("foreign.cmake"), text)
+}
+
+#[test]
+#[ignore = "needs CMake, and provisions a compiler"]
+fn one_file_serves_each_abi_under_another_toolchain_file() {
+    let folder = scratch();
+    let file = folder.path().join("opencl.cmake");
+    export("--format cmake --target android", &file);
+    let under_foreign = |abi: &str, target, included: &Path| {
+        let own = folder.path().join(abi);
+        let toolchain = foreign_toolchain(&own, target);
+        let definitions = [
+            ("CMAKE_TOOLCHAIN_FILE", &*toolchain),
+            ("CMAKE_PROJECT_INCLUDE", included),
+            ("ANDROID_ABI", Path::new(abi)),
+        ];
+        configure(&project(), &own, &definitions)
+    };
+    let nothing = write(folder.path().join("empty.cmake"), "");
+    under_foreign("without", "android-arm64", &nothing).exits(1).says("Could NOT find OpenCL");
+    for abi in ["arm64-v8a", "armeabi-v7a"] {
+        under_foreign(abi, abi, &file).success().says("foreign-cc");
+        audited(&install(&folder.path().join(abi)), &format!("--target {abi}"), &["opencl-linked"]);
+    }
+    under_foreign("x86_64", "android-x86_64", &file).exits(1).says("abiFilters");
+}
+
+#[test]
+#[ignore = "needs CMake, and provisions a compiler"]
+fn cxx_for_android_says_how_to_get_an_ndk() {
+    let folder = scratch();
+    let file = folder.path().join("toolchain.cmake");
+    let mut command = clforge("env --format cmake --target android-arm64 --output");
+    for name in ["NDK_HOME", "NDK_ROOT", "NDK_PATH", "NDK_LATEST_HOME", "HOME", "SDK_ROOT"] {
+        command.env_remove(format!("ANDROID_{name}"));
+    }
+    run(command.arg(&file)).success();
+    write(folder.path().join("CMakeLists.txt"), "project(uses CXX)\nadd_executable(uses uses.cc)");
+    write(folder.path().join("uses.cc"), "#include <vector>\nint main() {}");
+    let ran = configure(folder.path(), folder.path(), &[("CMAKE_TOOLCHAIN_FILE", &file)]);
+    ran.exits(1).says("sdkmanager");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs CLBlast's source and CMake"]
+    fn clblast_builds_for_linux_arm64() {
+        let folder = scratch();
+        let file = folder.path().join("toolchain.cmake");
+        export("--format cmake --target linux-arm64", &file);
+        let definitions = [
+            ("CMAKE_TOOLCHAIN_FILE", &*file),
+            ("TUNERS", Path::new("OFF")),
+            // Unoptimised, it compiles sooner.
+            ("CMAKE_BUILD_TYPE", Path::new("None")),
+        ];
+        configure(&clforge_testkit::provisioned("clblast"), folder.path(), &definitions).success();
+        let library = install(folder.path()).join("lib/libclblast.so");
+        let binaries = audited(&library, "--target linux-arm64", &["opencl-linked"]);
+        assert!(binaries[0]["machine"] == "arm64" && needs_opencl(&binaries[0]), "{binaries:?}");
+    }
+}
