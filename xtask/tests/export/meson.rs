@@ -12,7 +12,7 @@ fn meson_finds_opencl_and_links_for_each_family() {
         export(&format!("--format meson {arguments}"), &folder.path().join("machine.ini"));
         let option = if target == "host" { "--native-file" } else { "--cross-file" };
         let mut setup = Command::new(tool("meson"));
-        setup.args(["setup", option, "machine.ini", "build", "--prefix=/"]).arg(project());
+        setup.args(["setup", "--prefix=/", option, "machine.ini", "build"]).arg(project());
         run(setup.current_dir(&folder)).success().says("dependency opencl found: YES 3.0");
         let install = ["install", "-C", "build", "--destdir", "../installed"];
         run(Command::new(tool("meson")).args(install).current_dir(&folder)).success();
