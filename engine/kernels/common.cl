@@ -23,16 +23,33 @@ typedef JOIN(float, VW) floatV;
 #if HALF
 #define stored half
 #define load1(p) vload_half(0, p)
-#define loadN(n, p) JOIN(vloada_half, n)(0, p)
 #define store1(p, v) vstore_half(v, 0, p)
-#define storeN(n, p, v) JOIN(vstorea_half, n)(v, 0, p)
+// Vectors move as whole words, and are converted in registers: NVIDIA's vloada_half and
+// vstorea_half go to memory once for each value.
+#define PACKED(n, words)                                                                           \
+    typedef words packed##n;                                                                       \
+    INLINE float##n unpack##n(words bits) { return vload_half##n(0, (const half*)&bits); }         \
+    INLINE words pack##n(float##n value) {                                                         \
+        words bits;                                                                                \
+        vstore_half##n(value, 0, (half*)&bits);                                                    \
+        return bits;                                                                               \
+    }
+PACKED(2, ushort2)
+PACKED(4, uint2)
+PACKED(8, uint4)
+#define fetchN(n, p) (*(__global const JOIN(packed, n)*)(p))
+#define loadN(n, p) JOIN(unpack, n)(fetchN(n, p))
+#define storeN(n, p, v) (*(__global JOIN(packed, n)*)(p) = JOIN(pack, n)(v))
 // Rounding to 16 bits hides the error of the fast functions.
 #define exponential native_exp
 #define quotient native_divide
 #else
 #define stored float
 #define load1(p) (*(p))
-#define loadN(n, p) (*(__global const JOIN(float, n)*)(p))
+typedef float4 packed4;
+#define unpack4(bits) (bits)
+#define fetchN(n, p) (*(__global const JOIN(float, n)*)(p))
+#define loadN fetchN
 #define store1(p, v) (*(p) = (v))
 #define storeN(n, p, v) (*(__global JOIN(float, n)*)(p) = (v))
 #define exponential exp

@@ -1,4 +1,5 @@
-// A matrix product through local memory, for GPUs that have it on the chip. VW is 4.
+// A matrix product through local memory, for GPUs that have it on the chip. VW is 4, and GM
+// is even.
 //
 // A work-group of GM by GN work-items takes KT of the depth at a time, and fetches the next slice
 // into registers while it works on this one. A work-item sums TM rows by TN vectors, in blocks of
@@ -24,7 +25,8 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
     const int lane = get_local_id(0), product = get_group_id(2);
     const int first_row = get_group_id(0) * TILE_ROWS, first_column = get_group_id(1) * TILE_COLUMNS;
     const int panel_length = size * size * depth * 8, reach = size / 2;
-    const int own_row = lane / GN, own_column = lane % GN;
+    // Four neighbours take 2 by 2 blocks, so that each read of local memory serves two of them.
+    const int own_row = lane / (2 * GN) * 2 + lane % 2, own_column = lane / 2 % GN;
     output += product * rows * columns;
 
     const int left_k = lane % (KT / 4) * 4;
@@ -36,7 +38,9 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
         const int column = min(first_column + vector % RIGHT_LINE * 4, columns - 4);
         panels[n] = (product * columns + column) / 8 * panel_length + vector / RIGHT_LINE * 8 + column % 8;
     }
-    float4 sums[TM][TN], next_left[LEFT_SHARE], next_right[RIGHT_SHARE];
+    // Unpacking a slice would wait for it, so that is left until after the arithmetic.
+    packed4 next_left[LEFT_SHARE], next_right[RIGHT_SHARE];
+    float4 sums[TM][TN];
     EACH(i, TM) EACH(j, TN) sums[i][j] = 0.0f;
 
     // Each turn fetches slice `step` and sums the slice before it.
@@ -53,10 +57,10 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
                 }
             }
             EACH(n, LEFT_SHARE) {
-                next_left[n] = loadV(input + (k + left_k < depth ? sources[n] + k + left_k : zeros));
+                next_left[n] = fetchN(4, input + (k + left_k < depth ? sources[n] + k + left_k : zeros));
             }
             EACH(n, RIGHT_SHARE) if (HAS_VECTOR(n, RIGHT_VECTORS)) {
-                next_right[n] = loadV(weights + panels[n] + (tap * depth + k) * 8);
+                next_right[n] = fetchN(4, weights + panels[n] + (tap * depth + k) * 8);
             }
             k += KT;
             if (k >= depth) k = 0, tap++;
@@ -81,13 +85,14 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
         EACH(n, LEFT_SHARE) if (HAS_VECTOR(n, LEFT_VECTORS)) {
             __local float* to = (__local float*)(left[step & 1] + left_k * LEFT_LINE);
             to += (lane + n * LANES) / (KT / 4);
-            to[0] = next_left[n].x;
-            to[4 * LEFT_LINE] = next_left[n].y;
-            to[8 * LEFT_LINE] = next_left[n].z;
-            to[12 * LEFT_LINE] = next_left[n].w;
+            const float4 values = unpack4(next_left[n]);
+            to[0] = values.x;
+            to[4 * LEFT_LINE] = values.y;
+            to[8 * LEFT_LINE] = values.z;
+            to[12 * LEFT_LINE] = values.w;
         }
         EACH(n, RIGHT_SHARE) if (HAS_VECTOR(n, RIGHT_VECTORS)) {
-            right[step & 1][lane + n * LANES] = next_right[n];
+            right[step & 1][lane + n * LANES] = unpack4(next_right[n]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }

@@ -38,13 +38,6 @@ INLINE uint pack_halves(float low, float high) {
     return packed;
 }
 
-INLINE float2 unpack_halves(uint packed) {
-    float low, high;
-    asm("{ .reg .b16 l, h; mov.b32 {l, h}, %2; cvt.f32.f16 %0, l; cvt.f32.f16 %1, h; }"
-        : "=f"(low), "=f"(high) : "r"(packed));
-    return (float2)(low, high);
-}
-
 INLINE float power_of_two(float x) {
     float power;
     asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
@@ -57,22 +50,3 @@ INLINE float exchange(float value, int mask) {
     asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(mask));
     return other;
 }
-
-// Vectors of halves move as one word, whatever the driver's own functions would do.
-INLINE float8 load_halves8(__global const half* from) {
-    const uint4 words = *(__global const uint4*)from;
-    return (float8)(unpack_halves(words.x), unpack_halves(words.y), unpack_halves(words.z),
-                    unpack_halves(words.w));
-}
-
-INLINE uint2 pack_halves4(float4 value) {
-    return (uint2)(pack_halves(value.x, value.y), pack_halves(value.z, value.w));
-}
-
-#define store_halves4(to, value) (*(__global uint2*)(to) = pack_halves4(value))
-#define store_halves8(to, value)                                                                   \
-    (*(__global uint4*)(to) = (uint4)(pack_halves4((value).lo), pack_halves4((value).hi)))
-#undef loadN
-#undef storeN
-#define loadN(n, p) JOIN(load_halves, n)(p)
-#define storeN(n, p, v) JOIN(store_halves, n)(p, v)
