@@ -25,7 +25,7 @@ use crate::{Error, Model, Options};
 /// them in [`Options::cache_dir`], where every later [`Evaluator`](crate::Evaluator) finds them.
 /// Returns the file that holds them, which [`import_tuning`] takes.
 ///
-/// No candidate starts once `budget` is spent. `None` is 8 s on a desktop GPU and 60 s elsewhere.
+/// No candidate starts once `budget` is spent. `None` is 6 s on a desktop GPU and 60 s elsewhere.
 ///
 /// `progress` is called on the caller's thread before each candidate, with the part of the work
 /// that is done, from 0 to 1, and the step in hand. Returning `false` ends the call with

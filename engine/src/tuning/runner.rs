@@ -1,8 +1,8 @@
 //! Trying one candidate: building it, checking its answer, and only then timing it.
 
-use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::{env, io};
 
 use clforge_tune::{Job, Outcome, Reason, Runner, sample};
 
@@ -16,6 +16,8 @@ use crate::backend::select::{Settings, Watched};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::graph::Size;
 
+/// Tells a worker the key of its tuner's device, lest it measure another.
+pub(super) const DEVICE_VARIABLE: &str = "CLFORGE_ENGINE_WORKER_DEVICE";
 /// Seconds that one launch may be expected to take. Watchdogs wake at about two.
 const LONGEST_LAUNCH: f64 = 0.5;
 /// Seconds that one timing should last, so that starting and stopping it count for little.
@@ -147,8 +149,14 @@ pub fn in_process(device: &Device, options: &Options, settings: &Settings) -> im
 /// Makes this process a tuner's worker for the device that `options` select, until its standard
 /// input closes.
 pub fn serve(options: Options) -> io::Result<()> {
+    let wanted = env::var(DEVICE_VARIABLE).ok();
+    let same =
+        move |device: &Device| wanted.as_ref().is_none_or(|key| *key == device.key().file_stem());
+    let missing =
+        || Failure::new(Reason::Unsupported, "the worker does not see the tuner's device");
     clforge_tune::serve(move || Direct {
-        device: Device::ranked(options.device.as_deref()).map(|mut devices| devices.remove(0)),
+        device: Device::ranked(options.device.as_deref())
+            .and_then(|devices| devices.into_iter().find(same).ok_or_else(missing)),
         cache: options.cache_dir,
         pulse: Pulse::default(),
         trial: None,

@@ -83,14 +83,16 @@ impl<'a> Tuner<'a> {
             tasks::for_graph(&network.graph, device, choices, usual.unwrap_or(&self.batches))?;
         let worker = self.worker.and_then(|command| {
             let warn = |error| tuned.warnings.push(format!("tuning without a worker: {error}"));
-            Worker::start(command(), settings.deadline).map_err(warn).ok()
+            let mut command = command();
+            command.env(runner::DEVICE_VARIABLE, device.key().file_stem());
+            Worker::start(command, settings.deadline).map_err(warn).ok()
         });
         let has_worker = worker.is_some();
         let mut runner: Box<dyn Runner> = match worker {
             Some(worker) => Box::new(worker),
             None => Box::new(runner::in_process(device, self.options, settings)),
         };
-        let usual = Duration::from_secs(if device.class() == Class::Desktop { 8 } else { 60 });
+        let usual = Duration::from_secs(if device.class() == Class::Desktop { 6 } else { 60 });
         let search = Search {
             budget: self.budget.unwrap_or(usual),
             most_candidates: self.most_candidates,

@@ -18,8 +18,11 @@ fn engine(cache: &Path, args: &[&str]) -> Command {
 
 /// One position on the embedded network.
 fn eval(cache: &Path, options: &[&str]) -> Command {
-    let mut command = engine(cache, &["eval", "--json", "--model", "network.bin", "--sgf", "game.sgf"]);
-    command.args(options).current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/formats/embedded"));
+    let mut command =
+        engine(cache, &["eval", "--json", "--model", "network.bin", "--sgf", "game.sgf"]);
+    command
+        .args(options)
+        .current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/formats/embedded"));
     command
 }
 

@@ -10,7 +10,10 @@ use crate::engine;
 fn under_oclgrind(mut command: Command) -> Command {
     let prefix = tool("oclgrind").canonicalize().unwrap().ancestors().nth(2).map(Path::to_owned);
     command.env("CLFORGE_OPENCL_LIBRARY", prefix.unwrap().join("lib/oclgrind/liboclgrind-rt.so"));
-    command.envs(["DATA_RACES", "UNIFORM_WRITES", "CHECK_API"].map(|check| (format!("OCLGRIND_{check}"), "1")));
+    command.envs(
+        ["DATA_RACES", "UNIFORM_WRITES", "CHECK_API"]
+            .map(|check| (format!("OCLGRIND_{check}"), "1")),
+    );
     command.env("OCLGRIND_MAX_ERRORS", "5").env("CLFORGE_DRIVER_DEADLINE", "3600");
     command
 }
@@ -18,9 +21,12 @@ fn under_oclgrind(mut command: Command) -> Command {
 /// What Oclgrind reports, with `options` for its compiler.
 fn findings(precision: &str, options: &str) -> String {
     let cache = tempfile::tempdir().unwrap();
-    let selftest = engine(cache.path(), &["selftest", "known-answer", "--json", "--precision", precision]);
+    let selftest =
+        engine(cache.path(), &["selftest", "known-answer", "--json", "--precision", precision]);
     // Oclgrind 21.10 lacks the intrinsic that LLVM leaves where it inlines `restrict` parameters.
-    let ran = run(under_oclgrind(selftest).env("OCLGRIND_BUILD_OPTIONS", format!("-Drestrict= {options}")));
+    let ran =
+        run(under_oclgrind(selftest)
+            .env("OCLGRIND_BUILD_OPTIONS", format!("-Drestrict= {options}")));
     assert_eq!(ran.json()["device"], "Oclgrind Simulator");
     ran.stderr
 }

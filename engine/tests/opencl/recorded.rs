@@ -17,7 +17,8 @@ mod with_data {
     fn agrees(network: &str, kernels: &str, precision: &str, stride: usize) {
         let (model, cache) = (data(&format!("nets/{network}")), tempfile::tempdir().unwrap());
         if kernels == "tuned" {
-            let mut tune = engine(cache.path(), &["tune", "--seconds", "6", "--precision", precision]);
+            let mut tune =
+                engine(cache.path(), &["tune", "--seconds", "6", "--precision", precision]);
             run(tune.arg("--model").arg(&model)).success();
         }
         let cache = cache.path().to_str().unwrap();
@@ -61,7 +62,9 @@ mod with_data {
         #[test]
         #[ignore = "needs the reference material and an OpenCL driver"]
         fn a_sample_in_fp16() {
-            [B6C96, OTHERS[1], OTHERS[2]].iter().for_each(|network| agrees(network, "default", "fp16", 12));
+            [B6C96, OTHERS[1], OTHERS[2]]
+                .iter()
+                .for_each(|network| agrees(network, "default", "fp16", 12));
         }
     }
 }

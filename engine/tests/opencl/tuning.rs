@@ -24,7 +24,10 @@ fn an_exported_file_is_imported_without_a_driver_and_then_used() {
     assert_eq!(run(&mut eval(&there, OPENCL)).success().json()["kernels"], "default fp32");
     run(without_a_driver(engine(&there, &["tune", "--import"])).arg(&file)).success();
     assert_eq!(run(&mut eval(&there, OPENCL)).success().json()["kernels"], "tuned fp32");
-    assert_eq!(run(eval(&there, OPENCL).arg("--untuned")).success().json()["kernels"], "default fp32");
+    assert_eq!(
+        run(eval(&there, OPENCL).arg("--untuned")).success().json()["kernels"],
+        "default fp32"
+    );
 
     fs::write(tuned["file"].as_str().unwrap(), "{").unwrap();
     let answer = run(&mut eval(&here, OPENCL)).success().says("set aside").json();
@@ -47,7 +50,9 @@ fn what_is_not_a_tuning_file_is_refused_by_name() {
     let file = write(folder.path().join("page.html"), "<html>");
     let ran = run(engine(folder.path(), &["tune", "--import"]).arg(file));
     ran.exits(1).says("page.html: not a tuning file");
-    assert!(import_tuning(b"{}", &Options::default()).unwrap_err().to_string().contains("cache folder"));
+    assert!(
+        import_tuning(b"{}", &Options::default()).unwrap_err().to_string().contains("cache folder")
+    );
 }
 
 #[test]
@@ -57,14 +62,16 @@ fn the_library_reports_progress_cancels_and_resumes() {
     let model = Model::from_bytes(embedded::NETWORK).unwrap();
     let caching_in = |name: &str| {
         let mut options = Options::default();
-        (options.backend, options.cache_dir) = (Some(BackendKind::OpenCl), Some(folder.path().join(name)));
+        (options.backend, options.cache_dir) =
+            (Some(BackendKind::OpenCl), Some(folder.path().join(name)));
         options
     };
     let mut steps = Vec::new();
-    let cancelled = tune(&model, &caching_in("here"), Some(Duration::from_secs(3600)), |done, step| {
-        steps.push((done, step.to_owned()));
-        steps.len() < 2
-    });
+    let cancelled =
+        tune(&model, &caching_in("here"), Some(Duration::from_secs(3600)), |done, step| {
+            steps.push((done, step.to_owned()));
+            steps.len() < 2
+        });
     assert_eq!(cancelled, Err(Error::Cancelled));
     assert!(steps[0].0 < steps[1].0 && steps[0].1.starts_with("3x3"), "{steps:?}");
 
@@ -75,5 +82,11 @@ fn the_library_reports_progress_cancels_and_resumes() {
     });
     assert!(fractions[0] > steps[0].0 && fractions.ends_with(&[1.0]), "{fractions:?}");
     import_tuning(&fs::read(file.unwrap()).unwrap(), &caching_in("there")).unwrap();
-    assert!(Evaluator::new(&model, &caching_in("there")).unwrap().kernels().unwrap().starts_with("tuned"));
+    assert!(
+        Evaluator::new(&model, &caching_in("there"))
+            .unwrap()
+            .kernels()
+            .unwrap()
+            .starts_with("tuned")
+    );
 }

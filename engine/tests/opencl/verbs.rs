@@ -14,7 +14,10 @@ fn statuses(document: &Value) -> Vec<&str> {
 fn with_no_driver_the_cpu_computes_and_the_other_checks_are_skipped() {
     let cache = tempfile::tempdir().unwrap();
     let verb = |args| run(&mut without_a_driver(engine(cache.path(), args)));
-    assert_eq!(verb(&["devices", "--json"]).success().says("no-such-driver").json()["devices"], json!([]));
+    assert_eq!(
+        verb(&["devices", "--json"]).success().says("no-such-driver").json()["devices"],
+        json!([])
+    );
     let checked = verb(&["selftest", "--json"]).success().json();
     assert_eq!(statuses(&checked), [&["pass"; 2][..], &["skip"; 6]].concat());
     verb(&["selftest", "--skip-status", "77"]).exits(77);
@@ -29,7 +32,8 @@ fn with_no_driver_the_cpu_computes_and_the_other_checks_are_skipped() {
 #[test]
 fn a_digest_that_differs_fails_the_model_load() {
     let cache = tempfile::tempdir().unwrap();
-    let ran = run(&mut engine(cache.path(), &["selftest", "model-load", "--digest", "1f", "--json"]));
+    let ran =
+        run(&mut engine(cache.path(), &["selftest", "model-load", "--digest", "1f", "--json"]));
     assert_eq!(statuses(&ran.exits(1).says("not 000000000000001f").json()), ["fail"]);
 }
 
@@ -50,8 +54,12 @@ fn a_listed_device_can_be_named_and_another_cannot() {
     let listed = run(&mut engine(cache.path(), &["devices", "--json"])).success().json();
     assert_eq!(listed["devices"][0]["index"], 0);
     let answer = run(&mut eval(cache.path(), &["--device", "0"])).success().json();
-    assert!(answer["device"].as_str().unwrap().contains(listed["devices"][0]["name"].as_str().unwrap()));
-    run(&mut engine(cache.path(), &["selftest", "opencl-load", "--device", "99"])).exits(1).says("choose from");
+    assert!(
+        answer["device"].as_str().unwrap().contains(listed["devices"][0]["name"].as_str().unwrap())
+    );
+    run(&mut engine(cache.path(), &["selftest", "opencl-load", "--device", "99"]))
+        .exits(1)
+        .says("choose from");
 }
 
 mod slow {
@@ -62,10 +70,14 @@ mod slow {
     fn memory_stays_flat_over_100_000_evaluations() {
         let cache = tempfile::tempdir().unwrap();
         let model = concat!(env!("CARGO_MANIFEST_DIR"), "/src/formats/embedded/network.bin");
-        let mut bench = engine(cache.path(), &["bench", "--json", "--backend", "opencl", "--model", model]);
+        let mut bench =
+            engine(cache.path(), &["bench", "--json", "--backend", "opencl", "--model", model]);
         bench.args(["--size", "3", "--batch", "16", "--evaluations", "100000"]);
         let measured = run(&mut bench).success().json();
         let bytes = |key: &str| measured[key].as_u64().unwrap();
-        assert!(bytes("resident_bytes_after") < bytes("resident_bytes_before") + (4 << 20), "{measured}");
+        assert!(
+            bytes("resident_bytes_after") < bytes("resident_bytes_before") + (4 << 20),
+            "{measured}"
+        );
     }
 }

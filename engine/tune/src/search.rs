@@ -14,6 +14,8 @@ const MARGIN: f64 = 1.25;
 const FINALISTS: usize = 3;
 /// Times that each finalist is measured, in turns, so that a passing slowdown hits them alike.
 const ROUNDS: usize = 3;
+/// The budget's parts for the two turns of each task. In the second, it meets the winners of all.
+const SWEEPS: [f64; 2] = [0.7, 0.3];
 /// Hangs whose time is not charged to the budget, which one alone could use up.
 const FREE_HANGS: usize = 3;
 
@@ -88,7 +90,7 @@ pub struct Results {
 }
 
 impl Search {
-    /// Tunes each task in turn. `progress` is called before each candidate, and returns whether
+    /// Tunes each task in turn, twice over. `progress` is called before each candidate, and returns whether
     /// to go on. What the journal already holds is not tried again.
     pub fn run(
         &self,
@@ -100,11 +102,12 @@ impl Search {
         let (mut started, mut hangs) = (Instant::now(), 0);
         let resumed = journal.entries().len();
         let all_weight: f64 = tasks.iter().map(|task| task.weight).sum();
+        let turns = |part| tasks.iter().map(move |task| (task, task.weight * part));
         let (mut weight_done, mut cancelled) = (0.0, false);
-        for task in tasks {
+        for (task, weight) in SWEEPS.into_iter().flat_map(turns) {
             let mut task_started = Instant::now();
             let left = self.budget.saturating_sub(started.elapsed()).as_secs_f64();
-            let share = left * task.weight / (all_weight - weight_done);
+            let share = left * weight / (all_weight - weight_done);
             while !cancelled {
                 let standing = Standing::new(task, journal, &self.barred);
                 let by_time = task_started.elapsed().as_secs_f64() / share;
@@ -113,12 +116,13 @@ impl Search {
                 let overdue = started.elapsed() >= self.budget && journal.entries().len() > resumed;
                 // A task with nothing that works yet may borrow time from those after it.
                 let explores = spent < 1.0 || standing.times.is_empty() && by_count < 1.0;
-                let next = explores.then(|| standing.next_candidate()).flatten();
+                let borrowed = standing.borrowed(journal).filter(|_| by_count < 1.0);
+                let next = borrowed.or_else(|| explores.then(|| standing.next_candidate())?);
                 let Some(config) = next.or_else(|| standing.next_finalist()).filter(|_| !overdue)
                 else {
                     break;
                 };
-                let fraction = ((weight_done + task.weight * spent) / all_weight).min(1.0);
+                let fraction = ((weight_done + weight * spent) / all_weight).min(1.0);
                 cancelled = !progress(Progress { task: &task.name, fraction });
                 if !cancelled {
                     let cutoff = standing.ranked().first().map(|best| best.1 * MARGIN);
@@ -132,7 +136,7 @@ impl Search {
                     }
                 }
             }
-            weight_done += task.weight;
+            weight_done += weight;
         }
         let result = |task| Standing::new(task, journal, &self.barred).into_result();
         let harmful = harmful(journal).map(|(config, why)| (config.clone(), why)).collect();
@@ -208,12 +212,29 @@ impl<'a> Standing<'a> {
         ranked
     }
 
+    /// Another task's winner. It is likely to be good, and cheap to try since it has been built.
+    fn borrowed(&self, journal: &Journal) -> Option<&'a Config> {
+        let mut winners = BTreeMap::<&str, (f64, &Config)>::new();
+        for entry in journal.entries().iter().filter(|_| self.tried > 0) {
+            if let Outcome::Seconds(seconds) = entry.outcome {
+                let best = winners.entry(&entry.task).or_insert((seconds, &entry.config));
+                if seconds < best.0 {
+                    *best = (seconds, &entry.config);
+                }
+            }
+        }
+        let winners: BTreeSet<_> = winners.into_values().map(|(_, config)| config).collect();
+        self.untried.iter().copied().find(|config| winners.contains(config))
+    }
+
     /// After the opening, the candidate most like a fast one. Near the best counts most, but near
     /// a close second beats far from the best.
     fn next_candidate(&self) -> Option<&'a Config> {
         let ranked = self.ranked();
-        let Some(best) = ranked.first().filter(|_| self.tried >= OPENING) else {
-            return self.untried.first().copied();
+        let first = *self.untried.first()?;
+        let opens = self.task.candidates.iter().take(OPENING).any(|config| config == first);
+        let Some(best) = ranked.first().filter(|_| !opens) else {
+            return Some(first);
         };
         let doubt = |config: &Config| {
             let from = |known: &(&Config, f64, usize)| {

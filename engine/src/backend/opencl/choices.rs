@@ -5,29 +5,9 @@ use std::fmt;
 
 use clforge_tune::{Config, Record};
 
-use super::{Class, Device, Kernels, ProductShape, Tile};
+use super::{Class, Device, Kernels, ProductShape, Tile, defaults};
 use crate::Precision;
 use crate::graph::Size;
-
-/// Large tiles first. Each list ends in tiles that fit tighter limits.
-const TENSOR_CORE_TILES: &[Tile] = &[
-    Tile::tensor_cores([32, 3], [2, 2], [4, 4]),
-    Tile::tensor_cores([32, 4], [2, 2], [4, 2]),
-    Tile::tensor_cores([64, 3], [2, 2], [2, 2]),
-    Tile::tensor_cores([64, 4], [2, 2], [1, 1]),
-];
-const DESKTOP_TILES: &[Tile] = &[
-    Tile::tiled(8, [16, 16], [8, 2]),
-    Tile::tiled(16, [8, 16], [8, 1]),
-    Tile::tiled(32, [8, 8], [4, 1]),
-];
-const PHONE_TILES: &[Tile] = &[
-    Tile::direct(8, [16, 4], [4, 1]),
-    Tile::direct(4, [4, 4], [4, 1]),
-    Tile::direct(8, [1, 1], [4, 1]),
-];
-/// Twelve sums fill the sixteen vector registers of AVX2.
-const CPU_TILES: &[Tile] = &[Tile::direct(8, [1, 1], [6, 2]), Tile::direct(8, [1, 1], [4, 2])];
 
 /// One product at one batch size: what the tuner tunes, and the name of its winner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,36 +131,10 @@ impl Choices {
     }
 
     fn defaults(&self, device: &Device, shape: &ProductShape, rows: usize) -> Vec<Tile> {
-        // The transforms cost more than they save on few channels.
-        let winograd = shape.size == 3 && !shape.pairs && shape.depth.min(shape.columns) >= 48;
-        let half_math = self.half() && self.half_math && device.has_half_math();
-        let adapt = |tile: &Tile| tile.with_winograd(winograd).with_half_math(half_math);
-        // A tile is passed over while it leaves compute units idle or much of its width unused.
-        let fitting = |tiles: Vec<Tile>| {
-            let is_too_large = |tile: &Tile| {
-                let [height, width] = tile.extent();
-                let (products, rows) = if tile.winograd { (36, rows / 14) } else { (1, rows) };
-                let across = shape.columns.div_ceil(width);
-                products * rows.div_ceil(height) * across < device.compute_units()
-                    || 5 * shape.columns < 4 * across * width
-                    || 2 * rows < height
-            };
-            let too_large = tiles.iter().take_while(|tile| is_too_large(tile)).count();
-            tiles[too_large.min(tiles.len() - 1)..].to_vec()
-        };
-        match device.class() {
-            Class::Cpu => CPU_TILES.iter().map(|tile| tile.with_winograd(winograd)).collect(),
-            Class::Phone => PHONE_TILES.iter().map(adapt).collect(),
-            Class::Desktop => [
-                fitting(TENSOR_CORE_TILES.to_vec()),
-                fitting(DESKTOP_TILES.iter().map(adapt).collect()),
-                PHONE_TILES.iter().map(adapt).collect(),
-            ]
-            .concat(),
-        }
+        defaults::for_product(device, shape, rows, self.half() && self.half_math)
     }
 
-    /// Every candidate for `task`, in order of promise: the default, then its unlike rivals.
+    /// Every candidate for `task`, in order of promise: the default, then its likeliest rivals.
     pub fn candidates(&self, device: &Device, task: &ProductTask) -> Vec<Tile> {
         let defaults = self.defaults(device, &task.shape, task.rows());
         let usable = |tile: &&Tile| {
@@ -189,8 +143,8 @@ impl Choices {
         let first = defaults.iter().find(usable).copied().unwrap_or(Tile::SAFE);
         let rivals = [first, first.with_winograd(!first.winograd), first.with_half_math(false)];
         let mut seen = std::collections::HashSet::new();
-        let all = rivals.into_iter().chain(defaults).chain(Tile::space(device.class()));
-        let all = all.chain([Tile::SAFE]);
+        let all = rivals.into_iter().chain(defaults::rivals(first)).chain(defaults);
+        let all = all.chain(Tile::space(device.class())).chain([Tile::SAFE]);
         all.filter(|tile| tile.suits(&task.shape, self.half()) && seen.insert(*tile)).collect()
     }
 
@@ -200,6 +154,51 @@ impl Choices {
             (Kernels::Safe, _) | (_, Class::Cpu) => &[1],
             (_, Class::Phone) => &[64, 16, 1],
             (_, Class::Desktop) => &[128, 32, 1],
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clforge_devices::Profile;
+
+    use super::*;
+
+    fn task(precision: Precision, batch: usize) -> ProductTask {
+        let shape = ProductShape { size: 3, depth: 96, columns: 128, pairs: false };
+        ProductTask { shape, board: Size::square(19), batch, precision, tensor_cores: false }
+    }
+
+    #[test]
+    fn a_task_is_read_back_from_its_name_and_from_nothing_else() {
+        let plain = task(Precision::Fp32, 7);
+        let shape = ProductShape { pairs: true, ..plain.shape };
+        let fancy = ProductTask { shape, tensor_cores: true, ..task(Precision::Fp16, 1) };
+        assert_eq!(plain.to_string(), "3x3 96 to 128, 19x19 board, batch 7, fp32");
+        for task in [plain, fancy] {
+            assert_eq!(ProductTask::parse(&task.to_string()), Some(task));
+        }
+        for (from, to) in [("3x3", "2x2"), ("3x3", "3x5"), ("7", "0"), ("96", "99999"), ("32", "8")]
+        {
+            assert_eq!(ProductTask::parse(&plain.to_string().replace(from, to)), None, "{to}");
+        }
+    }
+
+    #[test]
+    fn every_profile_gets_tiles_within_its_limits_and_no_ptx() {
+        for profile in Profile::all() {
+            let device = Device::imagined(profile.device.clone());
+            for task in [task(Precision::Fp16, 1), task(Precision::Fp32, 64)] {
+                let choices = Choices::best(&device, task.precision, Kernels::All);
+                let tiles = choices.tiles(&device, &task.shape, task.rows());
+                assert!(tiles.len() > 1 && tiles.last() == Some(&Tile::SAFE), "{}", profile.id);
+                for tile in tiles {
+                    let variant = tile.variant(&device, choices.half(), false);
+                    assert_eq!(device.limits().check(&variant.demand()), Ok(()), "{}", profile.id);
+                    assert!(!variant.source().contains("asm"));
+                    assert_eq!(Tile::from_config(&tile.config(choices.half())), Some(tile));
+                }
+            }
         }
     }
 }

@@ -74,6 +74,7 @@ impl Device {
     }
 
     /// A device that is only described. It can be planned for, but not opened.
+    #[cfg(test)]
     pub fn imagined(description: clforge_devices::Device) -> Self {
         Self { index: 0, description, tensor_cores: false, handle: None }
     }

@@ -7,6 +7,7 @@
 mod binaries;
 mod choices;
 mod compare;
+mod defaults;
 mod device;
 mod exercises;
 mod gpu;

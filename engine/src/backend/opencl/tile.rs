@@ -113,6 +113,7 @@ impl Tile {
             Method::Direct { width, .. } => matches!(width, 4 | 8) && tm * tn * width <= 128,
             Method::Tiled { slice } => {
                 matches!((slice, tm, tn), (8 | 16 | 32 | 64, 4 | 8, 1 | 2))
+                    && gm.is_multiple_of(2)
                     && lanes.is_multiple_of(slice / 4)
                     && (rows + columns) * slice <= 48 * lanes
             }

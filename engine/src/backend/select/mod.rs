@@ -21,7 +21,7 @@ pub use watched::Watched;
 
 use super::cpu::Cpu;
 use super::opencl::{self, Class, Device, Failure};
-use super::{Backend, Batch, Error, Logits, Timing};
+use super::{Backend, Batch, Error, Logits, Sample, Timing};
 use crate::formats::Network;
 use crate::{BackendKind, Options, Precision};
 
@@ -62,6 +62,8 @@ pub struct Selected {
     running: Running,
     status: Status,
     notes: Vec<String>,
+    /// What the last batch was copied into.
+    copies: Vec<Sample>,
 }
 
 /// Opens the backend that `options` ask for. It never tunes.
@@ -96,6 +98,7 @@ pub fn select_among(
             fallback: None,
         },
         notes: Vec::new(),
+        copies: Vec::new(),
     };
     if options.backend == Some(BackendKind::Cpu) {
         selected.use_cpu(None)?;
@@ -232,9 +235,12 @@ impl Backend for Selected {
                 Running::OpenCl(_) => batch.check(&self.network.graph)?,
             }
             // The thread gets a copy, since it may outlive this call.
-            let samples = batch.0.to_vec();
-            match self.on_ladder(move |ladder| ladder.run(Batch(&samples))) {
-                Ok(answers) => return Ok(answers),
+            let (copies, count) = (copy(batch, std::mem::take(&mut self.copies)), batch.0.len());
+            match self.on_ladder(move |ladder| Ok((ladder.run(Batch(&copies[..count]))?, copies))) {
+                Ok((answers, copies)) => {
+                    self.copies = copies;
+                    return Ok(answers);
+                }
                 Err(why) => self.move_on(why)?,
             }
         }
@@ -243,4 +249,16 @@ impl Backend for Selected {
     fn device(&self) -> String {
         self.status.device.clone()
     }
+}
+
+/// Copies `batch` to the start of `old`. Fresh memory would cost as much as a small network does on
+/// a large GPU.
+fn copy(batch: Batch, mut old: Vec<Sample>) -> Vec<Sample> {
+    for (to, from) in old.iter_mut().zip(batch.0) {
+        to.size = from.size;
+        to.spatial.clone_from(&from.spatial);
+        to.global.clone_from(&from.global);
+    }
+    old.extend(batch.0.iter().skip(old.len()).cloned());
+    old
 }

@@ -10,7 +10,7 @@ use crate::backend::opencl::{Failure, Pulse, Result};
 
 /// Compilers recurse deeply, and expect the stack of a main thread.
 const STACK: usize = 16 << 20;
-/// How long each side looks for the other's message before it sleeps. Waking a thread takes about
+/// How long the thread looks for the next request before it sleeps. Waking a thread takes about
 /// as long as a small network does on a large GPU.
 const SPIN: Duration = Duration::from_micros(50);
 

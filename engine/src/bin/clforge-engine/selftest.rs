@@ -68,7 +68,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         model: args.model.map(Model::load).transpose()?,
         digest: args.digest,
         options: options.clone(),
-        worker: Some(&|| crate::tune::worker(&options)),
+        worker: Some(&crate::tune::worker(&options)),
         device: None,
     };
     let wanted = if args.checks.is_empty() { Check::value_variants() } else { &args.checks };

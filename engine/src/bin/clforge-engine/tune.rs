@@ -32,7 +32,7 @@ pub struct Args {
     /// A KataGo or lc0 network [default: the small embedded one]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// How long to search [default: 8 on a desktop GPU, 60 elsewhere]
+    /// How long to search [default: 6 on a desktop GPU, 60 elsewhere]
     #[arg(long, value_name = "S", value_parser = seconds)]
     seconds: Option<Duration>,
     /// A batch size to tune for; may be repeated [default: those usual for the device]
@@ -70,7 +70,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let tuner = Tuner {
         budget: args.seconds,
         batches: args.batch.into_iter().map(usize::from).collect(),
-        worker: Some(&|| worker(&options)),
+        worker: Some(&worker(&options)),
         ..Tuner::new(&options)
     };
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}")?;
@@ -91,13 +91,19 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     output.report(&tuned)
 }
 
-/// This program again, as the worker for the device that `options` select.
-pub fn worker(options: &Options) -> Command {
-    let mut command = Command::new(env::current_exe().unwrap_or_default());
-    command.args(["tune", "--worker"]);
-    command.envs(options.device.as_ref().map(|device| ("CLFORGE_DEVICE", device)));
-    command.envs(options.cache_dir.as_ref().map(|folder| ("CLFORGE_ENGINE_CACHE", folder)));
-    command
+/// Makes this program again, as the worker for the device that `options` select.
+///
+/// Call it before OpenCL is opened. Khronos's loader cuts `OCL_ICD_FILENAMES` short in place, which
+/// would hide all drivers but the first from a child.
+pub fn worker(options: &Options) -> impl Fn() -> Command {
+    let environment: Vec<_> = env::vars_os().collect();
+    move || {
+        let mut command = Command::new(env::current_exe().unwrap_or_default());
+        command.args(["tune", "--worker"]).envs(environment.clone());
+        command.envs(options.device.as_ref().map(|device| ("CLFORGE_DEVICE", device)));
+        command.envs(options.cache_dir.as_ref().map(|folder| ("CLFORGE_ENGINE_CACHE", folder)));
+        command
+    }
 }
 
 #[derive(Serialize)]

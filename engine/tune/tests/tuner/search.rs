@@ -4,7 +4,7 @@ use std::fs;
 use std::panic::{self, AssertUnwindSafe};
 use std::time::Duration;
 
-use clforge_tune::{Demand, Job, Journal, Limits, Outcome, Reason, Search, Tripwire};
+use clforge_tune::{Config, Demand, Job, Journal, Limits, Outcome, Reason, Search, Task, Tripwire};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -29,7 +29,8 @@ fn fault_29_candidates_over_a_limit_are_counted_and_never_run() {
         assert!(job.config.get("DEPTH") <= 2 && job.config.get("WIDTH") <= 8);
         Outcome::Rejected(Reason::BuildFailed, "no".to_owned())
     };
-    let results = Search::default().run(&[filtered], &mut runner, &mut Journal::in_memory(), &mut |_| true);
+    let results =
+        Search::default().run(&[filtered], &mut runner, &mut Journal::in_memory(), &mut |_| true);
     assert_eq!(winner(&results), None);
     assert_eq!(
         results.tasks[0].rejected.to_string(),
@@ -49,9 +50,20 @@ fn a_candidate_that_lies_once_or_has_no_real_time_cannot_win() {
         _ => timed(job),
     };
     let tasks = [task("first"), task("second")];
-    let results = Search::default().run(&tasks, &mut runner, &mut Journal::in_memory(), &mut |_| true);
+    let results =
+        Search::default().run(&tasks, &mut runner, &mut Journal::in_memory(), &mut |_| true);
     assert!(winner(&results).unwrap() != fastest());
     assert_eq!(results.harmful[&fastest()], Reason::WrongAnswer);
+}
+
+#[test]
+fn a_task_meets_the_winners_of_those_after_it() {
+    let mut candidates = Config::grid(&[("WIDTH", &[1, 2]), ("DEPTH", &[1, 2, 8, 16])]);
+    candidates.push(fastest());
+    let tasks = [Task::new("starved", candidates).weighted(1e-20), task("rich")];
+    let results =
+        Search::default().run(&tasks, &mut timed, &mut Journal::in_memory(), &mut |_| true);
+    assert_eq!((winner(&results), results.tasks[0].measured), (Some(fastest()), 2));
 }
 
 #[test]
@@ -70,10 +82,15 @@ fn a_cancelled_search_goes_on_where_it_stopped() {
         tried.push(job.config.clone());
         timed(job)
     };
-    let first = Search::default().run(&[task("copy")], &mut runner, &mut Journal::open(&path), &mut |now| {
-        fractions.push(now.fraction);
-        fractions.len() <= 5
-    });
+    let first = Search::default().run(
+        &[task("copy")],
+        &mut runner,
+        &mut Journal::open(&path),
+        &mut |now| {
+            fractions.push(now.fraction);
+            fractions.len() <= 5
+        },
+    );
     assert!(first.cancelled && fractions.is_sorted());
     let second = search(&mut runner, &mut Journal::open(&path));
     assert_eq!((second.resumed, winner(&second), tried.len()), (5, Some(fastest()), 25));

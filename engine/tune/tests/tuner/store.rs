@@ -17,7 +17,9 @@ fn own() -> Key {
 }
 
 fn add(task: &str) -> impl FnOnce(&mut Record) {
-    move |record| drop(record.winners.insert(task.into(), Winner { config: fastest(), seconds: 1.0 }))
+    move |record| {
+        drop(record.winners.insert(task.into(), Winner { config: fastest(), seconds: 1.0 }))
+    }
 }
 
 #[test]
@@ -70,7 +72,10 @@ fn a_damaged_file_is_set_aside_with_a_message() {
     fs::write(store.path(), &SAMPLE[..90]).unwrap();
     assert_eq!(store.find(&own()), None);
     assert!(store.take_warnings().concat().contains("set aside"));
-    assert_eq!(fs::read_to_string(store.path().with_added_extension("damaged")).unwrap(), SAMPLE[..90]);
+    assert_eq!(
+        fs::read_to_string(store.path().with_added_extension("damaged")).unwrap(),
+        SAMPLE[..90]
+    );
     store.update(&own(), add("copy")).unwrap();
     assert_eq!(store.find(&own()).unwrap().winners.len(), 1);
 }

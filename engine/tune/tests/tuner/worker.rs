@@ -31,7 +31,8 @@ fn a_death_costs_one_candidate_and_tells_its_cause() {
     let mut worker = Worker::start(shell(SCRIPT), Duration::from_secs(600)).unwrap();
     for (task, cause) in [("crash", "SIGABRT"), ("crash", "last words"), ("exit", "status: 0")] {
         let outcome = run(&mut worker, task);
-        let told = matches!(&outcome, Outcome::Rejected(Reason::Crashed, text) if text.contains(cause));
+        let told =
+            matches!(&outcome, Outcome::Rejected(Reason::Crashed, text) if text.contains(cause));
         assert!(told, "{outcome:?}");
         assert_eq!(run(&mut worker, "work"), Outcome::Seconds(2.0));
     }

@@ -25,9 +25,13 @@ impl Planner<'_> {
     }
 
     pub(super) fn rms_norm(&mut self, index: usize, norm: &RmsNorm) -> Result<()> {
-        let built = self.untuned(|half, lanes| {
-            Variant::new(Kernel::RmsNorm, half, lanes, 8).sharing(4 * lanes)
-        })?;
+        // One work-group takes a whole board, so where groups are large it gets a larger one yet.
+        let usual = self.choices.lanes(&self.gpu.device);
+        let larger = [512, 256].iter().filter(|_| norm.whole_board && usual[0] >= 128);
+        let variant = |&lanes| {
+            ((), Variant::new(Kernel::RmsNorm, self.choices.half(), lanes, 8).sharing(4 * lanes))
+        };
+        let ((), built) = self.first_that_builds(larger.chain(usual).map(variant))?;
         let constants =
             self.storage.fixed(Fixed::Constants(index), || weights::affine(&norm.affine))?;
         let (Size { width, height }, lanes) = (self.pass.canvas, built.variant.lanes);
