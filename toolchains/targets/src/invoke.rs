@@ -125,6 +125,11 @@ impl Plan {
                 _ if word.starts_with("--target=") || word.starts_with("-mmacosx-version-min=") => {
                 }
                 "-lgcc_s" if zig => kept.push("-lunwind".to_owned()),
+                // After `-Bdynamic`, zig looks for nothing but a shared library.
+                "-lOpenCL" if zig && self.opencl.forwarder => {
+                    kept.extend(self.opencl.library.iter().map(|archive| flag("", archive)));
+                    kept.push("-ldl".to_owned());
+                }
                 _ if zig && NOT_FOR_ZIG.iter().any(|start| word.starts_with(start)) => {}
                 _ => kept.push(word.to_owned()),
             }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
-use clforge_targets::{Family, Plan, Tool};
+use clforge_targets::{Family, Plan, Route, Tool};
 
 use super::{RustcSettings, finish};
 use crate::progress;
@@ -27,6 +27,7 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
             _ => words.push(word.clone()),
         }
     }
+    let mut strip = (plan.route == Route::Zig).then(|| strip_afterwards(&mut words)).flatten();
     let (program, arguments) = plan.invoke(tool, &words)?;
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]);
@@ -38,11 +39,25 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
         }
         None => command.args(&arguments),
     };
-    let end = finish(&mut command)?;
+    let mut end = finish(&mut command)?;
+    if let Some(strip) = strip.as_mut().filter(|_| end.success()) {
+        end = finish(strip)?;
+    }
     if let Some(limits) = plan.limits().filter(|_| compiles && !end.success()) {
         progress::note(limits);
     }
     Ok(end.exit_code())
+}
+
+/// Told to drop debug information, zig drops the names that backtraces show as well. This takes
+/// the flag out, and gives the command that does its work.
+fn strip_afterwards(words: &mut Vec<String>) -> Option<Command> {
+    let flag = words.iter().position(|word| word == "-Wl,--strip-debug")?;
+    // rustc puts its own tools on the linker's PATH.
+    let mut objcopy = Command::new(which::which("rust-objcopy").ok()?);
+    objcopy.arg("--strip-debug").arg(words.iter().skip_while(|word| *word != "-o").nth(1)?);
+    words.remove(flag);
+    Some(objcopy)
 }
 
 /// The words of a response file, as gcc and clang read them.
