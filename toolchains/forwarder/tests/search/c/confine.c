@@ -13,5 +13,6 @@ void *dlopen(const char *name, int flags) {
         snprintf(confined, sizeof confined, "%s/%s", getenv("ROOT"), name);
         name = confined;
     }
+    // cppcheck-suppress returnDanglingLifetime ; the call does not return its argument
     return next(name, flags);
 }

@@ -31,11 +31,11 @@ final class Analysis {
         Engine.Position position = Engine.Position.fromSgf(read(assets, "game.sgf"), -1);
         Engine engine = new Engine(model, options)) {
       Engine.Evaluation evaluation = engine.evaluate(position)[0];
+      bestMove = evaluation.moves().keySet().iterator().next();
+      whiteWin = evaluation.values().get("whiteWin");
       backend = engine.backend();
       device = engine.device();
       fallback = engine.fallback();
-      bestMove = evaluation.moves().keySet().iterator().next();
-      whiteWin = evaluation.values().get("whiteWin");
     }
   }
 
