@@ -134,7 +134,7 @@ impl Script {
         }
         if let Some(file) = &plan.opencl.library {
             for name in ["OpenCL_LIBRARY", "OPENCL_LIBRARY", "OPENCL_LIBRARIES"] {
-                self.cache(name, file);
+                self.cache(name, &opencl_sdk::unpackable(&plan.target, file));
             }
         }
         if let Some(root) = opencl_sdk::root(&plan.opencl) {

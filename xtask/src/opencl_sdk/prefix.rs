@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clforge_opencl::{FUNCTIONS, System};
@@ -19,7 +19,7 @@ pub const FOLDER: &str = "opencl";
 pub const PKG_CONFIG: &str = "lib/pkgconfig";
 const FRAMEWORKS: &str = "Frameworks";
 /// Part of each prefix's key. It rises when the layout changes.
-const LAYOUT: u32 = 1;
+const LAYOUT: u32 = 2;
 const KHRONOS_ENTRY: &str = "khronos-headers";
 const KHRONOS_PACKAGES: [&str; 2] = ["opencl-headers", "clhpp"];
 
@@ -172,7 +172,9 @@ impl Prefix {
                 let extension = if name.ends_with(".tbd") { ".tbd" } else { "" };
                 files.insert(format!("{framework}/OpenCL{extension}"), library.clone());
             }
-            files.insert(format!("lib/{name}"), library);
+            let path = Path::new("lib").join(name);
+            files.insert(unpackable(&self.target, &path).display().to_string(), library.clone());
+            files.insert(path.display().to_string(), library);
             files.insert(format!("{PKG_CONFIG}/OpenCL.pc"), self.package_file(root).into());
         }
         Ok(files)
@@ -192,6 +194,14 @@ impl Prefix {
             self.target,
             if opens { " -ldl" } else { "" }
         )
+    }
+}
+
+/// A second name for `library`, since Gradle packs every `.so` file that CMake links by path.
+pub fn unpackable(target: &Target, library: &Path) -> PathBuf {
+    match target.abi.is_some() && library.ends_with("libOpenCL.so") {
+        true => library.with_extension("stub"),
+        false => library.to_owned(),
     }
 }
 

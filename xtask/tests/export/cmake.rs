@@ -92,7 +92,7 @@ fn one_file_serves_each_abi_under_another_toolchain_file() {
     let nothing = write(folder.path().join("empty.cmake"), "");
     under_foreign("without", "android-arm64", &nothing).exits(1).says("Could NOT find OpenCL");
     for abi in ["arm64-v8a", "armeabi-v7a"] {
-        under_foreign(abi, abi, &file).success().says("foreign-cc");
+        under_foreign(abi, abi, &file).success().says("foreign-cc").says("libOpenCL.stub");
         audited(&install(&folder.path().join(abi)), &format!("--target {abi}"), &["opencl-linked"]);
     }
     under_foreign("x86_64", "android-x86_64", &file).exits(1).says("abiFilters");

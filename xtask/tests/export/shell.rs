@@ -76,6 +76,23 @@ mod slow {
     use super::*;
 
     #[test]
+    #[ignore = "needs conda-forge and user namespaces"]
+    fn khronos_headers_are_provisioned_where_there_are_none() {
+        let folder = scratch();
+        let without_headers = |script: &str| {
+            let mut command = Command::new(tool("unshare"));
+            let script = format!("mount -t tmpfs none /usr/include/CL\n{script}");
+            command.args(["-Urm", "sh", "-ec", &script, env!("CARGO_BIN_EXE_clforge")]);
+            command.arg(project()).env("CLFORGE_CACHE", folder.path().join("cache"));
+            run(command.current_dir(&folder))
+        };
+        without_headers(r#""$0" env --offline"#).exits(1).says("opencl-headers");
+        let script = r#""$0" env -v > script; . ./script; "$CC" -M "$1/count.c""#;
+        without_headers(script).success().says("(from conda-forge)").says("include/CL/cl.h");
+        without_headers(r#""$0" env --offline"#).success();
+    }
+
+    #[test]
     #[ignore = "needs PowerShell"]
     fn powershell_reads_each_value_as_text() {
         assert_survives("powershell", |_| {
