@@ -20,8 +20,8 @@ pub use self::wrapped::survey;
 use crate::build::Options;
 use crate::cache::{self, Cache};
 use crate::companion::{self, Kind};
-use crate::progress;
 use crate::report::Usage;
+use crate::{doctor, progress};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -137,7 +137,7 @@ fn read_profile(request: &Request) -> Result<(String, Option<Device>)> {
 }
 
 fn from_file(path: &Path, selector: Option<&Selector>) -> Result<Device> {
-    let mut devices: Vec<Device> = serde_json::from_slice(&fs::read(path)?)?;
+    let mut devices = doctor::read_devices(path)?;
     ensure!(!devices.is_empty(), "{} describes no device", path.display());
     let index = match selector {
         Some(selector) => {
