@@ -1,0 +1,10 @@
+//! The verbs `twin` and `bindings`, and the companions of a toolkit that has no checkout.
+
+#![cfg(target_os = "linux")]
+
+mod bindings;
+mod installed;
+mod twin;
+
+/// On the same file system as what cargo built.
+const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
