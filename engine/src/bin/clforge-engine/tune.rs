@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use clforge_engine::internals::formats::embedded;
 use clforge_engine::internals::tuning::{self, Tuned, Tuner};
 use clforge_engine::{Model, Options};
-use clforge_tune::{Key, Store};
+use clforge_tune::{Key, Search, Store};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
@@ -44,6 +44,9 @@ pub struct Args {
     /// Add the results in an exported file to the cache, instead of tuning
     #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "seconds", "batch", "export"])]
     import: Option<PathBuf>,
+    /// The most candidates to try for each product
+    #[arg(long, value_name = "N", hide = true, default_value_t = Search::default().most_candidates)]
+    candidates: usize,
     /// Try the candidates on standard input, for a tuner in another process
     #[arg(long, hide = true)]
     worker: bool,
@@ -70,6 +73,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let tuner = Tuner {
         budget: args.seconds,
         batches: args.batch.into_iter().map(usize::from).collect(),
+        most_candidates: args.candidates,
         worker: Some(&worker(&options)),
         ..Tuner::new(&options)
     };

@@ -1,0 +1,118 @@
+//! A tuner that is stopped goes on where it was.
+
+use std::collections::HashSet;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{self, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
+
+use clforge_engine::internals::formats::embedded;
+use clforge_engine::{Model, Options};
+use clforge_testkit::run;
+use serde_json::Value;
+
+use crate::twin::{SHORT_SEARCH, Twin};
+
+/// The journal's whole lines. No candidate in it was started again after it had been cut short.
+fn journal(twin: &Twin) -> Vec<Value> {
+    let file = fs::read_dir(twin.cache().join("journals")).ok().and_then(|mut files| files.next());
+    let text = file.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+    let mut lines: Vec<Value> =
+        text.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect();
+    lines.retain(|line| line["journal"].is_null());
+    let mut culprits = HashSet::new();
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| is_start(line)) {
+        let config = &line["start"]["config"];
+        assert!(!culprits.contains(config), "{config} was tried again");
+        if lines.get(index + 1).is_none_or(is_start) {
+            culprits.insert(config);
+        }
+    }
+    lines
+}
+
+fn is_start(line: &Value) -> bool {
+    line["start"].is_object()
+}
+
+/// Stops tuners at random moments, from their start to their last check, until `kills` have died.
+fn resumes_after(kills: u32) {
+    let twin = Twin::new("mali-g72", "");
+    twin.tune().success();
+    let started = Instant::now();
+    twin.tune().success();
+    let whole = started.elapsed();
+    let results = twin.cache().join("tuning-v1.json");
+    fs::remove_file(&results).unwrap();
+
+    let (mut random, mut killed, mut carried) = (fastrand::Rng::with_seed(50), 0, 0);
+    while killed < kills {
+        let before = journal(&twin);
+        let mut tuner = twin.engine(&SHORT_SEARCH);
+        let tuner = tuner.process_group(0).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let tuner = tuner.spawn().unwrap();
+        thread::sleep(whole.mul_f64(random.f64() * 0.7));
+        // A power cut, Ctrl-C, and the end of the first process alone.
+        let how = random.choice(["KILL -- -", "INT -- -", "KILL "]).unwrap();
+        run(Command::new("sh").args(["-c", &format!("kill -s {how}{}", tuner.id())]));
+        let output = tuner.wait_with_output().unwrap();
+
+        let after = journal(&twin);
+        let trials = before.iter().filter(|line| is_start(line)).count();
+        if output.status.signal().is_some() {
+            killed += 1;
+        } else {
+            let document: Value = serde_json::from_slice(&output.stdout).unwrap();
+            assert!(output.status.success() && document["resumed"] == trials, "{output:?}");
+        }
+        // It is cleared only once the results are stored.
+        if after.is_empty() && results.exists() {
+            twin.eval_on("tuned");
+            fs::remove_file(&results).unwrap();
+        } else {
+            assert!(after.starts_with(&before), "work was lost: {before:?} became {after:?}");
+            carried += trials;
+        }
+    }
+    assert!(carried > 0, "no tuner lived long enough to leave work to another");
+    let trials = journal(&twin).iter().filter(|line| is_start(line)).count();
+    assert_eq!(twin.tune().success().json()["resumed"], trials);
+    twin.eval_on("tuned");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_tuner_killed_at_random_moments_resumes() {
+    resumes_after(8);
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
+    const APP: &str = "CLFORGE_TEST_APP";
+    if env::var_os(APP).is_some() {
+        let mut options = Options::default();
+        options.cache_dir = env::var_os("CLFORGE_ENGINE_CACHE").map(Into::into);
+        let model = Model::from_bytes(embedded::NETWORK).unwrap();
+        clforge_engine::tune(&model, &options, Some(Duration::ZERO), |_, _| true).unwrap();
+        process::exit(0);
+    }
+    let twin = Twin::new("mali-g72", "crash:build,match=#define GM 16");
+    let mut app = twin.program(env::current_exe().unwrap());
+    app.args(["--exact", thread::current().name().unwrap(), "--ignored"]).env(APP, "1");
+    let mut crashes = 0;
+    while run(&mut app).code.inspect(|code| assert_eq!(*code, 0)).is_none() {
+        crashes += 1;
+        assert_eq!(journal(&twin).len(), crashes);
+    }
+    assert!(crashes > 0);
+    twin.eval_on("tuned");
+}
+
+mod slow {
+    #[test]
+    #[ignore = "needs PoCL"]
+    fn a_tuner_killed_at_50_random_moments_resumes_each_time() {
+        super::resumes_after(50);
+    }
+}
