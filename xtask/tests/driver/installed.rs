@@ -6,6 +6,7 @@ mod slow {
     use std::sync::Mutex;
     use std::{env, fs, iter};
 
+    use cargo_metadata::MetadataCommand;
     use clforge_testkit::{Ran, run, workspace, write};
 
     const MANIFEST: &str = r#"
@@ -26,7 +27,6 @@ mod slow {
             }
         }
     "#;
-    const PUBLISHED: [&str; 6] = ["devices", "forwarder", "opencl", "probe", "targets", "twin"];
     /// A name that no other folder in cargo's git cache has.
     const CHECKOUT: &str = "clforge-install-test";
 
@@ -92,7 +92,10 @@ mod slow {
         let _turn = TURN.lock();
         let folder = tempfile::tempdir().unwrap();
         let checkout = copy_checkout(folder.path());
-        let libraries = PUBLISHED.map(|name| format!("clforge-{name}"));
+        let members = MetadataCommand::new().current_dir(&checkout).no_deps().exec().unwrap();
+        let published = members.packages.iter().filter(|package| package.publish.is_none());
+        let mut libraries: Vec<String> = published.map(|it| it.name.to_string()).collect();
+        libraries.retain(|name| name != "clforge");
         let names = || libraries.iter().map(String::as_str).chain(["clforge"]);
         let mut package = command("cargo", &checkout, &["package", "--no-verify"]);
         run(package.args(["--target-dir", "out"]).args(names().flat_map(|it| ["-p", it])))

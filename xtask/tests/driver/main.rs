@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod bindings;
+mod forwarder;
 mod installed;
 mod twin;
 
