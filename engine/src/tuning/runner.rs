@@ -12,7 +12,7 @@ use crate::backend::opencl::{
     Choices, Class, Device, Exercise, Failure, Gpu, Kernels, ProductTask, Pulse, Result, Session,
     Tile, compare, random_samples,
 };
-use crate::backend::select::{Settings, Watched};
+use crate::backend::select::{self, Settings, Watched};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::graph::Size;
 
@@ -91,6 +91,13 @@ struct Direct {
 }
 
 impl Direct {
+    fn release(&mut self) {
+        if let Some(gpu) = self.gpu.take() {
+            let device = gpu.device.clone();
+            select::release(self.cache.as_deref(), &device, (self.trial.take(), gpu));
+        }
+    }
+
     fn seconds(&mut self, job: &Job) -> Result<f64> {
         let senseless = || Failure::new(Reason::Unsupported, "the job makes no sense");
         let task = ProductTask::parse(&job.task).ok_or_else(senseless)?;
@@ -114,13 +121,19 @@ impl Direct {
     }
 }
 
+impl Drop for Direct {
+    fn drop(&mut self) {
+        self.release();
+    }
+}
+
 impl Runner for Direct {
     fn run(&mut self, job: &Job) -> Outcome {
         self.seconds(job).map_or_else(
             |Failure { reason, text }| {
                 // A failed launch can leave a context that fails everything after it.
                 if reason == Reason::LaunchFailed {
-                    (self.trial, self.gpu) = (None, None);
+                    self.release();
                 }
                 Outcome::Rejected(reason, text)
             },

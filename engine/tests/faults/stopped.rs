@@ -11,7 +11,7 @@ use clforge_engine::{Model, Options};
 use clforge_testkit::run;
 use serde_json::Value;
 
-use crate::twin::{SHORT_SEARCH, Twin};
+use crate::twin::{SHORT_SEARCH, Twin, crash_on_first_candidate};
 
 /// The journal's whole lines. No candidate in it was started again after it had been cut short.
 fn journal(twin: &Twin) -> Vec<Value> {
@@ -86,10 +86,10 @@ fn a_tuner_killed_at_random_moments_resumes() {
     resumes_after(8);
 }
 
-#[test]
-#[ignore = "needs PoCL"]
-fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
-    const APP: &str = "CLFORGE_TEST_APP";
+/// Set in a second process of the running test, which then only tunes, through the library.
+const APP: &str = "CLFORGE_TEST_APP";
+
+fn act_as_app_if_asked() {
     if env::var_os(APP).is_some() {
         let mut options = Options::default();
         options.cache_dir = env::var_os("CLFORGE_ENGINE_CACHE").map(Into::into);
@@ -97,9 +97,20 @@ fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
         clforge_engine::tune(&model, &options, Some(Duration::ZERO), |_, _| true).unwrap();
         process::exit(0);
     }
-    let twin = Twin::new("mali-g72", "crash:build,match=#define GM 16");
+}
+
+fn app(twin: &Twin) -> Command {
     let mut app = twin.program(env::current_exe().unwrap());
     app.args(["--exact", thread::current().name().unwrap(), "--ignored"]).env(APP, "1");
+    app
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
+    act_as_app_if_asked();
+    let twin = crash_on_first_candidate("mali-g72");
+    let mut app = app(&twin);
     let mut crashes = 0;
     while run(&mut app).code.inspect(|code| assert_eq!(*code, 0)).is_none() {
         crashes += 1;
@@ -107,6 +118,15 @@ fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
     }
     assert!(crashes > 0);
     twin.eval_on("tuned");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn an_app_does_not_go_on_dying_where_the_driver_aborts_at_release() {
+    act_as_app_if_asked();
+    let twin = Twin::new("mali-g72", "abort:release");
+    assert_eq!(run(&mut app(&twin)).says("injecting").code, None);
+    run(&mut app(&twin)).success();
 }
 
 mod slow {

@@ -92,6 +92,13 @@ impl Twin {
     }
 }
 
+/// A crash in building the first tile that is tried under `profile`, and those of its height.
+pub fn crash_on_first_candidate(profile: &'static str) -> Twin {
+    let first = run(&mut Twin::new(profile, "").engine(&["tune", "--seconds=0", "--json"])).json();
+    let height = first["tasks"][0]["winner"]["config"]["GM"].as_u64().unwrap();
+    Twin::new(profile, &format!("crash:build,match=#define GM {height}"))
+}
+
 fn whole_game(eval: &mut Command) -> Ran {
     eval.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/formats/embedded"));
     run(eval.args(["--model=network.bin", "--sgf=game.sgf", "--all", "--json"])).success()

@@ -1,23 +1,20 @@
 //! The ways to run a network on one device, from the fastest down to the safest.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
 
 use clforge_tune::{Reason, Record, Store, Tripwire};
 
 use super::checked::{Checked, Reference};
 use super::settings::{Settings, Winners};
+use super::tripwire;
 use crate::backend::opencl::{
     Choices, Device, Failure, Gpu, Kernels, Pulse, Result, product_shapes,
 };
 use crate::backend::{Batch, Logits};
 use crate::{Options, Precision};
-
-/// How long a rung is avoided after a process died on it. The death may have been the user's doing.
-const CRASH_MEMORY: Duration = Duration::from_secs(24 * 60 * 60);
 
 struct Rung {
     name: String,
@@ -126,27 +123,22 @@ impl Ladder {
         failure
     }
 
-    /// Where releasing killed an earlier process, the objects are left to the end of this one.
     fn release(&mut self, context_too: bool) {
         let objects = (self.current.take(), self.gpu.take_if(|_| context_too));
-        match self.wire("release") {
-            Ok(_wire) => drop(objects),
-            Err(_) => std::mem::forget(objects),
+        if self.supervised {
+            // This process ends with its one job, which a driver must not abort once it is done.
+            std::mem::forget(objects.1.clone());
         }
+        tripwire::release(self.wire_cache(), &self.device, objects);
     }
 
-    /// Marks the start of a step that may kill the process, or fails if it did so before.
     fn wire(&self, step: &str) -> Result<Option<Tripwire>> {
-        let Some(cache) = self.cache.as_ref().filter(|_| !self.supervised) else { return Ok(None) };
-        let file = format!("{}-{}", self.device.key().file_stem(), step.replace(' ', "-"));
-        let path = cache.join("tripwires").join(file);
-        Tripwire::set(&path, step, CRASH_MEMORY).map(Some).map_err(|_| {
-            let text = format!(
-                "a process ended while trying them; remove {} to try again",
-                path.display()
-            );
-            Failure::new(Reason::Crashed, text)
-        })
+        tripwire::set(self.wire_cache(), &self.device, step)
+    }
+
+    /// A supervisor sees a death for itself.
+    fn wire_cache(&self) -> Option<&Path> {
+        self.cache.as_deref().filter(|_| !self.supervised)
     }
 
     fn settle_inherited(&mut self, passed: bool) {

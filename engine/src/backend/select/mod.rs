@@ -8,6 +8,7 @@
 mod checked;
 mod ladder;
 mod settings;
+mod tripwire;
 mod watched;
 
 use std::collections::VecDeque;
@@ -17,6 +18,7 @@ use checked::Reference;
 use clforge_tune::Reason;
 use ladder::Ladder;
 pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Settings, Winners};
+pub use tripwire::release;
 pub use watched::Watched;
 
 use super::cpu::Cpu;
