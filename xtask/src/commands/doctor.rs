@@ -60,6 +60,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     }
     let asked = Target::select(&args.targets).map_err(|error| Usage(error.to_string()))?;
     args.options.floors()?;
+    let [from, save] = [&args.from, &args.save].map(|file| file.as_ref()?.canonicalize().ok());
+    if from.is_some() && from == save {
+        bail!(Usage("--save would overwrite the file that --from reads".to_owned()));
+    }
     let is_here = args.from.is_none() && args.on.as_ref().is_none_or(|on| *on == On::Local);
     let listed =
         if asked.is_empty() && is_here { Vec::from_iter(Target::all()) } else { asked.clone() };

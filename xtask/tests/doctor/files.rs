@@ -61,6 +61,14 @@ fn other_files_are_refused_by_name_with_the_reason() {
 }
 
 #[test]
+fn a_paste_is_never_saved_over() {
+    let (world, text) = (World::empty(), "Number of platforms 0\n");
+    let file = world.write("paste.txt", text);
+    run(clforge().args(["doctor", "--from"]).arg(&file).arg("--save").arg(&file)).exits(2);
+    assert_eq!(fs::read_to_string(file).unwrap(), text);
+}
+
+#[test]
 fn a_paste_that_is_cut_short_is_not_taken_for_an_empty_machine() {
     let head = "$ clinfo\nNumber of platforms 1\nPlatform Name rusticl\nPlatform Vendor Mesa\n";
     pasted(head).only(&[]).finds("info[paste-incomplete]", &[]);

@@ -69,6 +69,13 @@ fn a_phone_gets_a_probe_of_its_own_abi() {
         .finds("error[android-no-driver]", &["Rig has no", &rig.on(0)]);
     assert_eq!(said.json["machines"][0]["system"], "Rig, API level 28, android, aarch64");
     assert!(world.path("phone.json").is_file());
+
+    // A library that loads and has no OpenCL in it shows that the probe's children run there.
+    let library = std::fs::read(clforge_rigs::shim_root().join("lib/liblog.so")).unwrap();
+    clforge_testkit::write(rig.file(0, "vendor/lib64/mt6895/libOpenCL.so"), library);
+    let said = Said::of(rig.attach(&mut installed(&world, &rig.on(0))));
+    said.finds("error[driver-unloadable]", &["does not export clGetPlatformIDs"]);
+    assert_eq!(said.json["machines"][0]["android"]["shell"], false);
 }
 
 mod with_android_root {

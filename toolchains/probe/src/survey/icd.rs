@@ -32,7 +32,10 @@ pub fn survey(
     let path = match chosen {
         // ocl-icd looks for a bare file name in the vendors folder first.
         Some((_, name)) if !name.contains('/') && usual.join(name).is_file() => usual.join(name),
-        Some((_, value)) => PathBuf::from(value),
+        Some((_, value)) => {
+            let absolute = std::path::absolute(value).ok().filter(|path| path.exists());
+            absolute.unwrap_or_else(|| value.into())
+        }
         None => usual.to_owned(),
     };
     let from_variable = |name: &str, library: &str| {

@@ -70,7 +70,9 @@ fn broken(case: &Case, loader: &Loader) -> Option<Finding> {
         };
         return (!is_explained).then(|| drivers::died(&loader.path, death, remedy));
     }
-    let error = loader.session.load_error.as_ref()?;
+    // A board's libmali.so may serve graphics alone.
+    let is_opencl = file_name(&loader.path).starts_with("libOpenCL");
+    let error = loader.session.load_error.as_ref().filter(|_| is_opencl)?;
     let another_loads = report.loaders.iter().any(|other| other.session.load_error.is_none());
     let is_first = report.loaders.first().is_some_and(|first| first.path == loader.path);
     let severity = if is_first { Severity::Error } else { Severity::Warning };

@@ -67,8 +67,8 @@ fn embedded(device: &Device) -> Option<Finding> {
     let summary = format!("{} has only OpenCL's embedded profile", device.model());
     let finding = Finding::new("embedded-profile", Severity::Info, summary)
         .fix("It may round otherwise and lack 64-bit integers: compare results with a CPU's.");
-    (device.profile.as_ref().or(device.platform.profile.as_ref())? == "EMBEDDED_PROFILE")
-        .then_some(finding)
+    let profiles = [&device.profile, &device.platform.profile];
+    profiles.into_iter().flatten().any(|it| it == "EMBEDDED_PROFILE").then_some(finding)
 }
 
 /// Defects that a simple kernel does not meet.
