@@ -20,8 +20,15 @@ typedef int (*main_function)(int, char **, char **);
 int __libc_start_main(main_function, int, char **, void *, void *, void *, void *);
 int __xpg_strerror_r(int, char *, size_t);
 
+/* A variable cannot be forwarded. This one is what children get, and setenv does not change it. */
+__asm__(".symver bionic_environ, environ@LIBC");
+char **bionic_environ;
+
+BIONIC(int, execvp, (const char *file, char *const *words)) { return execvpe(file, words, bionic_environ); }
+
 BIONIC(void, __libc_init, (long *stack, void *on_exit, main_function main, void *constructors)) {
     (void)on_exit, (void)constructors; /* glibc finds the constructors through the dynamic section. */
+    bionic_environ = (char **)(stack + stack[0] + 2);
     __libc_start_main(main, (int)stack[0], (char **)(stack + 1), NULL, NULL, NULL, stack);
 }
 
