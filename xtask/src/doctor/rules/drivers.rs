@@ -34,7 +34,6 @@ pub fn trouble(case: &Case, driver: &Driver) -> Option<Finding> {
                 Finding::new("driver-unloadable", case.loss(), summary).fix(remedy(case, driver))
             })
         }
-        // What a driver opens by itself, as ROCm does its compiler, is missed only later.
         None => dependency(case, driver).or_else(|| silent(case, driver))?,
     };
     Some(finding.facts(&session.load_error).facts([&session.output]))
@@ -126,7 +125,14 @@ fn foreign(case: &Case, driver: &Driver) -> Option<Finding> {
 
 fn dependency(case: &Case, driver: &Driver) -> Option<Finding> {
     let missing = &driver.missing;
-    let summary = format!("{} lacks {}", label(driver), missing.first()?.name);
+    // The probe only models the dynamic linker, so the real one must agree. ROCm opens its
+    // compiler later, and there the model is all that there is.
+    let is_confirmed = match &driver.session.load_error {
+        Some(message) => missing.iter().any(|need| message.contains(&need.name)),
+        None => !driver.parts.is_empty(),
+    };
+    let first = missing.first().filter(|_| is_confirmed)?;
+    let summary = format!("{} lacks {}", label(driver), first.name);
     let bits = case.report.system.process.bits;
     let fix = if is_phones(driver) {
         let file = driver.path.as_deref().unwrap_or_default();
