@@ -18,7 +18,7 @@ const EMBEDDED: &str = "engine/src/formats/embedded/network.bin";
 const ON_THE_CPU: &str = "audit:pass start:pass model-load:pass cpu-answer:pass opencl-load:skip \
     kernel-build:skip known-answer:skip tuning:skip replay:skip network:skip clean-exit:pass";
 
-fn clforge(arguments: &[&str]) -> Command {
+pub fn clforge(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
     command.args(arguments).current_dir(workspace()).env_remove("CLFORGE_DEVICE");
     command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cross"));
@@ -29,7 +29,7 @@ fn smoke(arguments: &[&str]) -> Command {
     clforge(&[&["smoke", "--json"], arguments].concat())
 }
 
-fn qemu(root: &Path) -> String {
+pub fn qemu(root: &Path) -> String {
     format!("--on=qemu:{}", root.display())
 }
 

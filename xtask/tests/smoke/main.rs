@@ -5,6 +5,7 @@
 mod archives;
 mod crates;
 mod drivers;
+mod embedding;
 mod engine;
 mod projects;
 mod remote;
