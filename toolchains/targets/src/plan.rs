@@ -53,9 +53,11 @@ pub enum Toolchain {
         sdk: PathBuf,
         lld: PathBuf,
     },
+    /// `cache` is where zig keeps the runtime that it compiles for each target.
     Zig {
         program: PathBuf,
         library: PathBuf,
+        cache: PathBuf,
     },
 }
 
@@ -128,6 +130,8 @@ pub struct Plan {
     pub link_flags: Vec<String>,
     /// After them.
     pub link_libraries: Vec<String>,
+    /// Variables for the real compiler.
+    pub environment: Vec<(String, String)>,
     pub opencl: OpenCl,
 }
 
@@ -150,6 +154,7 @@ impl Plan {
             bindgen_flags: Vec::new(),
             link_flags: Vec::new(),
             link_libraries: Vec::new(),
+            environment: Vec::new(),
             opencl,
         };
         plan.use_toolchain(toolchain);
@@ -227,7 +232,7 @@ impl Plan {
                 // CMake tries the C++ compiler even in a project that has only C.
                 self.link_flags.push("-nostdlib++".to_owned());
             }
-            Toolchain::Zig { program, library } => {
+            Toolchain::Zig { program, library, cache } => {
                 self.route = Route::Zig;
                 [self.cc, self.cxx, self.ar] = ["cc", "c++", "ar"].map(|verb| zig(program, verb));
                 let floor = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
@@ -236,8 +241,21 @@ impl Plan {
                 self.compile_flags = vec![target, "-fno-sanitize=undefined".to_owned()];
                 self.link_flags.push("-Wl,--build-id=sha1".to_owned());
                 self.use_glibc_headers(&library.join("libc").join("include"));
+                self.hide_zigs_paths(library, cache);
             }
         }
+    }
+
+    /// zig's runtime has debug information, which would name zig's own folder and that of whichever
+    /// build first needed it. No flag reaches those compilations, but this variable of clang's does.
+    fn hide_zigs_paths(&mut self, library: &Path, cache: &Path) {
+        let map = flag("+-ffile-prefix-map=", library) + "=/zig";
+        // The variable has no way to quote a space.
+        let map = if map.contains(' ') { "" } else { &map };
+        self.environment = vec![
+            ("CCC_OVERRIDE_OPTIONS".to_owned(), format!("# +-fdebug-compilation-dir=. {map}")),
+            ("ZIG_GLOBAL_CACHE_DIR".to_owned(), flag("", cache)),
+        ];
     }
 
     /// zig picks these folders by itself. Its versions differ in which of them exist.

@@ -29,7 +29,10 @@ fn call(plan: &Plan, tool: Tool, given: &str) -> String {
 fn each_call_gets_what_its_route_needs_and_no_more() {
     let ndk = |target| plan(target, Toolchain::Ndk { prebuilt: "/ndk".into(), builtins: None });
     let stubs = plan("android-arm64", android_stubs());
-    let zig = plan("linux-arm64", Toolchain::Zig { program: "zig".into(), library: "/z".into() });
+    let zig = plan(
+        "linux-arm64",
+        Toolchain::Zig { program: "zig".into(), library: "/z".into(), cache: "/c".into() },
+    );
     let mac = |target, lld: Option<&str>| {
         let lld = lld.map(Into::into);
         plan(target, Toolchain::MacosSdk { compiler: clang(), sdk: "/sdk".into(), lld })

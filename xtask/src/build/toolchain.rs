@@ -27,7 +27,7 @@ impl Chooser<'_> {
             Family::Macos => self.macos()?,
             Family::Linux | Family::Windows => {
                 let (program, library) = self.zig()?;
-                Toolchain::Zig { program, library }
+                Toolchain::Zig { program, library, cache: self.supply.cache.path("zig") }
             }
         };
         Ok((toolchain, None))

@@ -13,7 +13,8 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let compiles = matches!(tool, Tool::Cc | Tool::Cxx) && plan.target.family != Family::Windows;
     let mut words = Vec::new();
     let mut is_long = false;
-    if compiles && given.iter().any(|word| word == "-c") {
+    let only_compiles = given.iter().any(|word| word == "-c");
+    if compiles && only_compiles {
         let remaps = RustcSettings::inherited()?.remaps;
         words.extend(remaps.iter().map(|(from, to)| format!("-ffile-prefix-map={from}={to}")));
     }
@@ -30,7 +31,7 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let mut strip = (plan.route == Route::Zig).then(|| strip_afterwards(&mut words)).flatten();
     let (program, arguments) = plan.invoke(tool, &words)?;
     let mut command = Command::new(&program[0]);
-    command.args(&program[1..]);
+    command.args(&program[1..]).envs(plan.environment.iter().cloned());
     let file = is_long.then(tempfile::NamedTempFile::new).transpose()?;
     match &file {
         Some(file) => {
@@ -43,8 +44,13 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     if let Some(strip) = strip.as_mut().filter(|_| end.success()) {
         end = finish(strip)?;
     }
-    if let Some(limits) = plan.limits().filter(|_| compiles && !end.success()) {
-        progress::note(limits);
+    if compiles && !end.success() {
+        if let Some(level) = plan.api_level.filter(|_| !only_compiles) {
+            progress::note(format_args!(
+                "a function that came after API level {level} is undefined: --platform raises the level"
+            ));
+        }
+        plan.limits().iter().for_each(progress::note);
     }
     Ok(end.exit_code())
 }
