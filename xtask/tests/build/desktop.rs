@@ -1,0 +1,158 @@
+//! Linux and macOS, and all targets at once.
+
+use std::fs;
+use std::process::Command;
+
+use clforge_testkit::{run, write};
+
+use crate::{Built, Project, inspect, on_arm_linux};
+
+#[test]
+#[ignore = "needs zig, qemu and Rust's Linux targets"]
+fn linux_programs_run_and_keep_to_their_glibc() {
+    let project = Project::fixture("runtime");
+    let built = Built::by(&mut project.clforge("build --json -t linux-arm64 -t linux-x86_64"));
+    on_arm_linux(&built.file("linux-arm64", "runtime")).says("dropped 2");
+    let program = built.file("linux-x86_64", "runtime");
+    run(&mut Command::new(&program)).success().says("dropped 2");
+    inspect("readelf -V", &program).says("GLIBC_2.28");
+
+    project.run("build -t linux-x86_64 --glibc 2.17").success();
+    let versions = inspect("readelf -V", &program).stdout;
+    let minors = versions.split("GLIBC_2.").skip(1).filter_map(|rest| {
+        rest.split(|letter: char| !letter.is_ascii_digit()).next()?.parse::<u32>().ok()
+    });
+    assert!(minors.max().is_some_and(|newest| newest <= 17), "{versions}");
+    run(&mut Command::new(&program)).success().says("dropped 2");
+}
+
+#[test]
+#[ignore = "needs zig, LLVM's tools and Rust's macOS targets"]
+fn macs_get_signed_relocatable_files_and_a_universal_one() {
+    let project = Project::fixture("runtime");
+    for (asked, intel, arm) in [("10.15", "10.15", "11.0"), ("13", "13.0", "13.0")] {
+        let built =
+            Built::by(&mut project.clforge(&format!("build --json -t macos --macos-min {asked}")));
+        let library = built.file("macos", "libruntime.dylib");
+        for (arch, oldest) in [("x86_64", intel), ("arm64", arm)] {
+            inspect(&format!("llvm-objdump-15 --macho --private-headers --arch={arch}"), &library)
+                .says(&format!("minos {oldest}"))
+                .says("name @rpath/libruntime.dylib")
+                .says("LC_CODE_SIGNATURE");
+        }
+        inspect("llvm-lipo-15 -archs", &built.file("macos", "runtime")).says("arm64 x86_64");
+    }
+}
+
+#[test]
+#[ignore = "needs zig, LLVM's tools and Rust's macOS targets"]
+fn sdkroot_supplies_the_frameworks() {
+    let project = Project::program(
+        "#[link(name = \"Example\", kind = \"framework\")] unsafe extern \"C\" { safe fn example(); }
+         fn main() { example() }",
+    );
+    project.run("build -t macos-arm64").exits(1).says("set SDKROOT");
+
+    let plan = &project.run("env -t macos-arm64 --format json").success().json()["plan"];
+    let sdk = project.beside("My MacOSX.sdk");
+    run(Command::new("cp").arg("-R").arg(plan["sysroot"].as_str().unwrap()).arg(&sdk)).success();
+    for name in ["OpenCL", "Example"] {
+        let folder = format!("System/Library/Frameworks/{name}.framework");
+        let stub = format!(
+            "--- !tapi-tbd\ntbd-version: 4\ntargets: [ arm64-macos ]\ninstall-name: /{folder}/{name}\n\
+             exports:\n  - targets: [ arm64-macos ]\n    symbols: [ _{} ]\n...\n",
+            name.to_lowercase()
+        );
+        write(sdk.join(folder).join(name).with_extension("tbd"), stub);
+    }
+    let built = Built::by(project.clforge("build --json -t macos-arm64").env("SDKROOT", &sdk));
+    assert_eq!(built.artifacts()[0]["toolchain"]["route"], "macos-sdk");
+    inspect("llvm-otool-15 -L", &built.file("macos-arm64", "app"))
+        .says("Example.framework/Example");
+}
+
+#[test]
+#[ignore = "needs every target's toolchain"]
+fn all_goes_on_after_a_failure_and_ends_with_a_table() {
+    let project =
+        Project::program("#[cfg(target_arch = \"arm\")] compile_error!(\"no\"); fn main() {}");
+    let table = project.run("build -t all").exits(1).says("could not build android-armv7").stdout;
+    let rows: Vec<Vec<_>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
+    let failed: Vec<_> = rows.iter().filter(|row| row[1] == "failed").map(|row| row[0]).collect();
+    assert_eq!((failed, rows.len()), (vec!["android-armv7"], 10), "{table}");
+    let mut paths: Vec<_> = rows.iter().filter(|it| it[1] == "program").map(|it| it[2]).collect();
+    paths.sort();
+    paths.dedup();
+    assert_eq!(paths.len(), 9, "{table}");
+    run(project.clforge("audit").args(paths)).success();
+
+    let stopped = project.run("build --json -t armeabi-v7a -t host").exits(1).json();
+    assert_eq!(stopped["targets"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+#[ignore = "needs every target's toolchain"]
+fn two_folders_give_the_same_bytes() {
+    let script = r#"use std::{env, fs, process::Command};
+        fn main() {
+            let (out, triple) = (env::var("OUT_DIR").unwrap(), env::var("TARGET").unwrap());
+            let tool = |name| Command::new(env::var(format!("{name}_{}", triple.replace('-', "_"))).unwrap());
+            fs::write(format!("{out}/made.rs"), "fn made() -> &'static str { file!() }").unwrap();
+            fs::write(format!("{out}/c.c"), "const char *from_c(void) { return __FILE__; }").unwrap();
+            let [source, object, archive] = ["c.c", "c.o", "libfrom_c.a"].map(|it| format!("{out}/{it}"));
+            assert!(tool("CC").args(["-fPIC", "-c", &source, "-o", &object]).status().unwrap().success());
+            assert!(tool("AR").args(["crs", &archive, &object]).status().unwrap().success());
+            println!("cargo::rustc-link-search={out}\ncargo::rustc-link-lib=static=from_c");
+        }"#;
+    let source = r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));
+        unsafe extern "C" { safe fn from_c() -> *const u8; }
+        fn main() { println!("{} {:?}", made(), from_c()); }"#;
+    let [first, second] = ["target", "../elsewhere"].map(|target_dir| {
+        let project = Project::program(source);
+        project.write("build.rs", script);
+        let contents = |line: &str| {
+            let built = Built::by(project.clforge(line).env("CARGO_TARGET_DIR", target_dir));
+            let read = |it: &serde_json::Value| fs::read(it["path"].as_str().unwrap()).unwrap();
+            built.artifacts().iter().map(|it| (it["target"].clone(), read(it))).collect::<Vec<_>>()
+        };
+        let elf = "build --json -t host,arm64-v8a,linux-arm64 --config profile.release.debug=true";
+        [contents(elf), contents("build --json -t macos-arm64")].concat()
+    });
+    assert_eq!(first.len(), 4);
+    for ((target, one), (_, other)) in first.iter().zip(&second) {
+        assert!(one == other, "{target} differs");
+        // zig compiles its runtime once, so both would hold the folder of that build.
+        let text = String::from_utf8_lossy(one);
+        assert!(
+            !text.contains("my project") && !text.contains("/lib/zig"),
+            "{target} holds a path"
+        );
+    }
+}
+
+mod slow {
+    use clforge_testkit::workspace;
+
+    use super::*;
+    use crate::shared_target_dir;
+
+    #[test]
+    #[ignore = "needs zig and the cc crate"]
+    fn cxx_builds_for_linux() {
+        let project = Project::fixture("cxx");
+        let mut command = project.clforge("build --json -t linux-arm64 --profile dev -F headers");
+        let built = Built::by(command.env("CARGO_TARGET_DIR", shared_target_dir()));
+        assert_eq!(built.0["findings"], serde_json::json!([]));
+        inspect("readelf -W --dyn-syms", &built.file("linux-arm64", "libwith_cxx.so"))
+            .says("answer");
+    }
+
+    #[test]
+    #[ignore = "needs Rust's macOS and Windows targets"]
+    fn the_toolkit_compiles_for_macs_and_for_windows() {
+        let mut cargo = Command::new(env!("CARGO"));
+        cargo.args(["check", "--locked", "--package", "clforge"]).current_dir(workspace());
+        cargo.args(["--target=aarch64-apple-darwin", "--target=x86_64-pc-windows-msvc"]);
+        run(cargo.arg("--target-dir").arg(shared_target_dir().join("hosts"))).success();
+    }
+}

@@ -1,0 +1,160 @@
+//! A fresh machine: an empty cache, a Rust with no target added, a rustup that cannot download,
+//! and no clang.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use clforge_testkit::{fake_program, run, tool, write};
+
+use crate::{Built, Project, emulate};
+
+const TRIPLE: &str = "aarch64-linux-android";
+
+struct Fresh {
+    project: Project,
+    /// On the toolchain's file system if that can be, since its files are linked and not copied.
+    machine: tempfile::TempDir,
+}
+
+impl Fresh {
+    fn new() -> Self {
+        let machine = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let fresh = Self { project: Project::fixture("runtime"), machine };
+        let ask = |question| run(Command::new("rustc").arg(question)).stdout.trim().to_owned();
+        let (real, host) = (PathBuf::from(ask("--print=sysroot")), ask("--print=host-tuple"));
+        let rust = fresh.path("rust");
+        write(rust.join("lib/rustlib/multirust-config.toml"), "");
+        write(rust.join("lib/rustlib/components"), format!("rust-std-{host}\n"));
+        symlink(real.join("lib/rustlib").join(&host), rust.join("lib/rustlib").join(&host))
+            .unwrap();
+        // rustc takes the real place of its own library for the sysroot.
+        fs::create_dir(rust.join("bin")).unwrap();
+        let libraries = fs::read_dir(real.join("lib")).unwrap().map(|it| it.unwrap().path());
+        for file in libraries
+            .filter(|it| it.is_file())
+            .chain(["rustc", "cargo"].map(|it| real.join("bin").join(it)))
+        {
+            let to = rust.join(file.strip_prefix(&real).unwrap());
+            fs::hard_link(&file, &to).or_else(|_| fs::copy(&file, &to).map(drop)).unwrap();
+        }
+        fake_program(fresh.path("bin/rustup"), "echo 'error: could not download' >&2; exit 1");
+        ["cc", "ld", "as", "ar", "sh", "bash"].into_iter().for_each(|name| fresh.install(name));
+        fresh
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.machine.path().join(name)
+    }
+
+    fn install(&self, program: &str) {
+        symlink(tool(program), self.path("bin").join(program)).unwrap();
+    }
+
+    fn clforge(&self, line: &str) -> Command {
+        let mut command = self.project.clforge(line);
+        let path = std::env::join_paths([self.path("bin"), self.path("rust/bin")]).unwrap();
+        command.env("PATH", path).env("CLFORGE_CACHE", self.path("the cache"));
+        for variable in ["CARGO", "RUSTC", "LD_LIBRARY_PATH"] {
+            command.env_remove(variable);
+        }
+        command
+    }
+
+    fn is_ready(&self) -> bool {
+        let listed = run(&mut self.clforge("targets --json")).success().json();
+        let targets = listed["targets"].as_array().unwrap();
+        targets.iter().find(|it| it["triple"] == TRIPLE).unwrap()["ready"] == true
+    }
+}
+
+#[test]
+#[ignore = "needs Rust's files on a Linux with gcc"]
+fn with_no_route_the_commands_that_fix_it_are_named() {
+    let fresh = Fresh::new();
+    let add = format!("rustup target add {TRIPLE}");
+    run(&mut fresh.clforge("build -t arm64-v8a --offline"))
+        .exits(1)
+        .says(&add)
+        .says("rustup component add rust-src")
+        .says("micromamba create --yes --override-channels --channel conda-forge");
+    assert!(!fresh.path("the cache").exists());
+    run(&mut fresh.clforge("build -t arm64-v8a"))
+        .exits(1)
+        .says("could not download")
+        .says("no micromamba, mamba or conda on PATH")
+        .says(&add);
+    assert!(!fresh.is_ready());
+}
+
+#[test]
+#[ignore = "needs Rust's files on a Linux with gcc, and Rust's Android targets"]
+fn rustup_is_asked_first_and_only_once() {
+    let fresh = Fresh::new();
+    ["clang", "ln"].into_iter().for_each(|name| fresh.install(name));
+    let real = run(Command::new("rustc").arg("--print=sysroot")).stdout;
+    let (real, own) = (Path::new(real.trim()).join("lib/rustlib"), fresh.path("rust/lib/rustlib"));
+    let log = fresh.path("calls");
+    let rustup = format!(
+        "echo \"$*\" >>{log:?}
+         if [ $1 = target ]; then set -- $3 rust-std-$3; else set -- src rust-src; fi
+         ln -s {real:?}/$1 {own:?}/$1 && echo $2 >>{own:?}/components"
+    );
+    fake_program(fresh.path("bin/rustup"), &rustup);
+    let build = || run(&mut fresh.clforge("build -t arm64-v8a")).success();
+    let both = std::thread::scope(|scope| {
+        [(); 2].map(|()| scope.spawn(build)).map(|it| it.join().unwrap())
+    });
+    assert!(both.iter().any(|ran| ran.stderr.starts_with("note: android-arm64 needs Rust's")));
+    let calls = fs::read_to_string(log).unwrap();
+    assert_eq!(calls, format!("target add {TRIPLE}\ncomponent add rust-src\n"));
+    assert!(fresh.is_ready());
+}
+
+#[test]
+#[ignore = "needs Rust's files on a Linux with gcc"]
+fn a_download_that_is_cut_off_is_not_taken_for_whole() {
+    let fresh = Fresh::new();
+    let conda = "while [ \"$1\" != --prefix ]; do shift; done
+        mkdir -p \"$2/bin\" && : >\"$2/bin/zig\" && kill -KILL $PPID";
+    fake_program(fresh.path("bin/conda"), conda);
+    fresh.install("mkdir");
+    assert_eq!(run(&mut fresh.clforge("build -t linux-x86_64")).code, None);
+    assert!(fresh.path("the cache/conda/zig-0.15/bin/zig").exists());
+    run(&mut fresh.clforge("build -t linux-x86_64 --offline")).exits(1).says("needs zig");
+}
+
+mod slow {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs micromamba and conda-forge"]
+    fn conda_forge_supplies_what_rustup_cannot() {
+        let fresh = Fresh::new();
+        fresh.install("micromamba");
+        let own = run(Command::new("rustc").arg("-V")).stdout;
+        let build = |line: &str| {
+            let ran = run(&mut fresh.clforge(line)).success();
+            let built = Built(ran.json());
+            let program = built.file("android-arm64", "runtime");
+            emulate("qemu-aarch64", &clforge_rigs::shim_root(), &program).says("dropped 2");
+            (built.artifacts()[0]["toolchain"]["rustc"].as_str().unwrap().to_owned(), ran)
+        };
+        assert_eq!(build("build --json -t arm64-v8a").0, own.trim());
+        assert!(fresh.is_ready());
+        build("build --json -t arm64-v8a --offline --config profile.release.lto=true");
+
+        // conda-forge has neither a library nor the source for a nightly compiler.
+        let nightly = format!(
+            "if [ \"$1\" = -vV ]; then {rustc:?} -vV | {sed:?} -E 's/^(rustc|release:) [0-9.]+/&-nightly/'
+             else exec {rustc:?} \"$@\"; fi",
+            rustc = fresh.path("rust/bin/rustc"),
+            sed = tool("sed"),
+        );
+        fake_program(fresh.path("bin/rustc"), &nightly);
+        let (rustc, ran) = build("build --json -t arm64-v8a");
+        assert!(rustc.starts_with("rustc 1.93.1"), "{rustc}");
+        ran.says("for your own compiler");
+    }
+}
