@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use clforge_testkit::{Ran, compile_c, run, write};
+use clforge_testkit::{compile_c, run, write};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -134,7 +134,6 @@ impl World {
 
 pub struct Said {
     pub json: Value,
-    pub ran: Ran,
 }
 
 impl Said {
@@ -150,7 +149,8 @@ impl Said {
         assert!(findings.is_sorted_by_key(rank), "{findings:#?}");
         assert!(findings.iter().all(|finding| finding["fix"] != ""), "{findings:#?}");
         let has_error = findings.iter().any(|finding| finding["severity"] == "error");
-        Self { ran: ran.exits(i32::from(has_error)), json }
+        ran.exits(i32::from(has_error));
+        Self { json }
     }
 
     fn findings(&self) -> impl Iterator<Item = &Value> {

@@ -164,7 +164,7 @@ impl Reader {
     fn take_other(&mut self, line: &str) {
         let lower = line.to_lowercase();
         if let Some((key, name)) = line::recognise_list(line) {
-            return self.take_list(key, name);
+            self.take_list(key, name);
         } else if line.starts_with("ERROR: clGetPlatformIDs(") {
             self.take_count(Key::PlatformCount, "0");
         } else if line.starts_with("ERROR: clGetDeviceIDs(") && self.recognised > 0 {

@@ -215,7 +215,9 @@ mod with_data {
         std::fs::read_to_string(clforge_testkit::data(&format!("field/{name}"))).unwrap()
     }
 
-    fn limits(device: &Device) -> (&str, Option<u64>, Option<[u64; 3]>, Option<u64>, Option<bool>) {
+    type Limits<'a> = (&'a str, Option<u64>, Option<[u64; 3]>, Option<u64>, Option<bool>);
+
+    fn limits(device: &Device) -> Limits<'_> {
         let Device { max_work_group_size: group, max_work_item_sizes: items, .. } = *device;
         (&device.name, group, items, device.local_mem_bytes, device.fp16)
     }
