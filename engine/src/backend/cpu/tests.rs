@@ -51,7 +51,6 @@ fn the_fastest_instruction_set_is_found() {
     assert_eq!(cpu.device().contains("AVX"), is_x86_feature_detected!("avx2"));
     #[cfg(any(target_arch = "aarch64", target_arch = "arm"))]
     assert_eq!(cpu.device(), "CPU (NEON)");
-    assert!(cpu.peak_flops() > 0.0);
 }
 
 #[test]

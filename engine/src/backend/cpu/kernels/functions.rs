@@ -15,8 +15,9 @@ fn exp2<S: Simd>(s: S, x: S::Vector) -> S::Vector {
     // Adding 1.5 * 2^23 rounds to an integer and leaves it in the low bits; 127 is the bias.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
     // The polynomial with the least relative error from -1/2 to 1/2.
+    #[expect(clippy::approx_constant, reason = "the fit gives nearly ln 2, and not quite")]
     const TERMS: [f32; 6] =
-        [1.3264724e-03, 9.671513e-03, 5.55073375e-02, 2.4022242e-01, 6.93147e-01, 1.0];
+        [0.001_326_472, 0.009_671_513, 0.055_507_34, 0.240_222_4, 0.693_147, 1.0];
     let x = s.max(s.splat(-LARGEST_EXPONENT), x);
     let rounded = s.add(x, s.splat(ROUNDER));
     let rest = s.sub(x, s.sub(rounded, s.splat(ROUNDER)));
