@@ -1,5 +1,7 @@
 //! One program to run, as data and as a shell script.
 
+use std::env;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -73,10 +75,14 @@ impl Job {
         Ok(words.fold(script + "exec", |script, word| script + " " + &quote(word)))
     }
 
-    /// The job for a host that has no POSIX shell, where libraries are found beside the program.
+    /// The job for a host that has no POSIX shell, where libraries are found on `PATH`.
     pub(super) fn command(&self, workspace: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).envs(self.variables.iter().cloned());
+        let inherited = env::var_os("PATH").unwrap_or_default();
+        let own = self.programs.iter().chain(&self.libraries).map(PathBuf::from);
+        let path = env::join_paths(own.chain(env::split_paths(&inherited)));
+        command.env("PATH", path.unwrap_or(inherited));
         command.current_dir(self.folder.as_deref().unwrap_or(workspace));
         command
     }

@@ -21,7 +21,6 @@ mod workspace;
 use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clforge_targets::Target;
@@ -31,7 +30,6 @@ use self::link::Link;
 pub use self::place::{Place, pair};
 pub use self::system::{Cpu, Os, System};
 pub use self::workspace::Workspace;
-use crate::process::Captured;
 
 /// The value of `--on`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -188,11 +186,6 @@ impl Machine {
     /// A new, empty folder there.
     pub fn workspace(&self) -> Result<Workspace<'_>> {
         Workspace::create(self)
-    }
-
-    /// Runs a POSIX shell script there. Under `qemu:` the shell is this machine's.
-    pub fn shell(&self, script: &str, deadline: Duration) -> Result<Captured> {
-        self.link.shell(script, deadline)
     }
 }
 

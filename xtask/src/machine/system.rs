@@ -88,8 +88,6 @@ pub struct System {
     pub api_level: Option<u32>,
     /// Android's C library is only imitated here, over glibc.
     pub shim: bool,
-    /// Programs run with an app's rights, as under Termux, and not with the shell's.
-    pub in_app: bool,
     /// The real processor. `None` when the whole machine is emulated.
     pub(super) hardware: Option<Cpu>,
     /// The folder that clforge may use there.
@@ -98,7 +96,7 @@ pub struct System {
 
 impl System {
     pub(super) fn emulated(os: Os, cpus: Vec<Cpu>, shim: bool) -> Self {
-        Self { os, cpus, api_level: None, shim, in_app: false, hardware: None, home: String::new() }
+        Self { os, cpus, api_level: None, shim, hardware: None, home: String::new() }
     }
 
     pub(super) fn local() -> Self {
@@ -114,7 +112,7 @@ impl System {
         if hardware == Some(Cpu::Arm64) && std::path::Path::new(rosetta).exists() {
             cpus.push(Cpu::X86_64);
         }
-        Self { hardware, in_app: os == Os::Android, ..Self::emulated(os, cpus, false) }
+        Self { hardware, ..Self::emulated(os, cpus, false) }
     }
 
     /// Reads what [`QUESTIONS`] printed.
@@ -147,7 +145,6 @@ impl System {
             cpus,
             api_level: answer("api").parse().ok(),
             shim: answer("shim") == "1",
-            in_app: phone && !over_adb,
             hardware: hardware.filter(|_| !answer("virtual").contains('1')),
             home: match answer("shell") {
                 "1" if over_adb => "/data/local/tmp/clforge".to_owned(),
@@ -199,7 +196,7 @@ mod tests {
         let phone = system(&format!("kernel=Linux cpu=aarch64 {abis} api=34 shell=1"), true);
         assert_eq!((phone.os, &*phone.cpus), (Os::Android, &[Cpu::Arm64, Cpu::Armv7][..]));
         assert_eq!((phone.api_level, &*phone.home), (Some(34), "/data/local/tmp/clforge"));
-        assert!(phone.is_native(Cpu::Armv7) && !phone.in_app);
+        assert!(phone.is_native(Cpu::Armv7));
         assert!(system("kernel= cpu= abis=armeabi-v7a api=21", true).is_native(Cpu::Armv7));
     }
 
@@ -216,10 +213,10 @@ mod tests {
     #[test]
     fn termux_is_android_and_proot_is_linux() {
         let termux = system("kernel=Linux cpu=aarch64 abis=arm64-v8a cache=/home/.cache", false);
-        assert_eq!((termux.os, termux.in_app), (Os::Android, true));
+        assert_eq!(termux.os, Os::Android);
         assert_eq!(termux.home, "/home/.cache/clforge/delivered");
         let proot = system("kernel=Linux cpu=aarch64 abis=arm64-v8a glibc=2.36", false);
-        assert_eq!((proot.os, proot.in_app), (Os::Linux, true));
+        assert_eq!(proot.os, Os::Linux);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -38,7 +39,7 @@ pub fn starts<'a>(programs: impl Iterator<Item = &'a str>) -> Vec<Check> {
         run: Words { program: program.to_owned(), arguments: vec!["--help".to_owned()] },
         opencl: false,
         same_as_host: false,
-        timeout: Some(60),
+        timeout: NonZeroU32::new(60),
         only_starts: true,
     };
     programs.map(check).collect()
@@ -116,7 +117,7 @@ impl Checker<'_> {
 
     fn capture(&self, check: &Check) -> Result<Captured> {
         let is_native = self.stage.machine.is_native(self.stage.payload.target);
-        let own = Duration::from_secs(check.timeout.unwrap_or(USUAL_SECONDS).into());
+        let own = Duration::from_secs(check.timeout.map_or(USUAL_SECONDS, NonZeroU32::get).into());
         let deadline = self.deadline.unwrap_or(if is_native { own } else { own * EMULATION });
         self.stage.workspace.capture(&self.stage.command(&check.run), deadline)
     }

@@ -8,6 +8,7 @@ use clforge_targets::Target;
 
 use crate::audit::binary::{Binary, file_name};
 use crate::audit::{is_opencl, relative_to_file, supplies};
+use crate::machine::Machine;
 use crate::{build, progress};
 
 const INSTALLED: [&str; 6] = [
@@ -19,13 +20,6 @@ const INSTALLED: [&str; 6] = [
     "/opt/homebrew/lib",
 ];
 
-/// The folders in which this machine's own loader would look.
-pub fn installed() -> Vec<PathBuf> {
-    let paths = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].into_iter().filter_map(env::var_os);
-    let named = paths.flat_map(|path| env::split_paths(&path).collect::<Vec<_>>());
-    named.chain(INSTALLED.map(PathBuf::from)).collect()
-}
-
 /// What `files` need, and what that needs, by the names under which it is asked for. A library
 /// that is not found is left to the machine. So is OpenCL, always: a copy here is a stub, or a
 /// driver for other hardware.
@@ -33,7 +27,9 @@ pub fn needed(
     files: &[PathBuf],
     folders: &[PathBuf],
     target: &Target,
+    machine: &Machine,
 ) -> BTreeMap<String, PathBuf> {
+    let installed = if machine.is_local() { Vec::new() } else { installed() };
     let mut found = BTreeMap::new();
     let mut queue = files.to_vec();
     while let Some(file) = queue.pop() {
@@ -43,12 +39,15 @@ pub fn needed(
             if supplies(binary.system(), asked) || is_opencl(asked) || found.contains_key(name) {
                 continue;
             }
-            let searched = own_folders(&file, &binary).chain(folders.iter().cloned());
+            let searched =
+                own_folders(&file, &binary).chain(folders.iter().chain(&installed).cloned());
             let mut paths = searched.chain(ndk_folder(name, target)).map(|it| it.join(name));
             let fits = |library: Binary| {
                 library.system().zip(binary.system()).is_none_or(|(its, ours)| its == ours)
             };
             match paths.find(|path| code(path, target).is_some_and(fits)) {
+                // The loader finds it where it is, and it may look for its own files around it.
+                Some(path) if machine.is_local() && is_on_fixed_path(&path, &binary) => {}
                 Some(path) => {
                     found.insert(name.to_owned(), path.clone());
                     queue.push(path);
@@ -58,6 +57,17 @@ pub fn needed(
         }
     }
     found
+}
+
+/// The folders in which this machine's own loader would look.
+fn installed() -> Vec<PathBuf> {
+    let paths = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].into_iter().filter_map(env::var_os);
+    let named = paths.flat_map(|path| env::split_paths(&path).collect::<Vec<_>>());
+    named.chain(INSTALLED.map(PathBuf::from)).collect()
+}
+
+fn is_on_fixed_path(library: &Path, user: &Binary) -> bool {
+    library.is_absolute() && user.run_paths.iter().any(|it| library.parent() == Some(Path::new(it)))
 }
 
 /// The code in `file` for the processor of `target`.

@@ -24,6 +24,7 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use clforge_devices::Profile;
+use clforge_targets::Target;
 
 pub use self::executions::Executions;
 pub use self::files::last_part;
@@ -66,6 +67,7 @@ pub fn run(request: &Request) -> Result<Outcome> {
     let mut runs = Vec::new();
     for subject in subjects.collect::<Result<Vec<_>>>()? {
         let [targets, usual] = subject.targets()?;
+        let usual = if request.like.is_empty() { usual } else { vec![Target::host()] };
         let mut trials = Trials::new(&subject, request)?;
         let pairs = machine::pair(&request.conditions.on, &targets, &usual)?;
         trials.prepare(&pairs);

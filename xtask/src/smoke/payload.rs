@@ -118,10 +118,7 @@ impl Payload {
     pub fn deliver(&self, machine: &Machine, workspace: &Workspace) -> Result<()> {
         let mut folders = self.library_dirs.clone();
         folders.extend(self.code.iter().filter_map(|file| Some(file.parent()?.to_owned())));
-        if !machine.is_local() {
-            folders.extend(libraries::installed());
-        }
-        let needed = libraries::needed(&self.code, &folders, self.target).into_iter();
+        let needed = libraries::needed(&self.code, &folders, self.target, machine).into_iter();
         let mut files: BTreeMap<_, _> =
             needed.map(|(name, path)| (format!("{LIBRARIES}/{name}"), path)).collect();
         files.extend(self.files.clone());

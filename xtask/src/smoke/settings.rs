@@ -1,6 +1,7 @@
 //! The `smoke` table of `[package.metadata.clforge]` and of `clforge.toml`.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
 
@@ -52,7 +53,7 @@ pub struct Check {
     pub same_as_host: bool,
     /// In seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub timeout: Option<u32>,
+    pub timeout: Option<NonZeroU32>,
     /// Set for the checks of a project that lists none, which pass if the program starts.
     #[serde(skip)]
     pub(super) only_starts: bool,

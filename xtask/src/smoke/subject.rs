@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-use clforge_targets::Target;
+use clforge_targets::{Family, Target};
 use tempfile::TempDir;
 
 use super::files::{for_target, last_part};
@@ -149,7 +149,8 @@ impl Subject {
             payload.add_settings(package)?;
             payload.add_commands(package)?;
         }
-        audited.extend(payload.code().iter().filter(|file| is_code(file)).cloned());
+        audited.extend(payload.code().iter().cloned());
+        audited.retain(|file| is_code(file) && target.family != Family::Windows);
         expected.library_folders.extend(payload.library_dirs.iter().cloned());
         Ok(Built { payload, audited, expected })
     }

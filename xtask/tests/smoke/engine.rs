@@ -97,6 +97,25 @@ fn an_attached_phone_is_found_and_reads_a_model_as_the_host_does() {
     assert_eq!(check(&run, "cpu-answer")["status"], "pass");
 }
 
+#[test]
+#[ignore = "needs PoCL, adbd and user namespaces"]
+fn a_host_with_no_driver_tunes_a_device_and_the_file_can_be_imported() {
+    let (rig, scratch) = (Adb::start(&[Device::linux()]), tempfile::tempdir().unwrap());
+    let (file, engine) = (scratch.path().join("tuning.json"), engine_for("host"));
+    let mut tune = clforge(&["tune", "--on=adb", "--target=host", "--model", EMBEDDED, "--out"]);
+    tune.arg(&file).args(["--", "--seconds=1", "--batch=1"]).env("OCL_ICD_VENDORS", scratch.path());
+    run(rig.attach(&mut tune)).success();
+
+    let with_cache = |arguments: &[&str]| {
+        let mut command = Command::new(&engine);
+        command.args(arguments).env("CLFORGE_ENGINE_CACHE", scratch.path().join("cache"));
+        run(command.env("OCL_ICD_VENDORS", "libpocl.so.2"))
+    };
+    with_cache(&["selftest", "replay"]).exits(1);
+    with_cache(&["tune", "--import", file.to_str().unwrap()]).success();
+    with_cache(&["selftest", "replay"]).success().says("tuned");
+}
+
 mod with_data {
     use super::*;
 
@@ -150,6 +169,9 @@ mod slow {
     fn an_android_build_tunes_and_evaluates_on_arm_pocl() {
         let rig = ArmPocl::start();
         let mut command = smoke(&["--on", &rig.on(), "--require=driver"]);
+        // A kernel compiles for many seconds here, so once must do for every size of work-group.
+        command
+            .args(["--env=POCL_WORK_GROUP_SPECIALIZATION=0", "--env=CLFORGE_DRIVER_DEADLINE=900"]);
         let run = only_run(&run(rig.attach(&mut command)).success());
         assert_all_pass(&run);
         assert_eq!(
