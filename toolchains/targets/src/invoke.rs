@@ -7,7 +7,7 @@ use crate::{Error, Family, Plan, Route, android};
 const STOPS_EARLY: [&str; 7] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version"];
 const CXX_LIBRARIES: [&str; 5] = ["-lc++", "-lc++_shared", "-lc++_static", "-lc++abi", "-lstdc++"];
 /// Arguments, by how they begin, that zig refuses or warns of and does not need.
-const NOT_FOR_ZIG: [&str; 7] = [
+const NOT_FOR_ZIG: [&str; 8] = [
     "-fuse-ld=",
     "-B",
     "-Wl,--fix-cortex-a53-843419",
@@ -15,6 +15,7 @@ const NOT_FOR_ZIG: [&str; 7] = [
     "-Wl,-znostart-stop-gc",
     "-Wl,--dependency-file",
     "-Wl,-plugin",
+    "-Wl,-rpath-link,",
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,16 @@ pub enum Tool {
 impl Plan {
     /// The real program of `tool` with its leading arguments, and the arguments to give it.
     pub fn invoke(&self, tool: Tool, given: &[String]) -> Result<(&[String], Vec<String>), Error> {
+        let asks_linker = matches!(given, [word] if word == "-Wl,--version" || word == "-Wl,-v");
         Ok(match tool {
+            // zig would answer under a name of its own, which most releases of Meson refuse.
+            Tool::Cc | Tool::Cxx if asks_linker && self.route == Route::Zig => {
+                (&self.cc[..1], vec!["ld.lld".to_owned(), "--version".to_owned()])
+            }
+            // Meson tells lld for Macs from lld for ELF by its file name, which only `-v` shows.
+            Tool::Cc | Tool::Cxx if given == ["-Wl,-v"] && self.macos.is_some() => {
+                (&self.cc, self.compiler_arguments(&["-v".to_owned(), given[0].clone()])?)
+            }
             Tool::Cc => (&self.cc, self.compiler_arguments(given)?),
             Tool::Cxx => (&self.cxx, self.compiler_arguments(given)?),
             Tool::Ar => (&self.ar, given.to_vec()),
@@ -65,6 +75,14 @@ impl Plan {
         let has_input = given.iter().any(|it| !it.starts_with('-') || it.starts_with("-Wl,"));
         let links = has_input && !STOPS_EARLY.into_iter().any(has) && !has("-r");
         let mut arguments = self.compile_flags.clone();
+        if self.route == Route::Zig {
+            // A call in which zig sees no source goes to clang as it is, which knows no glibc floor.
+            if has("-") && !given.iter().any(|word| word.starts_with("-x")) {
+                arguments.extend(["-x".to_owned(), "c".to_owned()]);
+            } else if !has_input && !has("-") {
+                arguments = vec![format!("--target={}", self.target.compiler_target)];
+            }
+        }
         if links {
             if let Some(limits) = self.limits().filter(|_| CXX_LIBRARIES.into_iter().any(has)) {
                 return Err(Error::NoCxxLibrary { target: self.target.name.clone(), limits });
