@@ -21,7 +21,7 @@ fn audit(file: &Path, arguments: &str) -> Ran {
     run(command.arg("audit").arg(file).args(arguments.split_whitespace()))
 }
 
-/// Asserts that the findings are exactly `expected`, as in `error page-alignment, info other`.
+/// Asserts that the findings are exactly `expected`, as in `error unsigned, warning build-path`.
 #[track_caller]
 fn finds(file: &Path, arguments: &str, expected: &str) -> Ran {
     let ran = audit(file, &format!("--json {arguments}"));
@@ -53,10 +53,7 @@ fn the_rules_the_manual_and_these_tests_name_the_same_findings() {
     let rules = ids(r#"(?:\.finding|Finding::new)\(\s*"([\w-]+)""#, "xtask/src/audit/**/*.rs");
     assert!(rules.contains("page-alignment"));
     assert_eq!(rules, ids(r"\n\| `([a-z][\w-]+)` \|", "docs/audit.md"));
-    assert_eq!(
-        rules,
-        ids(r#"(?:"|, )(?:error|warning|info) ([\w-]+)[",]"#, "xtask/tests/audit/*.rs")
-    );
+    assert_eq!(rules, ids(r#"(?:"|, )(?:error|warning|info) ([\w-]+)"#, "xtask/tests/audit/*.rs"));
 }
 
 #[test]

@@ -127,7 +127,8 @@ mod slow {
             ("CMAKE_TOOLCHAIN_FILE", &*file),
             ("TUNERS", Path::new("OFF")),
             // Unoptimised, it compiles sooner.
-            ("CMAKE_BUILD_TYPE", Path::new("None")),
+            ("CMAKE_BUILD_TYPE", Path::new("Debug")),
+            ("CMAKE_CXX_FLAGS_DEBUG", Path::new("-O0 -g0")),
         ];
         configure(&clforge_testkit::provisioned("clblast"), folder.path(), &definitions).success();
         let library = install(folder.path()).join("lib/libclblast.so");
