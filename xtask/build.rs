@@ -1,5 +1,5 @@
 //! Embeds the source of the crates that companions are built from, since an installed toolkit has
-//! no checkout. Each of them states its folder through its `links` metadata, wherever cargo put it.
+//! no checkout. As a package, each of them states its folder through its `links` metadata.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
@@ -10,31 +10,34 @@ const LEFT_OUT: [&str; 6] =
     ["tests", "examples", "benches", "target", "Cargo.lock", "Cargo.toml.orig"];
 
 fn main() -> io::Result<()> {
+    // A package has its own lock file, and manifests that inherit nothing from a workspace.
+    let is_packaged = !fs::read_to_string("Cargo.toml")?.contains("version.workspace");
     let mut files = Vec::new();
     for name in CRATES {
-        let variable = format!("DEP_CLFORGE_{}_SOURCE", name.to_uppercase());
-        let Some(folder) = env::var_os(&variable) else { continue };
-        for entry in entries(Path::new(&folder))? {
+        let folder = match env::var_os(format!("DEP_CLFORGE_{}_SOURCE", name.to_uppercase())) {
+            Some(folder) if is_packaged => PathBuf::from(folder),
+            // Relative, so that a checkout can move together with its target folder.
+            _ => Path::new("../toolchains").join(name),
+        };
+        for entry in entries(&folder)? {
             if !LEFT_OUT.iter().any(|name| entry.ends_with(name)) {
                 println!("cargo::rerun-if-changed={}", entry.display());
                 collect(&entry, &format!("toolchains/{name}"), &mut files)?;
             }
         }
     }
-    // A package has its own lock file, and manifests that inherit nothing from a workspace.
-    let own = PathBuf::from(env::var_os("CARGO_MANIFEST_DIR").expect("cargo sets it"));
-    let is_packaged = !fs::read_to_string(own.join("Cargo.toml"))?.contains("version.workspace");
-    let root = if is_packaged { &own } else { own.parent().expect("it is in the workspace") };
-    for name in if is_packaged { &["Cargo.lock"][..] } else { &["Cargo.lock", "Cargo.toml"] } {
-        if root.join(name).is_file() {
-            println!("cargo::rerun-if-changed={}", root.join(name).display());
-            files.push((name.to_string(), root.join(name)));
-        }
+    let root = if is_packaged { &["Cargo.lock"][..] } else { &["../Cargo.lock", "../Cargo.toml"] };
+    for path in root.iter().filter(|path| Path::new(path).is_file()) {
+        println!("cargo::rerun-if-changed={path}");
+        files.push((path.trim_start_matches("../").to_owned(), path.into()));
     }
-    let entry =
-        |(name, path): &(String, PathBuf)| format!("({name:?}, include_bytes!({path:?})),\n");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(out.join("carried.rs"), format!("&[{}]", files.iter().map(entry).collect::<String>()))
+    let mut list = String::new();
+    for (index, (name, path)) in files.iter().enumerate() {
+        fs::write(out.join(index.to_string()), fs::read(path)?)?;
+        list += &format!("({name:?}, include_bytes!(\"{index}\")),\n");
+    }
+    fs::write(out.join("carried.rs"), format!("&[{list}]"))
 }
 
 /// Sorted, so that the same source always makes the same program.
