@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -45,8 +45,13 @@ impl Rust {
 
     pub fn ask(rustc: PathBuf, cargo: PathBuf) -> Result<Self> {
         let ask = |question| process::read(Command::new(&rustc).arg(question), DEADLINE);
-        let sysroot = ask("--print=sysroot")?.into();
-        let answer = ask("-vV")?;
+        // Every build waits for these, and each costs a start of LLVM.
+        let (sysroot, answer) = thread::scope(|scope| {
+            let sysroot = scope.spawn(|| ask("--print=sysroot"));
+            let answer = ask("-vV");
+            (sysroot.join().expect("asking does not panic"), answer)
+        });
+        let (sysroot, answer) = (sysroot?.into(), answer?);
         let field = |name: &str| {
             let value = answer.lines().find_map(|line| line.strip_prefix(name));
             value.map(str::to_owned).with_context(|| format!("`rustc -vV` printed no `{name}`"))
