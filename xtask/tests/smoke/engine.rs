@@ -88,13 +88,18 @@ fn arm64_passes_over_the_shim_and_armv7_is_checked_statically() {
 
 #[test]
 #[ignore = "needs adbd, qemu, the shim and user namespaces"]
-fn an_attached_phone_is_found_and_reads_a_model_as_the_host_does() {
+fn arm64_passes_on_an_attached_phone_that_is_found_unasked() {
     let rig = Adb::start(&[Device::android(shim_root())]);
-    let mut command = smoke(&["--target=android-arm64", "--require=run", "--model", EMBEDDED]);
+    let mut command = smoke(&["--target=android-arm64", "--require=run"]);
     let run = only_run(&run(rig.attach(&mut command)).success());
-    assert_eq!(run["machine"], rig.on(0));
-    assert_detail(&run, "your-model-load", "the same as on the host");
-    assert_eq!(check(&run, "cpu-answer")["status"], "pass");
+    assert_eq!((run["machine"].as_str(), &*statuses(&run)), (Some(&*rig.on(0)), ON_THE_CPU));
+}
+
+#[test]
+#[ignore = "needs qemu and the shim"]
+fn arm64_reads_a_model_as_the_host_does() {
+    let ran = run(&mut smoke(&[&qemu(&shim_root()), "--model", EMBEDDED])).success();
+    assert_detail(&only_run(&ran), "your-model-load", "the same as on the host");
 }
 
 #[test]
@@ -125,10 +130,14 @@ mod with_data {
         gives_the_reference_answers("android-arm64", &[&qemu(&shim_root())], &[B6], 17);
     }
 
-    #[test]
-    #[ignore = "needs qemu and the reference material"]
-    fn linux_arm64_gives_the_reference_answers() {
-        gives_the_reference_answers("linux-arm64", &[], &[B6], 17);
+    mod slow {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs qemu and the reference material"]
+        fn linux_arm64_gives_the_reference_answers() {
+            gives_the_reference_answers("linux-arm64", &[], &[B6], 17);
+        }
     }
 }
 
