@@ -21,7 +21,7 @@ pub fn measure(command: &mut Command) -> Result<FirstAnswer> {
     let mut child = process::spawn(command.stdout(Stdio::null()))?;
     let mut megabytes = None;
     while child.try_wait()?.is_none() && start.elapsed() < DEADLINE {
-        megabytes = peak_megabytes(child.id()).or(megabytes);
+        megabytes = megabytes.into_iter().chain(peak_megabytes(child.id())).reduce(f64::max);
         std::thread::sleep(Duration::from_millis(2));
     }
     let seconds = start.elapsed().as_secs_f64();
@@ -30,9 +30,12 @@ pub fn measure(command: &mut Command) -> Result<FirstAnswer> {
     Ok(FirstAnswer { seconds, megabytes })
 }
 
-/// The most that a running process has had resident.
+/// The most that a running process has had resident, added to the same for its descendants.
 pub fn peak_megabytes(id: u32) -> Option<f64> {
     let status = fs::read_to_string(format!("/proc/{id}/status")).ok()?;
     let kibibytes: f64 = status.split_once("VmHWM:")?.1.split_whitespace().next()?.parse().ok()?;
-    Some(kibibytes * 1024.0 / 1e6)
+    let children = fs::read_to_string(format!("/proc/{id}/task/{id}/children")).unwrap_or_default();
+    let theirs =
+        children.split_whitespace().filter_map(|child| peak_megabytes(child.parse().ok()?));
+    Some(kibibytes * 1024.0 / 1e6 + theirs.sum::<f64>())
 }
