@@ -1,7 +1,7 @@
 //! OpenCL against what KataGo and lc0 were recorded to answer.
 
 mod with_data {
-    use clforge_testkit::{data, run};
+    use clforge_testkit::{data, provisioned, run};
 
     use crate::{engine, reference};
 
@@ -15,7 +15,12 @@ mod with_data {
 
     /// Checks every `stride`th case on the `default` or the `tuned` kernels.
     fn agrees(network: &str, kernels: &str, precision: &str, stride: usize) {
-        let (model, cache) = (data(&format!("nets/{network}")), tempfile::tempdir().unwrap());
+        let model = if network.contains('/') {
+            provisioned(network)
+        } else {
+            data(&format!("nets/{network}"))
+        };
+        let cache = tempfile::tempdir().unwrap();
         if kernels == "tuned" {
             let mut tune =
                 engine(cache.path(), &["tune", "--seconds", "6", "--precision", precision]);
@@ -57,6 +62,18 @@ mod with_data {
         #[ignore = "needs the reference material and an OpenCL driver"]
         fn every_case_of_the_transformers_and_of_chess() {
             OTHERS.iter().for_each(|network| agrees(network, "default", "fp32", 1));
+        }
+
+        #[test]
+        #[ignore = "needs the large networks, the reference material and an OpenCL driver"]
+        fn a_sample_of_the_large_networks() {
+            agrees("katrain/katrain/models/b10c384h6nbttflrs.bin.gz", "default", "fp32", 7);
+            agrees(
+                "katago/var/katago/weights/kata1-b28c512nbt-s8209287936-d4596492266.bin.gz",
+                "default",
+                "fp32",
+                7,
+            );
         }
 
         #[test]
