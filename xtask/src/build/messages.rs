@@ -21,6 +21,8 @@ pub fn artifacts(
         _ if message.executable.as_ref().is_some_and(|it| it == file) => {
             Some(if message.profile.test { Kind::Test } else { Kind::Bin })
         }
+        // cargo leaves a library there when it was built only for a program's sake.
+        _ if file.parent().is_some_and(|folder| folder.ends_with("deps")) => None,
         Some("so" | "dylib" | "dll") if has(CrateType::CDyLib) => Some(Kind::Cdylib),
         // A DLL's import library is `name.dll.lib` or `libname.dll.a`.
         Some("a" | "lib") if file.with_extension("").extension().is_some() => None,

@@ -27,6 +27,8 @@ fn every_abi_gets_files_that_its_loader_accepts() {
             .says("soname: [libruntime.so]")
             .says("Build ID");
     }
+    let built = Built::by(&mut project.clforge("build --json -t arm64-v8a --bin runtime"));
+    assert_eq!(built.artifacts().len(), 1);
     let program = built.file("android-arm64", "runtime");
     emulate("qemu-aarch64", &clforge_rigs::shim_root(), &program).says("dropped 2");
 }
