@@ -11,7 +11,7 @@ use clforge_targets::{Family, Target};
 
 use super::wrapper::RustcSettings;
 use super::{Artifact, Job, Kind, Origin, Prepared, environment, messages};
-use crate::discover::cargo_config;
+use crate::discover::{Rust, cargo_config};
 use crate::project::CargoArgs;
 use crate::{process, progress};
 
@@ -68,6 +68,8 @@ impl Job<'_> {
         }
         let mut command = Command::new(&rust.rust.cargo);
         command.args(self.cargo_arguments(&plan.target)).stdout(Stdio::piped());
+        // rustc strips Mach-O files with one of them.
+        Rust::let_tools_load(&mut command, &rust.rust.tools_folder());
         // `cargo xtask` leaves its own package's variables behind, and some build scripts run
         // again whenever those differ.
         for (name, _) in env::vars_os() {

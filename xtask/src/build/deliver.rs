@@ -11,6 +11,7 @@ use clforge_targets::{Family, Target, macos};
 
 use super::{Artifact, Kind, Prepared};
 use crate::audit::binary::Binary;
+use crate::discover::Rust;
 use crate::{process, progress};
 
 /// The name under which a universal file is reported.
@@ -51,11 +52,13 @@ pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()>
     if family == Family::Windows {
         return Ok(());
     }
-    let own = prepared.rust()?.rust.tools_folder().join(format!("rust-objcopy{EXE_SUFFIX}"));
+    let tools = prepared.rust()?.rust.tools_folder();
+    let own = tools.join(format!("rust-objcopy{EXE_SUFFIX}"));
     let program = if own.is_file() { own } else { "llvm-objcopy".into() };
     let whole = artifact.path.clone();
     let objcopy = |flag: &str, to: &Path| {
         let mut command = Command::new(&program);
+        Rust::let_tools_load(&mut command, &tools);
         process::read(command.arg(flag).arg(&whole).arg(to), Duration::from_secs(600))
     };
     let folder = whole.with_file_name("stripped");

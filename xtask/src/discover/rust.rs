@@ -102,6 +102,21 @@ impl Rust {
         Self::library_folder(&self.sysroot, &self.host).with_file_name("bin")
     }
 
+    /// Lets `command`, and what it starts, run `rust-objcopy` from the folder `tools`. That program
+    /// finds its LLVM only by the search path that rustup sets.
+    pub fn let_tools_load(command: &mut Command, tools: &Path) {
+        let name = match env::consts::OS {
+            "macos" => "DYLD_FALLBACK_LIBRARY_PATH",
+            _ => "LD_LIBRARY_PATH",
+        };
+        let given = env::var_os(name).filter(|path| !path.is_empty());
+        let own = tools.ancestors().nth(3).filter(|_| tools.join("rust-objcopy").is_file());
+        let folders = given.iter().flat_map(env::split_paths).chain(own.map(Path::to_owned));
+        if let (Some(_), Ok(path)) = (own, env::join_paths(folders)) {
+            command.env(name, path);
+        }
+    }
+
     /// rustup lists a component only after its last file is in place.
     fn is_whole(&self, component: &str) -> bool {
         let listed = fs::read_to_string(self.sysroot.join("lib/rustlib/components"));

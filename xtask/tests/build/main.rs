@@ -72,6 +72,8 @@ impl Project {
         if home.join("Android").exists() {
             command.env("HOME", self.scratch.path());
         }
+        // As for an installed clforge, which cargo did not start.
+        command.env_remove("LD_LIBRARY_PATH");
         let unwanted =
             ["ANDROID_", "NDK_", "SDKROOT", "CARGO_NDK_", "CARGO_TARGET_DIR", "RUSTFLAGS"];
         for (name, _) in env::vars() {

@@ -56,7 +56,7 @@ impl Fresh {
         let mut command = self.project.clforge(line);
         let path = std::env::join_paths([self.path("bin"), self.path("rust/bin")]).unwrap();
         command.env("PATH", path).env("CLFORGE_CACHE", self.path("the cache"));
-        for variable in ["CARGO", "RUSTC", "LD_LIBRARY_PATH"] {
+        for variable in ["CARGO", "RUSTC"] {
             command.env_remove(variable);
         }
         command

@@ -7,6 +7,7 @@ use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
 
 use super::{RustcSettings, finish};
+use crate::discover::Rust;
 use crate::progress;
 
 pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
@@ -60,7 +61,9 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
 fn strip_afterwards(words: &mut Vec<String>) -> Option<Command> {
     let flag = words.iter().position(|word| word == "-Wl,--strip-debug")?;
     // rustc puts its own tools on the linker's PATH.
-    let mut objcopy = Command::new(which::which("rust-objcopy").ok()?);
+    let program = which::which("rust-objcopy").ok()?;
+    let mut objcopy = Command::new(&program);
+    Rust::let_tools_load(&mut objcopy, program.parent()?);
     objcopy.arg("--strip-debug").arg(words.iter().skip_while(|word| *word != "-o").nth(1)?);
     words.remove(flag);
     Some(objcopy)
