@@ -73,7 +73,7 @@ fn the_library_reports_progress_cancels_and_resumes() {
             steps.len() < 2
         });
     assert_eq!(cancelled, Err(Error::Cancelled));
-    assert!(steps[0].0 < steps[1].0 && steps[0].1.starts_with("3x3"), "{steps:?}");
+    assert!(steps[0].0 < steps[1].0 && steps[0].1.contains("19x19 board"), "{steps:?}");
 
     let mut fractions = Vec::new();
     let file = tune(&model, &caching_in("here"), Some(Duration::ZERO), |done, _| {
