@@ -50,7 +50,7 @@ impl Sandbox {
     /// Runs one command in the shell, and gives its output. It must succeed.
     #[track_caller]
     pub fn call(&self, words: &[&str]) -> String {
-        let line: Vec<_> = words.iter().map(|word| quote(word)).collect();
+        let line: Vec<_> = words.iter().map(quote).collect();
         let (child, output) = &mut *self.shell.lock().unwrap();
         let input = child.stdin.as_mut().unwrap();
         let _ = writeln!(input, "{} </dev/null; echo \"{DONE}$?\"", line.join(" "));

@@ -126,8 +126,8 @@ pub unsafe extern "system" fn launch(
 ) -> cl_int {
     let sizes = |list: *const usize| {
         // SAFETY: the caller's contract: a list that is not null has `rank` entries.
-        let size =
-            |axis| if axis < rank { (unsafe { *list.add(axis as usize) }) as u64 } else { 1 };
+        let entry = |axis| unsafe { *list.add(axis as usize) };
+        let size = |axis| if axis < rank { entry(axis) as u64 } else { 1 };
         (!list.is_null() && (1..=3).contains(&rank)).then(|| [0, 1, 2].map(size))
     };
     // SAFETY: the caller's contract.
