@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 use std::thread;
 
@@ -8,9 +8,9 @@ use clforge_targets::Target;
 
 use crate::build::Options;
 use crate::doctor::{self, Diagnosis, Page, Toolchain};
-use crate::machine::{Machine, On};
-use crate::progress;
+use crate::machine::{Machine, On, Unreachable};
 use crate::report::{Output, Usage};
+use crate::{process, progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,6 +64,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if from.is_some() && from == save {
         bail!(Usage("--save would overwrite the file that --from reads".to_owned()));
     }
+    if args.save.as_deref() == Some(Path::new("-")) {
+        bail!(Usage("--save takes a file: standard output has the findings".to_owned()));
+    }
     let is_here = args.from.is_none() && args.on.as_ref().is_none_or(|on| *on == On::Local);
     let listed =
         if asked.is_empty() && is_here { Vec::from_iter(Target::all()) } else { asked.clone() };
@@ -86,7 +89,8 @@ impl Args {
             diagnosis.add(name, report)
         };
         if let Some(file) = &self.from {
-            return add(&file.to_string_lossy(), doctor::read_report(file));
+            let name = if file == Path::new("-") { file.clone() } else { path::absolute(file)? };
+            return add(&name.to_string_lossy(), doctor::read_report(file));
         }
         if self.is_only_about_toolchains(asked) {
             progress::note("no machine was examined: name one that runs the target with --on");
@@ -107,7 +111,12 @@ impl Args {
         thread::scope(|scope| {
             let threads: Vec<_> = each.iter().map(|on| scope.spawn(move || examine(on))).collect();
             let mut reports = threads.into_iter().map(|it| it.join().expect("does not panic"));
-            reports.try_for_each(|(name, report)| add(&name, report))
+            reports.try_for_each(|(name, report)| match report {
+                Err(error) if each.len() > 1 && !error.is::<Unreachable>() => {
+                    add(&name, Err(unexamined(&name, &error).into()))
+                }
+                report => add(&name, report),
+            })
         })
     }
 
@@ -125,7 +134,7 @@ impl Args {
         asked: &[&'static Target],
     ) -> Result<clforge_probe::report::Report> {
         let mut request = Request::default();
-        request.root = self.root.as_deref().map(std::path::absolute).transpose()?;
+        request.root = self.root.as_deref().map(path::absolute).transpose()?;
         request.timeout_seconds = self.timeout;
         request.bench = self.bench;
         request.program.clone_from(&self.program);
@@ -133,6 +142,17 @@ impl Args {
         if self.bench {
             progress::status("Measuring", format_args!("each device of {machine}"));
         }
-        doctor::examine(machine, runs.unwrap_or_else(|| machine.target()), &self.options, &request)
+        let target = runs.unwrap_or_else(|| machine.target());
+        doctor::examine(machine, target, &self.options, &request, &[])
+    }
+}
+
+/// As a finding, one machine's failure does not cost the reports of the others.
+fn unexamined(name: &str, error: &anyhow::Error) -> Unreachable {
+    let error = format!("{error:#}");
+    Unreachable {
+        id: "probe-failed",
+        summary: format!("cannot examine {name}: {}", error.lines().next().unwrap_or_default()),
+        fix: format!("Examine it alone:\nclforge doctor -v --on {}", process::quote(name)),
     }
 }

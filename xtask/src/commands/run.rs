@@ -9,7 +9,7 @@ use crate::audit::binary::{Binary, System};
 use crate::build::Options;
 use crate::machine::{self, Machine, Place};
 use crate::report::Output;
-use crate::smoke::{Conditions, Executions, Payload, Stage, last_part};
+use crate::smoke::{Conditions, Executions, Payload, Stage, last_part, name_of};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -25,8 +25,8 @@ pub struct Args {
     /// A file or folder to put in the program's working folder; may be repeated
     #[arg(long, value_name = "FILE")]
     push: Vec<PathBuf>,
-    /// A file to bring back from there into the current folder; may be repeated
-    #[arg(long, value_name = "NAME")]
+    /// A file to bring back from that folder, to the same path in this one; may be repeated
+    #[arg(long, value_name = "FILE", value_parser = inside)]
     pull: Vec<String>,
     /// A further folder in which to look for the libraries that the program needs
     #[arg(short = 'L', long, value_name = "DIR")]
@@ -37,6 +37,11 @@ pub struct Args {
     /// A file here, or else a program on the machine's PATH, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     program: Vec<String>,
+}
+
+fn inside(path: &str) -> Result<String, &'static str> {
+    let name = name_of(path.as_ref()).filter(|name| !name.is_empty());
+    name.ok_or("expected a relative path inside the program's working folder")
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
@@ -115,7 +120,7 @@ fn run_on(
     let job = stage.job(&word).args(arguments);
     let job = if stays { job.in_folder(env::current_dir()?.to_string_lossy()) } else { job };
     executions.run(&stage, &job, &args.program[0])?;
-    let mut pull = |name: &String| executions.pull(&stage, name, last_part(Path::new(name)).into());
+    let mut pull = |name: &String| executions.pull(&stage, name, name.as_ref());
     // One file that is missing must not cost the others.
     args.pull.iter().map(&mut pull).fold(Ok(()), Result::and)
 }

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -57,12 +57,15 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
         Some(folder) if folder.is_dir() => folder.join(named),
         file => file.clone().unwrap_or(named.into()),
     })?;
+    let [model, result] = [args.model.as_ref(), Some(&out)].map(|it| it?.canonicalize().ok());
+    if model.is_some() && model == result {
+        bail!(Usage("the result would overwrite the model: give another --out".to_owned()));
+    }
     let folder = out.parent().unwrap_or(&out);
     std::fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
 
     let ([targets, usual], options) = (subject.targets()?, subject.options()?);
     let pairs = machine::pair(&args.conditions.on, &targets, &usual)?;
-    let are_several = pairs.len() > 1;
     let mut executions = Executions::new(output, args.conditions.deadline());
     executions.on_each(pairs, |executions, target, machine| {
         let mut payload = subject.build(target)?.payload;
@@ -78,16 +81,8 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
         if !executions.run(&stage, &job, &tune.run.program)?.success() {
             return Ok(());
         }
-        let suffix = are_several.then(|| smoke::plain_name(&format!("{target} {machine}")));
-        executions.pull(&stage, RESULT, with_suffix(&out, suffix))
+        executions.pull(&stage, RESULT, &out)
     })?;
     let status = executions.finish()?;
     Ok(if status == ExitCode::SUCCESS { status } else { ExitCode::FAILURE })
-}
-
-fn with_suffix(file: &Path, suffix: Option<String>) -> PathBuf {
-    let Some(suffix) = suffix else { return file.to_owned() };
-    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-    let renamed = file.with_file_name(format!("{stem}-{suffix}"));
-    renamed.with_added_extension(file.extension().unwrap_or_default())
 }

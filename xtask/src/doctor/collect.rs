@@ -24,32 +24,44 @@ pub fn launcher() -> Launcher {
     Launcher::current(&["probe"])
 }
 
-/// What a program for `target` finds on `machine`.
+/// What a program for `target` finds on `machine`, when it is given `variables`.
 pub fn examine(
     machine: &Machine,
     target: &Target,
     options: &Options,
     request: &Request,
+    variables: &[(String, String)],
 ) -> Result<Report> {
+    let itself = || run(machine, &std::env::current_exe()?, &["probe"], request, variables);
     if machine.is_local() {
-        return Ok(clforge_probe::examine(request, &launcher())?);
+        return match variables {
+            [] => Ok(clforge_probe::examine(request, &launcher())?),
+            _ => itself(),
+        };
     }
     // This program is a probe too, and needs no building. An older C library may refuse it.
     if target.triple == Target::host().triple {
-        match run(machine, &std::env::current_exe()?, &["probe"], request) {
+        match itself() {
             Ok(report) => return Ok(report),
             Err(error) => progress::detail(format_args!("{error:#}")),
         }
     }
-    run(machine, &companion::get(Kind::Probe, target, options)?, &[], request)
+    run(machine, &companion::get(Kind::Probe, target, options)?, &[], request, variables)
 }
 
-fn run(machine: &Machine, program: &Path, verb: &[&str], request: &Request) -> Result<Report> {
+fn run(
+    machine: &Machine,
+    program: &Path,
+    verb: &[&str],
+    request: &Request,
+    variables: &[(String, String)],
+) -> Result<Report> {
     let workspace = machine.workspace()?;
     let probe = workspace.push(program, "clforge-probe")?;
     let mut request = request.clone();
     request.emulator = machine.emulator(program)?;
     let job = Job::new(probe).args(verb.iter().copied()).args(request.arguments()?);
+    let job = job.envs(variables.iter().cloned());
     let step = Duration::from_secs(request.timeout_seconds.unwrap_or_default());
     let deadline = PATIENCE * if request.bench { 4 } else { 1 } + step * SLOW_STEPS;
     let ran = workspace.capture(&job, deadline)?;

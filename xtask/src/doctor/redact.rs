@@ -19,7 +19,9 @@ const PATTERNS: [(&str, &str); 4] = [
 /// `serial` is the phone's, if the report is of one.
 pub fn save(report: &Report, serial: Option<&str>, file: &Path) -> Result<()> {
     let text = serde_json::to_string_pretty(&redact(report, serial)?)?;
-    fs::write(file, text + "\n").with_context(|| format!("cannot write {}", file.display()))
+    let written = file.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = written.and_then(|()| fs::write(file, text + "\n"));
+    written.with_context(|| format!("cannot write {}", file.display()))
 }
 
 struct Redactor {

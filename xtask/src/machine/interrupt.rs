@@ -24,6 +24,10 @@ fn open() -> MutexGuard<'static, BTreeMap<String, Link>> {
 pub fn watch(link: &Link, folder: &str) {
     static HANDLER: Once = Once::new();
     HANDLER.call_once(|| {
+        // Under `nohup` a child survives this. The handler would undo that for all of them.
+        if Link::Local.read("kill -HUP $$").is_ok() {
+            return;
+        }
         let installed = ctrlc::set_handler(|| {
             // The lock is held to the end, so that no other thread opens a workspace.
             let open = open();
@@ -65,9 +69,12 @@ fn remove(link: &Link, folder: &str) {
     }
 }
 
+/// A job that reads the terminal has no process group of its own, so its children are looked up.
 fn stop_script(folder: &str) -> String {
     let running = quote(&format!("{folder}/{RUNNING}"));
     format!(
-        "for p in $(cat {running} 2>/dev/null); do kill -9 $p 2>/dev/null; done; rm -f {running}"
+        "end() {{ case $1 in -*) ;; *) kill -STOP $1 && for c in $(pgrep -P $1); do end $c; done;; \
+         esac; kill -9 $1; }}\n\
+         for p in $(cat {running} 2>/dev/null); do end $p 2>/dev/null; done; rm -f {running}"
     )
 }

@@ -36,6 +36,11 @@ impl Job {
         self
     }
 
+    pub fn envs(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
+        self.variables.extend(variables);
+        self
+    }
+
     /// Has the dynamic loader look in `folder` first.
     pub fn libraries(mut self, folder: impl Into<String>) -> Self {
         self.libraries = Some(folder.into());
@@ -63,7 +68,7 @@ impl Job {
             script += &format!("export TMPDIR={}\n", quote(workspace));
         }
         for (name, value) in &self.variables {
-            ensure!(is_variable_name(name), "`{name}` cannot be the name of a variable");
+            check_variable(name)?;
             script += &format!("export {name}={}\n", quote(value));
         }
         let loader = if os == Os::Macos { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
@@ -88,9 +93,12 @@ impl Job {
     }
 }
 
-fn is_variable_name(name: &str) -> bool {
-    name.starts_with(|first: char| !first.is_ascii_digit())
-        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+/// Refuses a name that a shell cannot export.
+pub fn check_variable(name: &str) -> Result<()> {
+    let is_name = name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    ensure!(is_name, "`{name}` cannot be the name of a variable");
+    Ok(())
 }
 
 #[cfg(all(test, unix))]

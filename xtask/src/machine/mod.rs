@@ -25,7 +25,7 @@ use std::str::FromStr;
 use anyhow::{Result, bail};
 use clforge_targets::Target;
 
-pub use self::job::Job;
+pub use self::job::{Job, check_variable};
 use self::link::Link;
 pub use self::place::{Place, pair};
 pub use self::system::{Cpu, Os, System};

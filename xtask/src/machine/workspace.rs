@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
+use wait_timeout::ChildExt;
 
 use super::interrupt::{self, RUNNING};
 use super::link::{self, Link};
@@ -163,12 +164,15 @@ impl<'a> Workspace<'a> {
     /// Runs `job` on this process's own standard streams.
     pub fn attach(&self, job: &Job, deadline: Option<Duration>) -> Result<End> {
         let link = &self.machine.link;
-        let wait = |mut command: Command| {
+        let wait = |mut command: Command| -> Result<End> {
             let mut child = process::spawn(&mut command)?;
-            match deadline {
-                Some(deadline) => process::wait(&mut child, deadline),
-                None => Ok(End::from(child.wait()?)),
+            let Some(deadline) = deadline else { return Ok(child.wait()?.into()) };
+            if let Some(status) = child.wait_timeout(deadline)? {
+                return Ok(status.into());
             }
+            // Its children can be found only while it lives.
+            interrupt::stop(link, &self.folder);
+            process::wait(&mut child, Duration::ZERO).map(|_| End::TimedOut(deadline))
         };
         if self.machine.shares_files() {
             if cfg!(windows) {
@@ -187,7 +191,6 @@ impl<'a> Workspace<'a> {
         draft.write_all(format!("rm -f {status}\n{script}\n").as_bytes())?;
         link.send(draft.path(), &self.path(".job"))?;
         if let end @ End::TimedOut(_) = wait(link.command(&format!("sh {file}")))? {
-            interrupt::stop(link, &self.folder);
             return Ok(end);
         }
         match link.read(&format!("cat {status}")).map(|text| text.trim().parse()) {

@@ -83,10 +83,9 @@ impl Checker<'_> {
             if check.opencl && verdict.kernels.is_none() {
                 self.infer_kernels(&mut verdict, devices.get_or_init(|| self.devices()).as_deref());
             }
-            if let Some(answer) = host.get(&index).filter(|_| ran.end.success()) {
-                compare(&mut verdict.rows[0], &self.masked(&ran), answer);
-            } else if check.same_as_host && verdict.rows[0].status == Status::Pass {
-                verdict.rows[0].detail = "it ran on the host itself".to_owned();
+            if check.same_as_host && verdict.rows[0].status == Status::Pass && ran.end.success() {
+                let (status, detail) = compare(&self.masked(&ran), host.get(&index));
+                verdict.rows[0] = Row::new(&verdict.rows[0].name, status, detail);
             }
             self.note_kernels(verdict.kernels.take(), run);
             let output = transcript(&check.run, &ran);
@@ -133,7 +132,8 @@ impl Checker<'_> {
             return twin.beneath.clone().map(|device| vec![device]);
         }
         let (machine, target) = (self.stage.machine, self.stage.payload.target);
-        let report = doctor::examine(machine, target, self.options, &Default::default());
+        let (request, variables) = (Default::default(), self.stage.environment());
+        let report = doctor::examine(machine, target, self.options, &request, &variables);
         let report =
             report.inspect_err(|error| progress::warning(format_args!("{error:#}"))).ok()?;
         Some(report.devices().into_iter().map(|(_, seen)| seen.device.clone()).collect())
@@ -172,20 +172,25 @@ impl Checker<'_> {
     }
 }
 
-fn compare(row: &mut Row, here: &str, host: &Result<String, String>) {
-    *row = match host {
-        _ if row.status != Status::Pass => return,
-        Err(why) => Row::new(&row.name, Status::Skip, format_args!("it ran, but {why}")),
-        Ok(host) if host == here => Row::new(&row.name, Status::Pass, "the same as on the host"),
-        Ok(host) => {
+/// `host` is `None` when this is the host's own build, on the host.
+fn compare(here: &str, host: Option<&Result<String, String>>) -> (Status, String) {
+    match host {
+        // Either would equal the host's output, whatever the program had computed.
+        _ if here.trim().is_empty() => (Status::Fail, "it prints nothing to compare".to_owned()),
+        _ if here.contains(char::REPLACEMENT_CHARACTER) => {
+            (Status::Fail, "only text can be compared: have it print a digest".to_owned())
+        }
+        None => (Status::Pass, "it ran on the host itself".to_owned()),
+        Some(Err(why)) => (Status::Skip, format!("it ran, but {why}")),
+        Some(Ok(host)) if host == here => (Status::Pass, "the same as on the host".to_owned()),
+        Some(Ok(host)) => {
             let same = here.chars().zip(host.chars()).take_while(|(a, b)| a == b).count();
             let around = |text: &str| -> String {
                 text.chars().skip(same.saturating_sub(20)).take(50).collect()
             };
-            let detail = format!("it prints {:?}, and the host {:?}", around(here), around(host));
-            Row::new(&row.name, Status::Fail, detail)
+            (Status::Fail, format!("it prints {:?}, and the host {:?}", around(here), around(host)))
         }
-    };
+    }
 }
 
 fn transcript(words: &Words, ran: &Captured) -> String {

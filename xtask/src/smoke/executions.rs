@@ -1,15 +1,16 @@
 //! Programs that `run`, `test` and `tune` start on the user's behalf, whose ends they pass on.
 
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clforge_targets::Target;
 use serde::Serialize;
 
-use super::Stage;
+use super::{Stage, plain_name};
 use crate::machine::{Job, Machine, Place};
 use crate::process::{Captured, End};
 use crate::progress;
@@ -40,11 +41,14 @@ pub struct Executions {
     output: Output,
     #[serde(skip)]
     deadline: Option<Duration>,
+    #[serde(skip)]
+    are_several: bool,
 }
 
 impl Executions {
     pub fn new(output: Output, deadline: Option<Duration>) -> Self {
-        Self { runs: Vec::new(), files: Vec::new(), errors: Vec::new(), output, deadline }
+        let (runs, files, errors) = Default::default();
+        Self { runs, files, errors, output, deadline, are_several: false }
     }
 
     /// Calls `work` for each target that has a machine. An error in one does not stop the others,
@@ -59,6 +63,7 @@ impl Executions {
         {
             bail!("{reason}");
         }
+        self.are_several = pairs.len() > 1;
         for (target, place) in pairs {
             let worked = match place {
                 Place::Ready(machine) => work(self, target.unwrap_or(machine.target()), &machine),
@@ -90,9 +95,17 @@ impl Executions {
         Ok(end)
     }
 
-    /// Brings the entry `name` back as `file`.
-    pub fn pull(&mut self, stage: &Stage, name: &str, file: PathBuf) -> Result<()> {
-        let file = std::path::absolute(file)?;
+    /// Brings the entry `name` back as `file`. Among several runs, it gets this one's name too.
+    pub fn pull(&mut self, stage: &Stage, name: &str, file: &Path) -> Result<()> {
+        let mut file = std::path::absolute(file)?;
+        if self.are_several {
+            let suffix = plain_name(&format!("{} {}", stage.payload.target, stage.machine));
+            let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+            let renamed = file.with_file_name(format!("{stem}-{suffix}"));
+            file = renamed.with_added_extension(file.extension().unwrap_or_default());
+        }
+        let folder = file.parent().unwrap_or(&file);
+        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         stage.workspace.pull(name, &file)?;
         progress::status("Saved", file.display());
         self.files.push(file);

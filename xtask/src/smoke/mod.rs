@@ -27,7 +27,7 @@ use clforge_devices::Profile;
 use clforge_targets::Target;
 
 pub use self::executions::Executions;
-pub use self::files::last_part;
+pub use self::files::{last_part, name_of};
 pub use self::junit::junit_of_error;
 pub use self::outcome::{Evidence, Outcome, Require};
 use self::outcome::{Run, Status};

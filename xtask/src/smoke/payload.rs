@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clforge_targets::Target;
 
 use super::files::{self, for_target, last_part};
@@ -46,6 +46,7 @@ impl Payload {
     pub fn add_pushed(&mut self, path: &Path) -> Result<String> {
         let (name, mut found) = (last_part(path), Vec::new());
         files::walk(path, &name, &mut found)?;
+        ensure!(!found.is_empty(), "{} holds no file, and only files are sent", path.display());
         found.iter().try_for_each(|(path, name)| self.add_file(path, name))?;
         Ok(name)
     }

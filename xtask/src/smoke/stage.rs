@@ -5,7 +5,7 @@ use std::io::Write;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clforge_devices::Device;
 use clforge_opencl::LIBRARY_VARIABLE;
 use clforge_targets::{Family, Target};
@@ -16,7 +16,7 @@ use super::payload::{LIBRARIES, PROGRAMS, Payload};
 use super::settings::{Words, expand};
 use crate::build::Options;
 use crate::companion::{self, Kind};
-use crate::machine::{Job, Machine, On, Workspace};
+use crate::machine::{Job, Machine, On, Workspace, check_variable};
 use crate::{progress, twin};
 
 const DEVICE_VARIABLE: &str = "CLFORGE_DEVICE";
@@ -45,8 +45,9 @@ impl Conditions {
     }
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+fn assignment(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').context("expected NAME=VALUE")?;
+    check_variable(name)?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
@@ -77,6 +78,7 @@ impl<'a> Stage<'a> {
         like: Option<&str>,
         options: &Options,
     ) -> Result<Self> {
+        payload.env.keys().try_for_each(|name| check_variable(name)).context("in `smoke.env`")?;
         let workspace = machine.workspace()?;
         let mut values = target_values(payload.target).to_vec();
         values.push(("folder", workspace.folder().to_owned()));
@@ -173,11 +175,15 @@ impl<'a> Stage<'a> {
         let program = self.payload.program(word).map(|name| self.workspace.path(name));
         let job = Job::new(program.unwrap_or_else(|| word.to_owned()));
         let job = job.programs(self.workspace.path(PROGRAMS));
-        let job = job.libraries(self.workspace.path(LIBRARIES));
+        job.libraries(self.workspace.path(LIBRARIES)).envs(self.environment())
+    }
+
+    /// The variables that every job gets, of which the later win.
+    pub fn environment(&self) -> Vec<(String, String)> {
         // The caller's environment beats the project's settings, where the program inherits it.
         let is_inherited = |name: &str| self.machine.is_local() && env::var_os(name).is_some();
         let listed = self.payload.env.iter().filter(|(name, _)| !is_inherited(name));
         let listed = listed.map(|(name, value)| (name.clone(), expand(value, &self.values)));
-        listed.chain(self.variables.clone()).fold(job, |job, (name, value)| job.env(name, value))
+        listed.chain(self.variables.clone()).collect()
     }
 }

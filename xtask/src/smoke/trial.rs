@@ -1,6 +1,8 @@
 //! One run from beginning to end: build, audit, deliver, check.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use clforge_targets::Target;
@@ -28,6 +30,8 @@ pub struct Trials<'a> {
     listed: Vec<Check>,
     /// By target: its files with the row of their audit, or why there are none.
     built: BTreeMap<&'static str, Result<(Payload, Row), String>>,
+    /// Each program or library, with its target and the time at which that build left it.
+    stamps: Vec<(PathBuf, &'static str, Option<SystemTime>)>,
     host: HostAnswers,
 }
 
@@ -44,15 +48,15 @@ impl<'a> Trials<'a> {
             }
             None => listed.retain(|check| !takes_model(check)),
         }
-        let (built, host) = Default::default();
-        Ok(Self { subject, request, options, listed, built, host })
+        let (built, stamps, host) = Default::default();
+        Ok(Self { subject, request, options, listed, built, stamps, host })
     }
 
     /// Does this machine's part: builds and audits each target, and gets the host's answers.
     pub fn prepare(&mut self, pairs: &[Pair]) {
         let answered = pairs.iter().filter(|(_, place)| !matches!(place, Place::Lost { .. }));
         answered.filter_map(|(target, _)| *target).for_each(|target| self.build(target));
-        let is_elsewhere = |(_, place): &Pair| matches!(place, Place::Ready(it) if !it.is_local());
+        let is_elsewhere = |pair: &Pair| matches!(pair, (Some(target), Place::Ready(machine)) if !self.is_host(machine, target));
         if pairs.iter().any(is_elsewhere) && self.listed.iter().any(|check| check.same_as_host) {
             self.host = self.host_answers().unwrap_or_else(|error| {
                 let compared = self.listed.iter().enumerate().filter(|(_, it)| it.same_as_host);
@@ -61,18 +65,38 @@ impl<'a> Trials<'a> {
         }
     }
 
+    /// Whether this is the run that all others are compared with. An archive has only one build.
+    fn is_host(&self, machine: &Machine, target: &Target) -> bool {
+        machine.is_local() && (target.is_host() || self.subject.archive().is_some())
+    }
+
     fn build(&mut self, target: &'static Target) {
-        let (subject, model) = (self.subject, &self.request.model);
-        let build = || -> Result<_> {
-            let mut built = subject.build(target)?;
-            if let Some(model) = model {
+        if self.built.contains_key(&*target.name) {
+            return;
+        }
+        let changed = |file: &Path| file.metadata().and_then(|it| it.modified()).ok();
+        let built = self.subject.build(target).and_then(|mut built| {
+            if let Some(model) = &self.request.model {
                 built.payload.add_file(model, &model_name(model))?;
+            }
+            let stamp = |file: &PathBuf| (file.clone(), &*target.name, changed(file));
+            // Cargo keeps each target's files apart by itself.
+            if self.subject.packages().iter().any(|it| it.settings.smoke.build.is_some()) {
+                self.stamps.extend(built.audited.iter().map(stamp));
             }
             let row = audit_row(&built);
             Ok((built.payload, row))
-        };
-        let entry = self.built.entry(&target.name);
-        entry.or_insert_with(|| build().map_err(|error| format!("{error:#}")));
+        });
+        self.built.insert(&target.name, built.map_err(|error| format!("{error:#}")));
+        // A phone would run another ABI's program, and the pass would go to the wrong one.
+        for (file, earlier, _) in
+            self.stamps.extract_if(.., |(file, _, then)| changed(file) != *then)
+        {
+            let file = file.display();
+            let error =
+                format!("the build for {target} replaced {file}: put {{target}} in its path");
+            self.built.insert(earlier, Err(error));
+        }
     }
 
     fn host_answers(&mut self) -> Result<HostAnswers> {
@@ -134,7 +158,7 @@ impl<'a> Trials<'a> {
             }
         };
         let nothing = HostAnswers::new();
-        let host = if machine.is_local() { &nothing } else { &self.host };
+        let host = if self.is_host(machine, payload.target) { &nothing } else { &self.host };
         let checked = self.on_stage(machine, payload, like, |checker| {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
             run.caveats.extend(run.evidence.twin.is_some().then_some(TWIN));
@@ -167,7 +191,7 @@ impl<'a> Trials<'a> {
 }
 
 /// It keeps its own name, from which a program may tell its format.
-pub fn model_name(model: &std::path::Path) -> String {
+pub fn model_name(model: &Path) -> String {
     format!("model/{}", last_part(model))
 }
 

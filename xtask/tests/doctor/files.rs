@@ -29,6 +29,22 @@ fn a_report_of_the_first_version_still_gives_its_findings() {
 }
 
 #[test]
+fn a_report_is_saved_into_a_new_folder_and_named_by_its_whole_path() {
+    let world = World::empty();
+    let save = |file| {
+        let mut command = clforge();
+        command.current_dir(world.path("")).args(["doctor", "--save", file, "--from"]);
+        run(command.arg(sample()))
+    };
+    save("-").exits(2).says("takes a file");
+    save("new/r.json").says("Saved");
+    let mut read = clforge();
+    read.current_dir(world.path("")).args(["doctor", "--json", "--from", "new/r.json"]);
+    let name = Said::of(&mut read).json["machines"][0]["name"].clone();
+    assert!(Path::new(name.as_str().unwrap()).is_file(), "{name}");
+}
+
+#[test]
 fn a_report_survives_editors_and_bug_trackers() {
     let text = fs::read_to_string(sample()).unwrap();
     let utf16 = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();

@@ -60,6 +60,19 @@ fn no_device_and_an_unauthorized_one_have_their_own_messages() {
 }
 
 #[test]
+fn a_device_that_cannot_be_examined_does_not_hide_the_others() {
+    let world = World::empty();
+    let script = "if [ $1 = devices ]; then printf 'A\\tdevice\\nB\\toffline\\n'; \
+        else echo kernel=Plan9; echo @clforge-status=0; fi";
+    let adb = fake_program(world.path("bin/adb"), script);
+    let mut command = clforge();
+    command.env("PATH", adb.parent().unwrap()).args(["doctor", "--json", "--on", "all"]);
+    Said::of(&mut command)
+        .finds("error[probe-failed]", &["cannot examine adb:A"])
+        .finds("error[adb-offline]", &["device B"]);
+}
+
+#[test]
 #[ignore = "needs adbd, qemu and Rust's standard library for Android"]
 fn a_phone_gets_a_probe_of_its_own_abi() {
     let phone = Device::android(clforge_rigs::shim_root()).property("ro.product.model", "Rig");

@@ -47,6 +47,8 @@ fn a_program_that_says_nothing_gets_the_evidence_of_the_machines_devices() {
     assert_eq!(statuses(&skipped), "audit:pass kernel:skip");
     assert_detail(&skipped, "kernel", "no OpenCL device");
     run(bare.arg("--require=driver")).exits(1);
+    // The devices that count are those that the program is given.
+    run(bare.arg("--env=OCL_ICD_VENDORS=libpocl.so.2")).success();
 }
 
 #[test]

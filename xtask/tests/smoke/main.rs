@@ -69,11 +69,15 @@ impl Project {
 
     fn clforge(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(arguments).current_dir(self.path(""));
+        self.surround(command.args(arguments));
+        command
+    }
+
+    fn surround(&self, command: &mut Command) {
+        command.current_dir(self.path(""));
         command.env("CLFORGE_CACHE", self.scratch.path().join("cache"));
         command.env("TMPDIR", self.scratch.path().join("tmp"));
         command.env_remove("CLFORGE_DEVICE").env_remove("CARGO_TARGET_DIR");
-        command
     }
 
     fn run(&self, arguments: &[&str]) -> Ran {

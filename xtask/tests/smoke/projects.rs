@@ -94,6 +94,47 @@ fn a_build_command_gets_the_targets_toolchain() {
     assert_detail(&runs[0], "cpu", "char is 255");
 }
 
+/// This machine runs it, and it is not `host`.
+fn own_linux() -> String {
+    format!("--target=linux-{}", std::env::consts::ARCH.replace("aarch64", "arm64"))
+}
+
+#[test]
+#[ignore = "may provision a compiler and the OpenCL headers"]
+fn a_program_that_a_later_build_replaced_is_not_run() {
+    let project = Project::new(
+        r#"build = ["sh", "-c", '"$CC" main.c -o app']
+        checks = [{ name = "a", run = "./app" }]"#,
+    );
+    project.write("main.c", "int main(void) { return 0; }");
+    let mut command = project.clforge(&["smoke", "--json", "--target=linux-arm64,linux-x86_64"]);
+    let runs = &run(command.env_remove("CLFORGE_CACHE")).exits(1).json()["runs"];
+    assert_detail(&runs[0], "build", "the build for linux-x86_64 replaced");
+    assert_eq!(check(&runs[1], "audit")["status"], "pass");
+}
+
+#[test]
+fn a_comparison_with_the_host_can_always_fail() {
+    let project = Project::new(
+        r#"checks = [
+            { name = "same", run = "echo 1", same-as-host = true },
+            { name = "other", run = "echo {target}", same-as-host = true },
+            { name = "silent", run = "true", same-as-host = true },
+            { name = "bytes", run = ["printf", '\377'], same-as-host = true },
+        ]"#,
+    );
+    let run = only_run(&project.run(&["smoke", "--json", &own_linux()]).exits(1));
+    assert_eq!(statuses(&run), "audit:skip same:pass other:fail silent:fail bytes:fail");
+    assert_detail(&run, "bytes", "only text");
+}
+
+#[test]
+fn a_misnamed_variable_is_an_error_and_no_skip() {
+    let project = Project::new("env = { A-B = '1' }\nchecks = [{ name = 'a', run = 'true' }]");
+    let run = only_run(&project.run(&["smoke", "--json"]).exits(1));
+    assert_detail(&run, "deliver", "in `smoke.env`: `A-B` cannot");
+}
+
 #[test]
 fn a_skip_is_never_a_pass() {
     let project = Project::new(r#"checks = [{ name = "here", run = "sh -c true" }]"#);
@@ -134,9 +175,21 @@ fn a_hung_check_is_ended_with_its_children() {
 }
 
 #[test]
+#[ignore = "needs pgrep"]
+fn a_program_that_times_out_is_ended_with_its_children() {
+    let project = Project::empty();
+    let script = "(sleep 600 & echo $! >id; wait) >/dev/null 2>&1; true";
+    project.run(&["run", "--timeout=3", "sh", "-c", script]).exits(124);
+    eventually(|| !is_alive(&project.path("id")));
+}
+
+#[test]
 fn an_interruption_leaves_nothing_behind() {
     let project = Project::new(HANGS);
-    let mut command = project.clforge(&["smoke", "--timeout=600", "--junit=report.xml"]);
+    // The tests themselves may run under nohup.
+    let mut command = Command::new("env");
+    command.arg("--default-signal").arg(&project.program);
+    project.surround(command.args(["smoke", "--timeout=600", "--junit=report.xml"]));
     command.env("ID", project.path("id")).stderr(Stdio::null()).stdout(Stdio::null());
     let mut child = command.spawn().unwrap();
     eventually(|| fs::read_to_string(project.path("id")).is_ok_and(|id| id.ends_with('\n')));
@@ -190,6 +243,7 @@ fn bad_input_is_refused_by_name() {
         ("smoke --model=clforge.toml", 1, "no check of the project takes {model}"),
         ("smoke --like=mali-g9", 1, "mali-g72"),
         ("smoke --target=andriod", 2, "android-arm64"),
+        ("smoke --env=A-B=1", 2, "`A-B` cannot"),
         ("smoke --on=phone", 2, "adb:SERIAL"),
         ("smoke --on=qemu:.", 1, "connect failed"),
         ("smoke --require=phone", 2, "driver"),
@@ -210,6 +264,7 @@ fn a_failed_tuner_leaves_the_earlier_result_whole() {
     project.script("tuner", r#"echo "$(cat "$1") $3" >"$2"; exit $3"#);
     project.write("net", "tuned");
     project.run(&["tune"]).exits(2).says("--model");
+    project.run(&["tune", "--model=net", "--out=./net"]).exits(2).says("overwrite the model");
     let document = project.run(&["tune", "--json", "--model=net", "--", "0"]).success().json();
     assert_eq!(document["files"], json!([project.path("t.json")]));
     project.run(&["tune", "--model=net", "--", "9"]).exits(1);

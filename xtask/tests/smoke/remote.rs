@@ -118,6 +118,10 @@ fn tuning_goes_on_where_it_stopped_and_each_device_gives_a_file() {
         ran.success().json()["files"].as_array().unwrap().iter().map(read).collect();
     files.sort();
     assert_eq!(files, ["step\n", "step\nstep\n"]);
+
+    let mut pull = project.clforge(&["run", "--json", "--on=all", "--pull=x", "touch", "x"]);
+    let pulled = &run(rig.attach(&mut pull)).success().json()["files"];
+    assert!(pulled[1].is_string() && pulled[0] != pulled[1], "{pulled}");
 }
 
 #[test]

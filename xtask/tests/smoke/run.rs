@@ -48,6 +48,13 @@ pub fn keeps_its_contract(on: &str, attach: &dyn Fn(&mut Command)) {
     there(&["--pull=joined"], &["true"]).exits(1).says("cannot pull joined");
     assert_eq!(fs::read_to_string(project.path("joined")).unwrap(), "112");
     there(&["--push=none"], &["true"]).exits(1).says("cannot read none");
+    let two = "mkdir a b; printf 1 >a/joined; printf 2 >b/joined";
+    there(&["--pull=a/joined", "--pull=b/joined"], &["sh", "-c", two]).success();
+    let read = |name| fs::read_to_string(project.path(name)).unwrap();
+    assert_eq!(["a/joined", "b/joined", "joined"].map(read), ["1", "2", "112"]);
+    there(&["--pull=../joined"], &["true"]).exits(2).says("inside");
+    fs::create_dir(project.path("hollow")).unwrap();
+    there(&["--push=hollow"], &["true"]).exits(1).says("holds no file");
     project.assert_tidy();
 }
 
@@ -62,4 +69,12 @@ fn a_local_program_stays_in_the_current_folder() {
     project.script("tools/make", "echo made >result");
     project.run(&["run", "tools/make"]).success();
     assert!(project.path("result").is_file());
+}
+
+#[test]
+fn under_nohup_a_hangup_ends_nothing() {
+    let project = Project::empty();
+    let mut command = Command::new("nohup");
+    command.arg(&project.program).args(["run", "sh", "-c", "kill -HUP $PPID $$; echo alive"]);
+    assert_eq!(run(&mut command).success().stdout, "alive\n");
 }
