@@ -55,11 +55,10 @@ impl Bench {
     fn measure(&mut self, work: Work, model: &Path, batch: u32) -> Result<Vec<Row>> {
         let engine = Engine { portable: work == Work::Portable, ..self.engine.clone() };
         let tunes_first = matches!(work, Work::Rate | Work::Portable | Work::Gemm | Work::Untuned);
-        if tunes_first
-            && engine.backend == Backend::Opencl
-            && self.tuned.insert((model.to_owned(), engine.portable))
-        {
+        let tuning = (model.to_owned(), engine.portable);
+        if tunes_first && engine.backend == Backend::Opencl && !self.tuned.contains(&tuning) {
             engine::read::<Ran>(&mut engine.tune(model))?;
+            self.tuned.insert(tuning);
         }
         let row = match work {
             Work::Rate | Work::Portable => self.rate(work, &engine, model, batch)?,

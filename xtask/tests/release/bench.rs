@@ -61,6 +61,15 @@ fn the_programs_take_turns_and_a_failure_spares_the_other_rows() {
 }
 
 #[test]
+fn a_network_that_failed_to_tune_is_never_measured_as_tuned() {
+    let scratch = tempfile::tempdir().unwrap();
+    write(scratch.path().join("wrong"), "");
+    run(bench(scratch.path()).args(["--model=wrong", "--batch=1,8"])).exits(1);
+    let turns = fs::read_to_string(scratch.path().join("turns")).unwrap();
+    assert_eq!(turns, "engine tune\n".repeat(2));
+}
+
+#[test]
 fn version_1_of_the_results_opens_whole() {
     let sample = workspace().join("xtask/tests/release/samples/bench-v1.json");
     let report = run(clforge().args(["bench", "--json", "--from"]).arg(&sample)).success().json();
