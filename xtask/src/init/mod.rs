@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::project::Project;
+use crate::project::{Package, Project};
 
 const ALIAS: &str = "xtask = \"clforge\"\n";
 const METADATA: &str = include_str!("metadata.toml");
@@ -34,7 +34,9 @@ pub fn init(project: &Project) -> Result<Vec<Step>> {
     let config = Some(root.join(".cargo/config")).filter(|old| old.is_file());
     let config = config.unwrap_or_else(|| root.join(".cargo/config.toml"));
     let mut edits = vec![plan(config, with_alias)?];
-    for package in &project.packages {
+    // A workspace's own build tool is not for release, and only packages with the section are.
+    let is_tool = |package: &&Package| package.name == "xtask" && project.packages.len() > 1;
+    for package in project.packages.iter().filter(|package| !is_tool(package)) {
         edits.push(plan(package.folder.join("Cargo.toml"), with_metadata)?);
     }
     let repository = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);

@@ -61,8 +61,11 @@ impl Contents<'_> {
             archive.add(name, file)?;
         }
         for package in &self.product.project.packages {
-            let target = &self.plan.target;
-            for (file, name) in package.settings.smoke.find_files(&package.folder, target)? {
+            let (smoke, target) = (&package.settings.smoke, &self.plan.target);
+            let scripts = smoke.find_scripts(&package.folder, target);
+            for (file, name) in
+                smoke.find_files(&package.folder, target)?.into_iter().chain(scripts)
+            {
                 archive.add(name, file)?;
             }
         }

@@ -3,15 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::manifest::EVIDENCE;
 use crate::report::SCHEMA;
-use crate::smoke::Evidence;
+use crate::smoke::{Evidence, Require};
 
-fn file(release: &Path, archive: &str) -> PathBuf {
+pub fn file(release: &Path, archive: &str) -> PathBuf {
     release.join(EVIDENCE).join(format!("{}.json", archive.trim_end_matches(".tar.gz")))
 }
 
@@ -30,6 +30,16 @@ pub fn read(release: &Path, archive: &str) -> Result<Vec<Value>> {
 pub fn of(release: &Path, archive: &str) -> Result<Vec<Evidence>> {
     let runs = read(release, archive)?;
     Ok(runs.iter().map(|run| Evidence::deserialize(&run["evidence"])).collect::<Result<_, _>>()?)
+}
+
+/// Fails unless one run of `archive`, on any of its machines, showed that much.
+pub fn require(release: &Path, archive: &str, require: Option<Require>) -> Result<()> {
+    let Some(require) = require else { return Ok(()) };
+    let shown = of(release, archive)?;
+    match shown.iter().map(|run| run.shortfall(require)).collect::<Option<Vec<_>>>() {
+        Some(lacks) => bail!("no run of {archive} meets --require: {}", lacks.join("; ")),
+        None => Ok(()),
+    }
 }
 
 pub fn add(release: &Path, archive: &str, mut runs: Vec<Value>) -> Result<()> {

@@ -5,8 +5,9 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::evidence;
 use super::manifest::{self, Manifest};
 
 /// A hidden folder beside the output. It holds `new`, scratch files, and for a moment `old`.
@@ -79,18 +80,21 @@ impl Staging {
                 other.with_context(|| format!("cannot use {} as a folder", self.out.display()))?
             }
         };
-        let previous = Manifest::read(&self.out).ok();
-        let ours = previous.as_ref().map(Manifest::names).unwrap_or_default();
-        for entry in entries {
-            let name = entry?.file_name();
-            if name != ".DS_Store" && !ours.contains(&*name.to_string_lossy()) {
-                bail!(
-                    "{} holds {}, which is no part of a release, and dist replaces the whole \
-                     folder: move it, or give another --out",
-                    self.out.display(),
-                    name.display()
-                );
-            }
+        let mut ours = Vec::new();
+        if let Ok(previous) = Manifest::read(&self.out) {
+            ours.extend(previous.names().into_iter().map(|name| self.out.join(name)));
+            ours.extend(previous.artifacts.iter().map(|it| evidence::file(&self.out, &it.file)));
+        }
+        let evidence = fs::read_dir(self.out.join(manifest::EVIDENCE)).into_iter().flatten();
+        for entry in entries.chain(evidence) {
+            let path = entry?.path();
+            ensure!(
+                path.ends_with(".DS_Store") || ours.contains(&path),
+                "{} holds {}, which is no part of a release, and dist replaces the whole folder: \
+                 move it, or give another --out",
+                self.out.display(),
+                path.strip_prefix(&self.out)?.display()
+            );
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::manifest::{Entry, Kind, Manifest};
 use super::sbom::Sbom;
@@ -30,12 +30,7 @@ pub fn merge(parts: &[PathBuf], require: Option<Require>, staging: &Staging) -> 
         }
     }
     for entry in entries.values().filter(|entry| entry.kind == Kind::Archive) {
-        let Some(require) = require else { break };
-        let shown = evidence::of(&out, &entry.file)?;
-        let lacks: Option<Vec<_>> = shown.iter().map(|run| run.shortfall(require)).collect();
-        if let Some(lacks) = lacks {
-            bail!("no run of {} meets --require: {}", entry.file, lacks.join("; "));
-        }
+        evidence::require(&out, &entry.file, require)?;
     }
     sbom.write(&out)?;
     let manifest = Manifest::new(entries.into_values().collect());

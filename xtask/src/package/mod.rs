@@ -12,6 +12,7 @@ mod product;
 mod release;
 mod sbom;
 mod settings;
+mod share;
 mod symbols;
 mod tarball;
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use cargo_metadata::Metadata;
 use clforge_targets::Target;
 
-use super::notices;
+use super::{notices, share};
 use crate::project::{CargoArgs, Package, Project};
 
 pub struct Product {
@@ -28,11 +28,15 @@ impl Product {
         let workspace = project.workspace.as_ref().context("dist needs a Cargo.toml")?;
         let manifest = Some(&*workspace.manifest);
         let mut packages = project.packages.clone();
+        ensure!(
+            !packages.is_empty(),
+            "the arguments for cargo select no package of this workspace"
+        );
         if !workspace.selection.is_empty() {
             let everything = Project::load(manifest, &["--workspace".to_owned()])?;
             packages.extend(everything.packages.into_iter().filter(|it| it.settings.dist.only));
         }
-        let mut groups: BTreeMap<&str, Vec<&Package>> = BTreeMap::new();
+        let mut groups: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for package in &packages {
             let name = package.settings.dist.name.as_ref().unwrap_or(&package.name);
             let plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
@@ -41,17 +45,18 @@ impl Product {
                 "`dist.name` of {} is {name:?}: use letters, digits, `-`, `_` and `.`",
                 package.name
             );
-            groups.entry(name).or_default().push(package);
+            groups.entry(name).or_default().push(member(metadata, package));
         }
-        let product = |(name, packages): (&str, Vec<&Package>)| {
-            let members: Vec<_> = packages.iter().map(|it| member(metadata, it)).collect();
+        let args = CargoArgs(cargo_args);
+        groups.retain(|_, members| members.iter().any(|it| share::is_deliverable(it, args)));
+        let all: Vec<_> = groups.values().flatten().copied().collect();
+        let product = |(name, members): (&str, Vec<&cargo_metadata::Package>)| {
             let version = &members[0].version;
             ensure!(
                 members.iter().all(|it| it.version == *version),
                 "the packages that are released as `{name}` have different versions"
             );
-            let mut cargo_args = CargoArgs(cargo_args).without_selection();
-            cargo_args.extend(members.iter().map(|it| format!("--package={}@{version}", it.name)));
+            let cargo_args = share::arguments(args, &members, &all);
             let mut licences = BTreeMap::new();
             for member in members {
                 let mut files = notices::licence_files(member)?;
@@ -79,6 +84,13 @@ impl Product {
             targets.retain(|target| allowed.contains(target));
         }
         Ok(targets)
+    }
+
+    /// Whether `tag` is its version, after an optional `NAME-` or `NAME/` and an optional `v`.
+    pub fn has_tag(&self, tag: &str) -> bool {
+        let named = tag.strip_prefix(&self.name).and_then(|rest| rest.strip_prefix(['-', '/']));
+        let version = named.unwrap_or(tag);
+        version.strip_prefix('v').unwrap_or(version) == self.version
     }
 
     /// Whether this is clforge itself, whose companions ship with it.

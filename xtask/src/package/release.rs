@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cargo_metadata::Metadata;
 use clforge_targets::{Family, Target};
 use serde::Deserialize;
@@ -39,9 +39,11 @@ pub fn release(request: &Request, project: &Project, staging: &Staging) -> Resul
     let (wanted, cargo_args) = (&request.build.targets, &request.build.cargo_args);
     let every: Vec<_> = Target::all().iter().chain([Target::host()]).collect();
     let metadata = cargo.metadata(if wanted.is_empty() { &every } else { wanted }, cargo_args)?;
-    let products = Product::all(project, &metadata, cargo_args)?;
+    let mut products = Product::all(project, &metadata, cargo_args)?;
+    if let Some(tag) = &request.tag {
+        keep_tagged(&mut products, tag)?;
+    }
     for product in &products {
-        check_tag(request.tag.as_deref(), product)?;
         product.files(|dist| &dist.headers).and(product.files(|dist| &dist.files))?;
     }
     let mut release = Release {
@@ -57,7 +59,8 @@ pub fn release(request: &Request, project: &Project, staging: &Staging) -> Resul
     }
     ensure!(
         !release.entries.is_empty(),
-        "there is nothing to release: no package has a program, a cdylib or a staticlib for these targets"
+        "there is nothing to release: no package has a program, a cdylib or a staticlib for these \
+         targets (an example needs `-- --example NAME`)"
     );
     release.sbom.write(&staging.release())?;
     let manifest = Manifest::new(release.entries);
@@ -90,7 +93,7 @@ impl Release<'_> {
             ..self.request.build.clone()
         })?;
         let mut by_target: BTreeMap<String, Vec<Artifact>> = BTreeMap::new();
-        for artifact in built {
+        for artifact in built.into_iter().filter(|it| it.kind != build::Kind::Test) {
             by_target.entry(artifact.target.clone()).or_default().push(artifact);
         }
         if !by_target.is_empty() && product.licences.is_empty() {
@@ -210,17 +213,19 @@ impl Release<'_> {
     }
 }
 
-/// A tag is the version, after an optional `v` and an optional `NAME-` or `NAME/`.
-fn check_tag(tag: Option<&str>, product: &Product) -> Result<()> {
-    let Some(tag) = tag else { return Ok(()) };
-    let named = tag.strip_prefix(&product.name).and_then(|rest| rest.strip_prefix(['-', '/']));
-    let version = named.unwrap_or(tag);
-    ensure!(
-        version.strip_prefix('v').unwrap_or(version) == product.version,
-        "the tag is {tag:?}, but {} has version {}",
-        product.name,
-        product.version
-    );
+/// A tag that names a product releases that one. A bare version must be that of them all.
+fn keep_tagged(products: &mut Vec<Product>, tag: &str) -> Result<()> {
+    let is_named = |it: &Product| tag.starts_with(&it.name) && tag.contains(['-', '/']);
+    if products.iter().any(|it| is_named(it) && it.has_tag(tag)) {
+        products.retain(|it| it.has_tag(tag));
+    }
+    let advice = if products.len() > 1 { "; `NAME-vVERSION` releases one product" } else { "" };
+    for product @ Product { name, version, .. } in products.iter() {
+        ensure!(
+            product.has_tag(tag),
+            "the tag is {tag:?}, but {name} has version {version}{advice}"
+        );
+    }
     Ok(())
 }
 
@@ -229,12 +234,13 @@ fn try_out(request: &Request, folder: &Path, archive: &str) -> Result<()> {
     progress::status("Testing", archive);
     let outcome = smoke::run(&smoke::Request {
         archives: vec![folder.join(archive)],
-        require: request.require,
         conditions: smoke::Conditions { on: request.on.clone(), ..Default::default() },
         ..Default::default()
     })?;
     if let Some(reason) = outcome.failure() {
-        anyhow::bail!("{archive} is not fit to release: {reason}\n{outcome}");
+        bail!("{archive} is not fit to release: {reason}\n{outcome}");
     }
-    evidence::add(folder, archive, Vec::deserialize(&serde_json::to_value(outcome)?["runs"])?)
+    evidence::add(folder, archive, Vec::deserialize(&serde_json::to_value(&outcome)?["runs"])?)?;
+    evidence::require(folder, archive, request.require)
+        .map_err(|error| anyhow!("{error:#}\n{outcome}"))
 }

@@ -37,6 +37,15 @@ impl Settings {
         }
         Ok(found)
     }
+
+    /// Each file under `folder` that a command starts by its path, with its relative name.
+    pub fn find_scripts(&self, folder: &Path, target: &Target) -> Vec<(PathBuf, String)> {
+        let checks = self.checks.iter().map(|check| &check.run);
+        let commands = checks.chain(self.tune.iter().map(|tune| &tune.run));
+        let words = commands.map(|words| for_target(&words.program, target));
+        let names = words.filter(|it| it.contains('/')).filter_map(|it| name_of(Path::new(&it)));
+        names.map(|name| (folder.join(&name), name)).filter(|(path, _)| path.is_file()).collect()
+    }
 }
 
 /// The placeholders that are known before there is a machine.

@@ -78,14 +78,25 @@ fn a_refused_release_leaves_the_previous_one_whole() {
     fs::rename(project.folder.join("count.h"), project.folder.join("moved.h")).unwrap();
     project.dist(&[]).exits(1).says("cannot read `count.h`");
     fs::rename(project.folder.join("moved.h"), project.folder.join("count.h")).unwrap();
-    project.write("out/notes.txt", "mine");
-    project.dist(&[]).exits(1).says("notes.txt, which is no part of a release");
-    fs::remove_file(project.out().join("notes.txt")).unwrap();
+    for name in ["notes.txt", "evidence/notes.txt"] {
+        project.write(&format!("out/{name}"), "mine");
+        project.dist(&[]).exits(1).says(&format!("holds {name}, which is no part of a release"));
+        fs::remove_file(project.out().join(name)).unwrap();
+    }
     assert_eq!(sums(&project.out()), before);
 
     project.dist(&[]).success();
     assert_ne!(sums(&project.out())[HOST], before[HOST]);
     assert!(!project.folder.join(".out.clforge").exists());
+}
+
+#[test]
+fn a_check_that_is_a_script_travels_with_the_archive() {
+    let metadata = METADATA.replace("count greeting.txt", "tools/check greeting.txt");
+    let project = Crate::new("count", &metadata);
+    fake_program(project.folder.join("tools/check"), r#"grep hello "$1""#);
+    project.dist(&[]).success();
+    assert!(unpack(&project.out().join(HOST)).path().join("tools/check").is_file());
 }
 
 #[test]

@@ -9,9 +9,13 @@ mod init;
 mod merge;
 mod rehearsal;
 mod workflows;
+mod workspace;
 
 use std::process::Command;
 
+/// As it runs when installed: without the library folders that cargo gives to its children.
 fn clforge() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_clforge"))
+    let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
+    command.env_remove("LD_LIBRARY_PATH");
+    command
 }
