@@ -107,6 +107,10 @@ jobs:
         with:
           cache: app
       - run: cargo xtask dist --target android --target android-x86_64 -- -p clforge-engine-ffi
+      # The runner's own Gradle is newer than the sample's Android plugin supports.
+      - uses: gradle/actions/setup-gradle@v4
+        with:
+          gradle-version: "8.11.1"
       - uses: reactivecircus/android-emulator-runner@v2
         with:
           api-level: 34
