@@ -47,6 +47,28 @@ fn layout_and_spelling_change_nothing() {
 }
 
 #[test]
+fn a_handicap_that_fox_only_states_is_placed() {
+    for (header, stones) in [
+        ("AP[foxwq]HA[2]", "[dp][pd]"),
+        ("AP[GNU Go:3.8]GN[]HA[3]", "[dp][pd][dd]"),
+        ("AP[foxwq]HA[5]", "[dp][pd][dd][pp][jj]"),
+        ("AP[foxwq]HA[6]DT[2018-01-01]", "[dp][pd][dd][pp][dj][pj]"),
+        ("AP[foxwq]HA[7]DT[2017-12-31]", "[dp][pd][dd][pp][jd][jp][jj]"),
+        ("AP[foxwq]HA[9]", "[dp][pd][dd][pp][dj][pj][jd][jp][jj]"),
+        ("AP[GNU Go:3.8]HA[2]", "[]"),
+    ] {
+        assert_same_game(format!("(;{header};W[cf])"), &format!("(;AB{stones};W[cf])"));
+    }
+}
+
+#[test]
+fn rules_are_found_among_other_words() {
+    for rules in ["Japanese (Korean)", "1989 Japanese"] {
+        assert_same_game(PLAIN.replace("Japanese", rules), PLAIN);
+    }
+}
+
+#[test]
 fn utf16_is_read_with_or_without_its_mark() {
     let text = PLAIN.replace(";W", "C[崝屜];W");
     for text in [format!("\u{feff}{text}"), text] {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::RecordOptions;
 use super::syntax::Property;
 use crate::Error;
-use crate::games::go::{Game, Rules, is_komi};
+use crate::games::go::{Game, Point, Points, Rules, is_komi};
 use crate::graph::Size;
 
 /// Fox writes komi in hundredths, of a point or (under Chinese counting) of a stone.
@@ -35,8 +35,29 @@ impl Header<'_> {
 
     /// The first value of a property, unless it is empty, cut to a length that a message can quote.
     pub fn text(&self, name: &str) -> Option<Cow<'_, str>> {
-        let value = self.0.iter().find(|property| property.name == name)?.value;
+        let value = self.values(name).next()?;
         (!value.is_empty()).then(|| String::from_utf8_lossy(&value[..value.len().min(256)]))
+    }
+
+    /// The star points of a handicap that Fox states without its stones, as KataGo fills them in.
+    pub fn fox_handicap(&self, stones: usize, size: Size) -> Option<Points> {
+        // Fox's older records claim to be GNU Go's, and have an empty name.
+        let is_nameless = self.values("GN").any(<[u8]>::is_empty);
+        let is_fox = |it: &[u8]| it.starts_with(b"foxwq") || (it == b"GNU Go:3.8" && is_nameless);
+        if !self.values("AP").any(is_fox) || size != Size::square(19) || stones > 9 {
+            return None;
+        }
+        let mut stars = [(3, 15), (15, 3), (3, 3), (15, 15), (3, 9), (15, 9), (9, 3), (9, 15)];
+        if self.text("DT").is_some_and(|date| &*date < "2018") {
+            stars[4..].reverse();
+        }
+        let centre = (stones > 4 && stones % 2 == 1).then_some((9, 9));
+        let around = stars.into_iter().take(stones - usize::from(centre.is_some()));
+        Some(around.chain(centre).map(|(x, y)| Point::at(x, y)).collect())
+    }
+
+    fn values(&self, name: &str) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().filter(move |property| property.name == name).map(|property| property.value)
     }
 
     fn size(&self) -> Result<Size, Error> {
@@ -51,15 +72,18 @@ impl Header<'_> {
     fn rules(&self, warnings: &mut Vec<String>) -> Rules {
         let Some(text) = self.text("RU") else { return Rules::default() };
         text.parse().unwrap_or_else(|_| {
-            warnings.push(format!("RU[{text}] names no known rules: using {}", Rules::default()));
-            Rules::default()
+            // As in `AGA (Area)` or `Japanese 1989`.
+            let mut words = text.split(|letter: char| !letter.is_alphabetic());
+            let rules: Rules = words.find_map(|word| word.parse().ok()).unwrap_or_default();
+            warnings.push(format!("RU[{text}] names no known rules: using {rules}"));
+            rules
         })
     }
 
     fn komi(&self, rules: Rules, warnings: &mut Vec<String>) -> f32 {
         let Some(text) = self.text("KM") else { return rules.usual_komi() };
         let written = text.replace(',', ".").parse().unwrap_or(f32::NAN);
-        let from_fox = self.0.iter().any(|p| p.name == "AP" && p.value.starts_with(b"foxwq"));
+        let from_fox = self.values("AP").any(|name| name.starts_with(b"foxwq"));
         let (komi, remark) = match FOX_KOMI.iter().find(|(hundredths, _)| *hundredths == written) {
             Some(&(_, komi)) if from_fox => return komi,
             Some(&(_, komi)) => (komi, "looks like Fox's hundredths"),

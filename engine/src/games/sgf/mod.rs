@@ -11,7 +11,7 @@ use std::io::Read;
 use std::path::Path;
 
 use self::header::Header;
-use self::steps::Step;
+use self::steps::{Setup, Step};
 use super::go::{Game, Rules};
 use super::{Colour, Position};
 use crate::Error;
@@ -86,11 +86,13 @@ impl Record {
 
         let mut record = Self { empty_board, steps, warnings };
         if let Some(handicap) = header.text("HA").filter(|_| record.lacks_black_stones())
-            && handicap.parse().is_ok_and(|stones: u32| stones > 1)
+            && let Ok(stones @ 2..) = handicap.parse::<usize>()
         {
-            record
-                .warnings
-                .push(format!("HA[{handicap}] comes with no stones, so none are placed"));
+            let stars = header.fox_handicap(stones, record.empty_board.size());
+            record.steps[0].setup = stars.map(Setup::handicap);
+            let outcome = if stars.is_some() { "Fox's" } else { "none" };
+            let warning = format!("HA[{handicap}] comes with no stones, so {outcome} are placed");
+            record.warnings.push(warning);
         }
         let objection = record.replay().map_while(Result::ok).find_map(|(_, objection)| objection);
         record.warnings.extend(objection.map(|first| format!("{first}; played as recorded")));

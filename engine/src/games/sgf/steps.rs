@@ -79,6 +79,12 @@ impl Step {
 }
 
 impl Setup {
+    pub fn handicap(stones: Points) -> Box<Self> {
+        let mut setup = Box::<Self>::default();
+        setup.fill(stones, Some(Colour::Black));
+        setup
+    }
+
     fn fill(&mut self, points: Points, colour: Option<Colour>) {
         self.changed |= points;
         self.stones = self.stones.map(|stones| stones - points);

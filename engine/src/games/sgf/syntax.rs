@@ -8,7 +8,8 @@
 const MAX_ITEMS: usize = 1_000_000;
 
 /// The properties that bear on a position. The others are skipped.
-const KEPT: [&str; 12] = ["B", "W", "AB", "AW", "AE", "PL", "SZ", "KM", "RU", "HA", "GM", "AP"];
+const KEPT: [&str; 14] =
+    ["DT", "GN", "B", "W", "AB", "AW", "AE", "PL", "SZ", "KM", "RU", "HA", "GM", "AP"];
 
 /// One value of a property.
 #[derive(Clone, Copy, Debug, PartialEq)]
