@@ -116,6 +116,15 @@ fn print(text: &impl Display) -> Result<()> {
     }
 }
 
+/// Text from a program, with nothing in it that a terminal would act on or XML would refuse.
+pub fn printable(text: &str) -> String {
+    let is_kept = |letter: &char| {
+        matches!(letter, '\n' | '\t')
+            || !letter.is_control() && !('\u{fffe}'..='\u{ffff}').contains(letter)
+    };
+    anstream::adapter::strip_str(text).flat_map(str::chars).filter(is_kept).collect()
+}
+
 /// Rows of text in aligned columns. Cells may be styled.
 #[derive(Default)]
 pub struct Table {

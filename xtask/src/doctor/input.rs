@@ -13,12 +13,28 @@ use clforge_probe::report::{
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::report::printable;
+
 /// `clinfo` prints about 20 KB for a device.
 const LARGEST_MIB: u64 = 8;
 
 /// The report in `file`, where `-` is standard input.
 pub fn read_report(file: &Path) -> Result<Report> {
-    parse(&read_text(file)?).with_context(|| format!("cannot use {}", file.display()))
+    let report = parse(&read_text(file)?);
+    let report = report.with_context(|| format!("cannot use {}", file.display()))?;
+    Ok(serde_json::from_value(plain(serde_json::to_value(report)?))?)
+}
+
+/// A stranger wrote it, and a terminal will show it.
+fn plain(value: Value) -> Value {
+    match value {
+        Value::String(text) => printable(&text).into(),
+        Value::Array(items) => items.into_iter().map(plain).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, it)| (printable(&key), plain(it))).collect()
+        }
+        other => other,
+    }
 }
 
 /// The devices of what [`read_report`] reads, or of the output of `doctor --json`.

@@ -8,12 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use clforge_devices::Device;
 
-use super::outcome::{Driver, Execution, Row, Run, Status, printable};
+use super::outcome::{Driver, Execution, Row, Run, Status};
 use super::settings::{Check, Words};
 use super::stage::Stage;
 use super::verdict::Verdict;
 use crate::build::Options;
 use crate::process::{Captured, End};
+use crate::report::printable;
 use crate::{doctor, progress};
 
 const USUAL_SECONDS: u32 = 300;

@@ -2,7 +2,8 @@
 
 use quick_xml::escape::escape;
 
-use super::outcome::{Outcome, Row, Run, Status, printable};
+use super::outcome::{Outcome, Row, Run, Status};
+use crate::report::printable;
 
 /// CI servers refuse very large reports. The kept log is whole.
 const MAX_OUTPUT: usize = 64 << 10;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::{BAD, BOLD, DIM, GOOD, Report, Table, WARN};
+use crate::report::{BAD, BOLD, DIM, GOOD, Report, Table, WARN, printable};
 
 /// How much of a failed check's log the table shows.
 const LOG_LINES: usize = 12;
@@ -133,15 +133,6 @@ impl Row {
         let first = message.lines().next().unwrap_or_default();
         Self { output: printable(message), ..Self::new(name, Status::Fail, first) }
     }
-}
-
-/// Text from a program, with nothing in it that a terminal would act on or XML would refuse.
-pub fn printable(text: &str) -> String {
-    let is_kept = |letter: &char| {
-        matches!(letter, '\n' | '\t')
-            || !letter.is_control() && !('\u{fffe}'..='\u{ffff}').contains(letter)
-    };
-    anstream::adapter::strip_str(text).flat_map(str::chars).filter(is_kept).collect()
 }
 
 /// One target on one machine.

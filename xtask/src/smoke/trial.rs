@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use clforge_targets::Target;
 
 use super::checks::{self, Checker, HostAnswers};
-use super::outcome::{Row, Run, Status, printable};
+use super::outcome::{Row, Run, Status};
 use super::settings::Check;
 use super::subject::Built;
 use super::{Payload, Request, Stage, Subject, last_part};
@@ -16,6 +16,7 @@ use crate::audit;
 use crate::build::Options;
 use crate::finding::{Finding, Severity};
 use crate::machine::{Machine, Place};
+use crate::report::printable;
 
 type Pair = (Option<&'static Target>, Place);
 

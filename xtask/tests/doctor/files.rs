@@ -58,6 +58,13 @@ fn a_report_survives_editors_and_bug_trackers() {
 }
 
 #[test]
+fn a_report_cannot_send_commands_to_the_terminal() {
+    let text = fs::read_to_string(sample()).unwrap().replace("Ubuntu", r"\u001b]0;x\u0007Ubuntu");
+    let said = pasted(text);
+    assert!(said.json["machines"][0]["system"].as_str().unwrap().starts_with("Ubuntu 24.04"));
+}
+
+#[test]
 fn other_files_are_refused_by_name_with_the_reason() {
     let (world, report) = (World::empty(), fs::read(sample()).unwrap());
     for (contents, reason) in [
