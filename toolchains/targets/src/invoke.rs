@@ -1,22 +1,11 @@
 //! What a call of the compiler or the archiver becomes under a plan.
 
 use crate::plan::flag;
-use crate::{Error, Family, Plan, Route, android};
+use crate::{Error, Family, Plan, Route, android, zig};
 
 /// Flags that stop a compiler before it links.
 const STOPS_EARLY: [&str; 7] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version"];
 const CXX_LIBRARIES: [&str; 5] = ["-lc++", "-lc++_shared", "-lc++_static", "-lc++abi", "-lstdc++"];
-/// Arguments, by how they begin, that zig refuses or warns of and does not need.
-const NOT_FOR_ZIG: [&str; 8] = [
-    "-fuse-ld=",
-    "-B",
-    "-Wl,--fix-cortex-a53-843419",
-    "-Wl,-O",
-    "-Wl,-znostart-stop-gc",
-    "-Wl,--dependency-file",
-    "-Wl,-plugin",
-    "-Wl,-rpath-link,",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -54,7 +43,8 @@ impl Plan {
         match self.route {
             Route::AndroidStubs => Some(
                 "without an NDK, clforge builds Rust and freestanding C for Android, but not C that \
-                 includes libc's headers, nor C++. For those, install an NDK with\n  \
+                 includes libc's headers, nor C++, and links no system library but libc, libm, \
+                 libdl and liblog. For those, install an NDK with\n  \
                  sdkmanager --install 'ndk;27.3.13750724'\n\
                  or from https://developer.android.com/ndk/downloads, and set ANDROID_NDK_HOME to it",
             ),
@@ -133,7 +123,6 @@ impl Plan {
         if self.route == Route::Host {
             return given.to_vec();
         }
-        let zig = self.route == Route::Zig;
         let mut kept = Vec::new();
         let mut words = given.iter().map(String::as_str);
         while let Some(word) = words.next() {
@@ -142,13 +131,7 @@ impl Plan {
                 "-target" | "-arch" => drop(words.next()),
                 _ if word.starts_with("--target=") || word.starts_with("-mmacosx-version-min=") => {
                 }
-                "-lgcc_s" if zig => kept.push("-lunwind".to_owned()),
-                // After `-Bdynamic`, zig looks for nothing but a shared library.
-                "-lOpenCL" if zig && self.opencl.forwarder => {
-                    kept.extend(self.opencl.library.iter().map(|archive| flag("", archive)));
-                    kept.push("-ldl".to_owned());
-                }
-                _ if zig && NOT_FOR_ZIG.iter().any(|start| word.starts_with(start)) => {}
+                _ if self.route == Route::Zig => kept.extend(zig::translate(self, word, given)),
                 _ => kept.push(word.to_owned()),
             }
         }

@@ -8,6 +8,7 @@ pub mod macos;
 mod plan;
 mod stub;
 mod target;
+mod zig;
 
 pub use floor::{Floors, Version};
 pub use invoke::Tool;
@@ -16,8 +17,12 @@ pub use stub::opencl_stub;
 pub use target::{Arch, Family, Target};
 
 /// The source that decides what a call of the compiler becomes, to tell one clforge's from another's.
-pub const INVOCATION_RULES: [&str; 3] =
-    [include_str!("invoke.rs"), include_str!("plan.rs"), include_str!("target.rs")];
+pub const INVOCATION_RULES: [&str; 4] = [
+    include_str!("invoke.rs"),
+    include_str!("plan.rs"),
+    include_str!("target.rs"),
+    include_str!("zig.rs"),
+];
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]

@@ -67,6 +67,26 @@ fn each_call_gets_what_its_route_needs_and_no_more() {
 }
 
 #[test]
+fn zig_is_told_gccs_flags_in_its_own_words() {
+    let toolchain =
+        Toolchain::Zig { program: "zig".into(), library: "/z".into(), cache: "/c".into() };
+    let zig = plan("linux-arm64", toolchain);
+    for (given, expected) in [
+        ("-march=x86-64-v3", "-mcpu=x86_64_v3"),
+        ("-march=core-avx2 -mtune=skylake", "-mcpu=haswell"),
+        ("-march=armv8.2-a+dotprod+fp16", "-mcpu=generic+v8_2a+dotprod+fullfp16"),
+        ("-mcpu=cortex-a53+nocrypto", "-mcpu=cortex_a53-crypto-aes-sha2"),
+        ("-march=armv8-a+crc a.S", "-Wa,-march=armv8-a+crc -mcpu=generic+v8a+crc a.S"),
+        ("-march=native -mcpu=x86_64-sse3", "-march=native -mcpu=x86_64-sse3"),
+        ("-Wp,-U_A,-D_A=2 -Wp,-MD,a.d", "-U_A -D_A=2 -Wp,-MD,a.d"),
+        ("-Wl,-O1 -Wl,-O1,-z,now", "-Wl,-z,now"),
+    ] {
+        let line = call(&zig, Tool::Cc, &format!("-c a.c {given}"));
+        assert_eq!(line.split_once("-c a.c ").unwrap().1, expected);
+    }
+}
+
+#[test]
 fn the_host_keeps_every_argument() {
     let [cc, cxx, ar] = ["cc", "c++", "ar"].map(|name| vec![name.to_owned()]);
     let host = plan("host", Toolchain::Host { cc, cxx, ar });
