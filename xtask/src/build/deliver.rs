@@ -108,28 +108,25 @@ pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
 }
 
 fn join(macs: &[&Target], files: Vec<&Path>, to: &Path) -> Result<()> {
-    let modified = |file: &Path| fs::metadata(file).and_then(|it| it.modified()).ok();
-    if files.iter().all(|file| modified(file) < modified(to)) {
-        return Ok(());
-    }
     let slices = macs.iter().zip(&files).map(|(mac, file)| Ok((mac.arch, fs::read(file)?)));
     let bytes = macos::universal(&slices.collect::<Result<Vec<_>>>()?)
         .with_context(|| format!("{} would be larger than 4 GiB", to.display()))?;
-    replace(to, &bytes, files[0])
+    replace(to, &bytes, files[0]).map(drop)
 }
 
-/// Whether `to` had to change. An untouched file spares Gradle its packing.
 fn copy(from: &Path, to: &Path) -> Result<bool> {
     let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
-    let differs = !fs::read(to).is_ok_and(|old| old == bytes);
-    if differs {
-        replace(to, &bytes, from)?;
-    }
-    Ok(differs)
+    replace(to, &bytes, from)
 }
 
-/// Writes `to` whole or not at all, with the permissions of `like`.
-fn replace(to: &Path, bytes: &[u8], like: &Path) -> Result<()> {
+/// Writes `to` whole or not at all, with the permissions of `like`, and tells whether it changed.
+///
+/// An untouched file spares Gradle its packing. Times cannot decide that: when features change
+/// back, cargo restores the earlier file with its earlier time.
+fn replace(to: &Path, bytes: &[u8], like: &Path) -> Result<bool> {
+    if fs::read(to).is_ok_and(|old| old == bytes) {
+        return Ok(false);
+    }
     let write = || -> Result<()> {
         let folder = to.parent().context("it has no folder")?;
         fs::create_dir_all(folder)?;
@@ -138,5 +135,6 @@ fn replace(to: &Path, bytes: &[u8], like: &Path) -> Result<()> {
         fs::set_permissions(&draft, fs::metadata(like)?.permissions())?;
         Ok(draft.persist(to).map(drop)?)
     };
-    write().with_context(|| format!("cannot write {}", to.display()))
+    write().with_context(|| format!("cannot write {}", to.display()))?;
+    Ok(true)
 }

@@ -45,6 +45,38 @@ fn macs_get_signed_relocatable_files_and_a_universal_one() {
 }
 
 #[test]
+#[ignore = "needs zig and Rust's macOS targets"]
+fn the_universal_file_follows_a_feature_there_and_back() {
+    let project = Project::program("fn main() { print!(\"{}\", cfg!(feature = \"loud\")); }");
+    let manifest = fs::read_to_string(project.path("Cargo.toml")).unwrap();
+    project.write("Cargo.toml", &(manifest + "[features]\nloud = []\n"));
+    let [first, second, third] = ["", " -F loud", ""].map(|features| {
+        let built = Built::by(&mut project.clforge(&format!("build --json -t macos{features}")));
+        fs::read(built.file("macos", "app")).unwrap()
+    });
+    assert!(first != second && first == third);
+}
+
+#[test]
+#[ignore = "needs zig and Rust's Linux targets"]
+fn gccs_names_for_processors_select_their_instructions() {
+    let project = Project::empty();
+    let needs = |name: &str| format!("#ifndef {name}\n#error\n#endif\n");
+    for (target, flags, file, source) in [
+        ("linux-x86_64", "-march=x86-64-v3", "a.c", needs("__AVX2__")),
+        ("linux-x86_64", "-mtune=haswell", "b.c", "#ifdef __AVX2__\n#error\n#endif\n".to_owned()),
+        ("linux-arm64", "-march=armv8.2-a+fp16+dotprod", "c.c", needs("__ARM_FEATURE_DOTPROD")),
+        ("linux-arm64", "-mcpu=cortex-a53 -Wp,-DMINE", "d.c", needs("MINE")),
+        ("linux-arm64", "-march=armv8-a+crypto", "e.S", "aese v0.16b, v1.16b\n".to_owned()),
+    ] {
+        let env = project.run(&format!("env --json -t {target}")).success().json();
+        let mut cc = Command::new(env["tools"]["cc"].as_str().unwrap());
+        cc.args(flags.split(' ')).arg("-c").arg(project.write(file, &source));
+        run(cc.arg("-o").arg(project.path("out.o"))).success();
+    }
+}
+
+#[test]
 #[ignore = "needs zig, LLVM's tools and Rust's macOS targets"]
 fn sdkroot_supplies_the_frameworks() {
     let project = Project::program(
