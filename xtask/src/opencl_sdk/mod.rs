@@ -87,11 +87,24 @@ pub fn environment(plan: &Plan) -> Vec<(String, String)> {
     let mut variables = Vec::from(places::ROOT_VARIABLES.map(|name| (name.to_owned(), text(root))));
     // Windows would take the two spellings for one variable.
     variables.retain(|(name, _)| !cfg!(windows) || *name == name.to_uppercase());
-    // The pkg-config crate reads this spelling first, and only when it builds for that triple.
-    let triple = plan.target.triple.replace('-', "_");
-    let name = format!("PKG_CONFIG_PATH_{triple}");
-    let given = std::env::var_os(&name).or_else(|| std::env::var_os("PKG_CONFIG_PATH"));
-    variables.push((name, pkg_config_path(root, given.as_deref())));
+    // The pkg-config crate reads these spellings first, and only when it builds for that triple.
+    let triple = &plan.target.triple;
+    let own = |name: &str| format!("{name}_{}", triple.replace('-', "_"));
+    let read = |name: &str| {
+        let spellings = [format!("{name}_{triple}"), own(name), format!("TARGET_{name}")];
+        spellings.iter().find_map(std::env::var_os)
+    };
+    let is_set = |name: &&str| read(name).or_else(|| std::env::var_os(name)).is_some();
+    let mut given = read("PKG_CONFIG_PATH");
+    // It refuses a cross build that nobody has set up. Here it may run, and sees nothing of the host's.
+    let setups = ["PKG_CONFIG", "PKG_CONFIG_ALLOW_CROSS", "PKG_CONFIG_SYSROOT_DIR"];
+    if *triple != Target::host().triple && !setups.iter().any(is_set) {
+        variables.push((own("PKG_CONFIG_ALLOW_CROSS"), "1".to_owned()));
+        variables.push((own("PKG_CONFIG_LIBDIR"), text(&pkg_config_folder(root))));
+    } else {
+        given = given.or_else(|| std::env::var_os("PKG_CONFIG_PATH"));
+    }
+    variables.push((own("PKG_CONFIG_PATH"), pkg_config_path(root, given.as_deref())));
     variables
 }
 

@@ -55,6 +55,27 @@ fn the_forwarder_takes_the_place_of_the_link() {
     });
 }
 
+#[test]
+#[ignore = "needs Rust's Android targets, pkg-config and its crate"]
+fn the_pkg_config_crate_finds_the_targets_opencl_and_nothing_of_the_hosts() {
+    let project = Project::program(
+        "unsafe extern \"C\" { safe fn clFinish(queue: usize) -> i32; } fn main() { clFinish(0); }",
+    );
+    let manifest = std::fs::read_to_string(project.path("Cargo.toml")).unwrap();
+    project.write("Cargo.toml", &(manifest + "[build-dependencies]\npkg-config = '0.3'\n"));
+    project.write(
+        "build.rs",
+        r#"fn main() {
+            pkg_config::probe_library("OpenCL").unwrap();
+            pkg_config::probe_library("hosts").unwrap_err();
+        }"#,
+    );
+    project.write("hosts.pc", "Name: hosts\nDescription: for this machine\nVersion: 1\n");
+    let mut command = project.clforge("build --json -t arm64-v8a --profile dev");
+    let built = Built::by(command.env("PKG_CONFIG_PATH", project.path("")));
+    inspect("readelf -d", &built.file("android-arm64", "app")).says("[libOpenCL.so]");
+}
+
 mod with_android_root {
     use super::*;
 
