@@ -27,7 +27,7 @@ mod twin;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::report::Output;
 
@@ -51,15 +51,17 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     if let Some(status) = build::run_as_cargo_tool(&arguments) {
         return status;
     }
-    let arguments = build::normalize(arguments);
-    let cli = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => cli,
-        Err(error) => {
-            let json =
-                arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-            return Output::new(json).usage(&error);
-        }
+    let json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
+    let arguments = match build::normalize(arguments) {
+        Ok(arguments) => arguments,
+        Err(usage) => return Output::new(json).error(&usage.into()),
     };
+    let command = Cli::command().mut_subcommands(|verb| verb.mut_args(build::forgive_variable));
+    let cli =
+        match command.try_get_matches_from(arguments).and_then(|it| Cli::from_arg_matches(&it)) {
+            Ok(cli) => cli,
+            Err(error) => return Output::new(json).usage(&error),
+        };
     progress::set_verbose(cli.verbose);
     let output = Output::new(cli.json);
     cli.verb.run(output).unwrap_or_else(|error| output.error(&error))

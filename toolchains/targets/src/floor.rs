@@ -71,11 +71,14 @@ impl Default for Floors {
 }
 
 impl Floors {
+    /// The oldest macOS that Rust's standard library runs on.
+    pub const OLDEST_MACOS: Version = Version::new(10, 12);
+
     /// Refuses a floor that Rust's standard library cannot run on, or that is no real release.
     pub fn check(self) -> Result<Self, Error> {
         within("API level", self.api_level, android::API_LEVELS)?;
         within("glibc", self.glibc, Version::new(2, 17)..=Version::new(2, 99))?;
-        within("macOS", self.macos, Version::new(10, 12)..=Version::new(99, 0))?;
+        within("macOS", self.macos, Self::OLDEST_MACOS..=Version::new(99, 0))?;
         Ok(self)
     }
 }

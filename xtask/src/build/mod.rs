@@ -18,7 +18,7 @@ use clforge_targets::{Plan, Route, Target};
 use serde::Serialize;
 
 pub use command_line::normalize;
-pub use options::Options;
+pub use options::{Options, forgive_variable};
 pub use prepare::{Prepared, Readiness, plan, readiness};
 pub use wrapper::{Tools, run_as_cargo_tool};
 
@@ -129,7 +129,9 @@ impl<'a> Job<'a> {
         let mut targets = request.targets.clone();
         if targets.is_empty() {
             let names = project.default("targets", |settings| settings.targets.clone())?;
-            targets = Target::select(&names.unwrap_or_default())?;
+            // As with cargo-ndk, a jniLibs folder is reason enough to build for Android.
+            let android = request.jni_libs.as_ref().map(|_| vec!["android".to_owned()]);
+            targets = Target::select(&names.or(android).unwrap_or_default())?;
         }
         if targets.is_empty() {
             targets.push(Target::host());

@@ -6,6 +6,8 @@ use clforge_targets::{Floors, Version};
 use crate::project::Project;
 use crate::report::Usage;
 
+const MACOS_VARIABLE: &str = "MACOSX_DEPLOYMENT_TARGET";
+
 #[derive(clap::Args, Clone, Debug, Default)]
 #[group(id = "build-options")]
 pub struct Options {
@@ -16,7 +18,7 @@ pub struct Options {
     #[arg(long, value_name = "VERSION", env = "CLFORGE_GLIBC")]
     pub glibc: Option<Version>,
     /// The oldest macOS to run on [default: 11.0]
-    #[arg(long, value_name = "VERSION", env = "MACOSX_DEPLOYMENT_TARGET")]
+    #[arg(long, value_name = "VERSION", env = MACOS_VARIABLE)]
     pub macos_min: Option<Version>,
     /// Link a static library that finds the driver at run time, in place of -lOpenCL
     #[arg(long, env = "CLFORGE_FORWARDER", value_name = "BOOL", hide_possible_values = true)]
@@ -37,11 +39,30 @@ pub struct Options {
     pub opencl_headers: bool,
 }
 
+/// A variable that is set for other tools must not stop clforge. An empty one counts as unset, and
+/// a macOS that is too old for Rust is raised, as rustc raises it.
+pub fn forgive_variable(option: clap::Arg) -> clap::Arg {
+    let Some(name) = option.get_env() else { return option };
+    let too_old = |value: &str| value.parse().is_ok_and(|it: Version| it < Floors::OLDEST_MACOS);
+    match std::env::var(name) {
+        Ok(value) if value.is_empty() => option.env(None),
+        Ok(value) if name == MACOS_VARIABLE && too_old(&value) => {
+            option.env(None).default_value(&*Floors::OLDEST_MACOS.to_string().leak())
+        }
+        _ => option,
+    }
+}
+
 impl Options {
     /// What the variables say, for a verb that has none of these flags.
     pub fn from_environment() -> Result<Self> {
         let command = <Self as clap::Args>::augment_args(clap::Command::new("clforge"));
-        let matches = command.try_get_matches_from(["clforge"])?;
+        let matches = command.mut_args(forgive_variable).try_get_matches_from(["clforge"]);
+        let matches = matches.map_err(|error| {
+            let text = error.to_string();
+            let reason = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
+            Usage(format!("in a variable: {reason}"))
+        })?;
         Ok(clap::FromArgMatches::from_arg_matches(&matches)?)
     }
 

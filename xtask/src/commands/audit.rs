@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What the files must be for [default: what each says of itself]
-    #[arg(short, long, value_name = "TARGET")]
+    #[arg(short, long, value_name = "TARGET", value_delimiter = ',')]
     target: Vec<String>,
     /// The oldest Android API level [default: the manifest's minSdk, else the file's own note]
     #[arg(short = 'P', long, value_name = "API")]
@@ -31,7 +31,7 @@ pub struct Args {
     glibc: Option<Version>,
     /// The oldest macOS [default: 11.0, as a warning unless --target is given]
     #[arg(long, value_name = "VERSION")]
-    macos: Option<Version>,
+    macos_min: Option<Version>,
     /// The oldest OpenCL that users' drivers have [default: 1.2 on Android, as a warning]
     #[arg(long, value_name = "VERSION", value_parser = ["1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0"])]
     opencl: Option<String>,
@@ -51,7 +51,7 @@ impl Args {
         let floors = Floors {
             api_level: self.platform.unwrap_or(usual.api_level),
             glibc: self.glibc.unwrap_or(usual.glibc),
-            macos: self.macos.unwrap_or(usual.macos),
+            macos: self.macos_min.unwrap_or(usual.macos),
         };
         floors.check().map_err(usage)?;
         if let Some(folder) = self.libraries.iter().find(|folder| !folder.is_dir()) {
@@ -62,7 +62,7 @@ impl Args {
         Ok(Expectations {
             api_level: self.platform,
             glibc: self.glibc.or(wants(Family::Linux).then_some(usual.glibc)),
-            macos: self.macos.or(wants(Family::Macos).then_some(usual.macos)),
+            macos: self.macos_min.or(wants(Family::Macos).then_some(usual.macos)),
             opencl: opencl.as_deref().and_then(clforge_devices::Version::find),
             library_folders: self.libraries.clone(),
             targets,

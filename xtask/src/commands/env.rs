@@ -22,6 +22,7 @@ use crate::{export, progress};
 pub struct Args {
     /// One target. With --format cmake, also several Android ones
     #[arg(short, long, value_name = "TARGET", default_value = "host")]
+    #[arg(env = "CARGO_NDK_TARGET", value_delimiter = ',')]
     target: Vec<String>,
     #[arg(long, value_enum, default_value = "sh")]
     format: Format,

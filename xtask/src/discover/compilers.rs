@@ -15,25 +15,32 @@ pub fn native(is_wrapper: fn(&Path) -> bool) -> Toolchain {
     let triple = &Target::host().triple;
     let mut build = cc::Build::new();
     build.target(triple).host(triple).opt_level(0).debug(false).no_default_flags(true);
-    build.cargo_metadata(false).cargo_warnings(false).cargo_debug(false).warnings(false);
+    build.cargo_metadata(false).cargo_warnings(false).cargo_debug(false);
     // The compiler is told apart by a trial file, which needs a folder.
     let scratch = tempfile::tempdir();
     if let Ok(scratch) = &scratch {
         build.out_dir(scratch.path());
     }
-    // After `clforge env`, CC names the compiler of another target.
-    let words = |command: Result<Command, cc::Error>, usual: &str| match command {
-        Ok(command) if !is_wrapper(command.get_program().as_ref()) => {
-            let words = std::iter::once(command.get_program()).chain(command.get_args());
-            words.map(|word| word.display().to_string()).collect()
-        }
-        _ => vec![usual.to_owned()],
+    let words = |command: Command| -> Vec<String> {
+        let words = std::iter::once(command.get_program()).chain(command.get_args());
+        words.map(|word| word.display().to_string()).collect()
     };
-    let compiler = |build: &cc::Build| build.try_get_compiler().map(|tool| tool.to_command());
+    // Without `CFLAGS` and the cc crate's own flags: each caller adds those that it wants.
+    let compiler = |build: &cc::Build| {
+        let tool = build.try_get_compiler().ok()?;
+        let mut words = words(tool.to_command());
+        words.truncate(words.len() - tool.args().len());
+        Some(words)
+    };
+    // After `clforge env`, CC names the compiler of another target.
+    let or = |found: Option<Vec<String>>, usual: &str| {
+        let own = found.filter(|words| !words.iter().any(|word| is_wrapper(word.as_ref())));
+        own.unwrap_or_else(|| vec![usual.to_owned()])
+    };
     Toolchain::Host {
-        cc: words(compiler(&build), "cc"),
-        ar: words(build.try_get_archiver(), "ar"),
-        cxx: words(compiler(build.cpp(true)), "c++"),
+        cc: or(compiler(&build), "cc"),
+        ar: or(build.try_get_archiver().ok().map(words), "ar"),
+        cxx: or(compiler(build.cpp(true)), "c++"),
     }
 }
 

@@ -23,8 +23,8 @@ fn signatures_floors_and_paths() {
     finds(&with("-Wl,-install_name,/Users/me/lib.dylib"), "", "error build-path").says("@rpath/");
     finds(&with("-Wl,-rpath,/Users/me/lib"), "", "warning build-path");
     let newer = with("--target=arm64-apple-macos15");
-    finds(&newer, "--macos 14", "error macos-too-new");
-    passes(&newer, "--macos 15");
+    finds(&newer, "--macos-min 14", "error macos-too-new");
+    passes(&newer, "--macos-min 15");
 }
 
 #[test]

@@ -71,6 +71,30 @@ fn a_flag_beats_the_environment_which_beats_the_metadata() {
 }
 
 #[test]
+fn variables_that_were_set_for_other_tools_stop_nothing() {
+    let project = Project::program("fn main() {}");
+    let empty = ["CARGO_NDK_TARGET", "CARGO_NDK_PLATFORM", "CLFORGE_FORWARDER"].map(|it| (it, ""));
+    let report = |line: &str| {
+        let mut command = project.clforge(line);
+        run(command.envs(empty).env("MACOSX_DEPLOYMENT_TARGET", "10.9")).success().json()
+    };
+    report("targets --json");
+    let planned = report("-o jniLibs build --dry-run --json");
+    assert_eq!(planned["targets"][1]["name"], "android-armv7");
+    assert_eq!(planned["targets"][1]["plan"]["api_level"], 21);
+    let planned = report("build -t macos-x86_64 --dry-run --json");
+    assert_eq!(planned["targets"][0]["plan"]["macos"], "10.12");
+}
+
+#[test]
+fn the_hosts_compiler_is_the_users_with_no_flag_added() {
+    let project = Project::program("fn main() {}");
+    let mut command = project.clforge("build --dry-run --json");
+    let report = run(command.env("CC", "cc -DKEPT").env("CFLAGS", "-DLATER")).success().json();
+    assert_eq!(report["targets"][0]["plan"]["cc"], serde_json::json!(["cc", "-DKEPT"]));
+}
+
+#[test]
 fn the_hosts_own_linker_wrapper_and_flags_stay_in_use() {
     let project = Project::program(NEEDS_FLAG);
     let log = project.beside("calls");
@@ -112,7 +136,7 @@ fn wrong_usage_and_bad_projects_name_their_cause() {
         ("-t andriod", "no target is called `andriod`"),
         ("-t android -P 19", "API level 19 is out of range"),
         ("--glibc new", "not a version"),
-        ("-o jniLibs", "--target android"),
+        ("-t host -o jniLibs", "--target android"),
         ("--ofline", "--offline"),
         ("-- --target x86_64-linux-android", "before `--`"),
     ] {
@@ -128,5 +152,6 @@ fn wrong_usage_and_bad_projects_name_their_cause() {
         let project = workspace(&format!("[package.metadata.clforge]\n{metadata}\n"));
         project.run("build").exits(1).says("app/Cargo.toml").says(cause);
     }
+    project.run("-t arm64-v8a clippy").exits(2).says("clforge env");
     Project::empty().run("build").exits(1).says("no Cargo.toml");
 }

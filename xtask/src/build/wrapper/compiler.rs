@@ -48,7 +48,7 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     if compiles && !end.success() {
         if let Some(level) = plan.api_level.filter(|_| !only_compiles) {
             progress::note(format_args!(
-                "a function that came after API level {level} is undefined: --platform raises the level"
+                "if an undefined symbol came to Android after API level {level}, raise --platform"
             ));
         }
         plan.limits().iter().for_each(progress::note);
