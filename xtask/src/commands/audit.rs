@@ -1,12 +1,12 @@
 use std::fmt::{self, Display};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clforge_targets::{Family, Floors, Target, Version};
 use serde::Serialize;
 
-use crate::audit::binary::Kind;
+use crate::audit::binary::{Format, Kind};
 use crate::audit::{self, Audit, Expectations, Summary};
 use crate::finding::{self, Finding, Severity};
 use crate::report::{BOLD, GOOD, Output, Report, Table, Usage};
@@ -105,7 +105,25 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         report.findings.extend(findings.into_iter().map(|item| Of { file: file.clone(), item }));
         report.files.push(file);
     }
+    report.pool_elf_files(&expected.targets);
     output.report(&report)
+}
+
+impl Audited {
+    /// An ELF file has one machine's code, so those that are named together cover the targets together.
+    fn pool_elf_files(&mut self, targets: &[&Target]) {
+        let is_lone = |one: &&Of<Summary>| {
+            one.item.format == Format::Elf && Path::new(&one.file).ends_with(&one.item.name)
+        };
+        let files: Vec<_> = self.binaries.iter().filter(is_lone).collect();
+        let has_code =
+            |target: &&Target| files.iter().any(|it| it.item.machine == target.arch.name());
+        if targets.iter().all(has_code) {
+            self.findings.retain(|one| {
+                one.item.id != "missing-architecture" || files.iter().all(|it| it.file != one.file)
+            });
+        }
+    }
 }
 
 impl Report for Audited {

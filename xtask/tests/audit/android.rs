@@ -189,3 +189,14 @@ mod with_android_root {
         assert_eq!(document["binaries"][0]["needed"][0], "libc.so", "{document}");
     }
 }
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn files_that_are_named_together_cover_the_targets_together() {
+    let (wide, narrow) = (Workshop::arm64(), Workshop::android("armv7a-linux-androideabi"));
+    let [first, second] = [&wide, &narrow].map(|shop| shop.program("app", &calls("malloc"), ""));
+    finds(&first, "--target android", "error missing-architecture");
+    let mut audit = std::process::Command::new(env!("CARGO_BIN_EXE_clforge"));
+    clforge_testkit::run(audit.args(["audit", "--target", "android"]).args([first, second]))
+        .success();
+}
