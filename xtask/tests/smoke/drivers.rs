@@ -14,7 +14,7 @@ const KERNEL: &str = include_str!("kernel.c");
 /// The toolkit gets a prebuilt twin beside it, as in a release.
 fn project(source: &str, check: &str) -> Project {
     let mut project = Project::new(&format!("checks = [{{ name = \"kernel\", {check} }}]"));
-    compile_c(project.path("app"), source, &["-lOpenCL"]);
+    compile_c(project.path("app"), source, &["-l:libOpenCL.so.1"]);
     let companions = project.path("toolkit/companions").join(&Target::host().triple);
     fs::create_dir_all(&companions).unwrap();
     std::os::unix::fs::symlink(clforge_twin_library::path(), companions.join("libclforge_twin.so"))
