@@ -115,7 +115,7 @@ mod tests {
 
     #[test]
     fn suicide_can_open_an_eye_from_within() {
-        let board = Board::drawn("OO.X.X. O.XXXX. .XX.... XX...O.");
+        let board = Board::drawn("O.X.X.. .XXXX.. XX...O.");
         let corner_is_blacks = |suicide| owned(&board, suicide)[0].contains(Point::at(0, 0));
         assert!(corner_is_blacks(false) && !corner_is_blacks(true));
     }
