@@ -15,7 +15,7 @@ use crate::{cache, progress};
 /// `kata-benchmark` searches this many positions.
 const POSITIONS: f64 = 10.0;
 /// A search fills its batches only once its tree has grown, so none is shorter than this many.
-const MIN_BATCHES: u32 = 24;
+const MIN_BATCHES: u32 = 12;
 
 pub struct KataGo {
     pub program: PathBuf,
@@ -142,9 +142,9 @@ impl Running {
 }
 
 fn config_text(like: &Engine, batch: u32, tuned: bool) -> String {
-    // With fewer searching threads, full batches alternate with nearly empty ones.
+    // With twice as many searching threads, one batch is gathered while another is computed.
     let threads = match like.backend {
-        Backend::Opencl if batch > 1 => 4 * batch,
+        Backend::Opencl if batch > 1 => 2 * batch,
         Backend::Opencl => 1,
         Backend::Cpu => batch.max(like.threads),
     };
