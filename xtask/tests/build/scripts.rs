@@ -14,6 +14,9 @@ fn with_built(arguments: &str, check: impl FnOnce(&Built)) {
     let project = Project::fixture("scripts");
     let mut command = project.clforge(&format!("build --json --profile dev {arguments}"));
     command.env("CARGO_TARGET_DIR", shared_target_dir());
+    // By itself bindgen would take the newest libclang, and the headers of the clang on PATH.
+    let clang = clforge_testkit::tool("clang").canonicalize().unwrap();
+    command.env("LIBCLANG_PATH", clang.with_file_name("../lib").canonicalize().unwrap());
     check(&Built::by(command.env("BINDGEN_EXTRA_CLANG_ARGS", "-DFROM_THE_USER=7")));
 }
 
