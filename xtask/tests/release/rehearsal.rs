@@ -8,28 +8,35 @@ use clforge_testkit::{provisioned, run, workspace};
 
 use crate::fixture::{assert_valid_sbom, each, sums, unpack};
 
-/// Releases the checkout's commit from a clone in `folder`, which keeps its build for the next time.
-fn release(folder: &str) -> PathBuf {
-    let clone = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rehearsal").join(folder);
+/// Releases `commit` from a clone in `folder`, which keeps its build for the next time. Each has a
+/// cache of its own, as on another machine, so that the toolkit's companions are compared too.
+fn release(commit: &str, folder: &str) -> PathBuf {
+    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rehearsal").join(folder);
+    let clone = home.join("clone");
     std::fs::create_dir_all(&clone).unwrap();
-    let git = || {
-        let mut git = Command::new("git");
-        git.current_dir(&clone);
-        git
-    };
-    run(git().arg("init")).success();
-    run(git().arg("fetch").arg(workspace()).arg("HEAD")).success();
-    run(git().args(["checkout", "--force", "FETCH_HEAD"])).success();
+    git(&clone, &["init"]);
+    git(&clone, &["fetch", workspace().to_str().unwrap(), commit]);
+    git(&clone, &["checkout", "--force", commit]);
     let mut dist = crate::clforge();
-    dist.current_dir(&clone).env_remove("CARGO_TARGET_DIR");
+    dist.current_dir(&clone)
+        .env_remove("CARGO_TARGET_DIR")
+        .env("CLFORGE_CACHE", home.join("cache"));
     run(dist.args(["dist", "--target", "all", "--", "--locked"])).success();
     clone.join("target/dist")
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> String {
+    run(Command::new("git").current_dir(folder).args(arguments)).success().stdout.trim().to_owned()
 }
 
 #[test]
 #[ignore = "needs the cross toolchains, PoCL and adbd"]
 fn the_release_is_reproducible_and_works_without_rust() {
-    let out = release("plain");
+    let commit = git(&workspace(), &["rev-parse", "HEAD"]);
+    let (out, other) = std::thread::scope(|threads| {
+        let other = threads.spawn(|| release(&commit, "with a space"));
+        (release(&commit, "plain"), other.join().unwrap())
+    });
     assert_valid_sbom(&out);
     let archive =
         |name: &str| out.join(format!("{name}-{}-linux-x86_64.tar.gz", env!("CARGO_PKG_VERSION")));
@@ -57,5 +64,5 @@ fn the_release_is_reproducible_and_works_without_rust() {
         run(phone.attach(&mut released()).args(["doctor", "--json", "--on", &phone.on(0)])).json();
     assert!(!each(&report["findings"], "id").is_empty(), "the phone has no driver: {report}");
 
-    assert_eq!(sums(&release("with a space")), sums(&out));
+    assert_eq!(sums(&other), sums(&out));
 }
