@@ -128,13 +128,9 @@ impl<'a> Job<'a> {
         options.floors()?;
         let mut targets = request.targets.clone();
         if targets.is_empty() {
-            let names = project.default("targets", |settings| settings.targets.clone())?;
             // As with cargo-ndk, a jniLibs folder is reason enough to build for Android.
-            let android = request.jni_libs.as_ref().map(|_| vec!["android".to_owned()]);
-            targets = Target::select(&names.or(android).unwrap_or_default())?;
-        }
-        if targets.is_empty() {
-            targets.push(Target::host());
+            targets =
+                project.targets(if request.jni_libs.is_some() { "android" } else { "host" })?;
         }
         let (artifacts, findings, said) = Default::default();
         Ok(Self { project, options, targets, artifacts, findings, request, workspace, said })

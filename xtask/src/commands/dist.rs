@@ -101,7 +101,7 @@ fn release(args: Args) -> Result<(Staging, package::Manifest)> {
     let build =
         build::Request { targets, options, manifest_path, cargo_args, ..Default::default() };
     let request = package::Request { build, tag, sign, on, require };
-    let manifest = package::release(&request, &project, &staging)?;
+    let manifest = package::release(&request, &project, workspace, &staging)?;
     Ok((staging, manifest))
 }
 

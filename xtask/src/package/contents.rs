@@ -8,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Plan, Target};
 
-use super::product::{Product, file_name};
+use super::product::{Extras, Product, file_name};
 use super::tarball::Tarball;
 use super::{notices, symbols};
 use crate::build::{self, Artifact};
@@ -21,6 +21,7 @@ const SIGN_DEADLINE: std::time::Duration = std::time::Duration::from_secs(3600);
 
 pub struct Contents<'a> {
     pub product: &'a Product,
+    pub extras: &'a Extras,
     /// A target's name, or `macos` for universal files.
     pub target: &'a str,
     /// For universal files, that of either architecture.
@@ -51,10 +52,10 @@ impl Contents<'_> {
             self.add_companions(&mut packed)?;
         }
         let archive = &mut packed.archive;
-        for (name, file) in self.product.files(|dist| &dist.headers)? {
+        for (name, file) in &self.extras.headers {
             archive.add(format!("include/{name}"), file)?;
         }
-        for (name, file) in self.product.files(|dist| &dist.files)? {
+        for (name, file) in &self.extras.files {
             archive.add(name, file)?;
         }
         for (name, file) in &self.product.licences {

@@ -9,7 +9,7 @@ use cargo_metadata::Metadata;
 use clforge_targets::Target;
 
 use super::{notices, share};
-use crate::project::{CargoArgs, Package, Project};
+use crate::project::{CargoArgs, Package, Project, Workspace};
 
 pub struct Product {
     pub name: String,
@@ -22,10 +22,20 @@ pub struct Product {
     pub licences: BTreeMap<String, PathBuf>,
 }
 
+/// The files that a product's `dist` settings name, each with its path below what was named.
+pub struct Extras {
+    pub headers: Vec<(String, PathBuf)>,
+    pub files: Vec<(String, PathBuf)>,
+}
+
 impl Product {
     /// The products of `project`. Unless the user chose packages, those marked `dist.only` count too.
-    pub fn all(project: &Project, metadata: &Metadata, cargo_args: &[String]) -> Result<Vec<Self>> {
-        let workspace = project.workspace.as_ref().context("dist needs a Cargo.toml")?;
+    pub fn all(
+        project: &Project,
+        workspace: &Workspace,
+        metadata: &Metadata,
+        cargo_args: &[String],
+    ) -> Result<Vec<Self>> {
         let manifest = Some(&*workspace.manifest);
         let mut packages = project.packages.clone();
         ensure!(
@@ -74,11 +84,8 @@ impl Product {
 
     /// Those of `wanted` for which it is released. With none wanted, its default targets.
     pub fn targets(&self, wanted: &[&'static Target]) -> Result<Vec<&'static Target>> {
-        let mut targets = wanted.to_vec();
-        if targets.is_empty() {
-            let names = self.project.default("targets", |it| it.targets.clone())?;
-            targets = Target::select(&names.unwrap_or_else(|| vec!["host".to_owned()]))?;
-        }
+        let mut targets =
+            if wanted.is_empty() { self.project.targets("host")? } else { wanted.to_vec() };
         if let Some(names) = self.project.default("dist.targets", |it| it.dist.targets.clone())? {
             let allowed = Target::select(&names)?;
             targets.retain(|target| allowed.contains(target));
@@ -98,8 +105,20 @@ impl Product {
         self.project.packages.iter().any(|package| package.name == env!("CARGO_PKG_NAME"))
     }
 
-    /// The files that `list` names in each package, each with its path below what was named.
-    pub fn files(&self, list: fn(&super::Settings) -> &[String]) -> Result<Vec<(String, PathBuf)>> {
+    /// Whether building it may write files, as a build script does that runs cbindgen.
+    pub fn has_build_script(&self, metadata: &Metadata) -> bool {
+        let mut targets = self.project.packages.iter().flat_map(|it| &member(metadata, it).targets);
+        targets.any(|target| target.is_custom_build())
+    }
+
+    pub fn extras(&self) -> Result<Extras> {
+        Ok(Extras {
+            headers: self.files(|dist| &dist.headers)?,
+            files: self.files(|dist| &dist.files)?,
+        })
+    }
+
+    fn files(&self, list: fn(&super::Settings) -> &[String]) -> Result<Vec<(String, PathBuf)>> {
         let mut files = Vec::new();
         for package in &self.project.packages {
             for written in list(&package.settings.dist) {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use cargo_metadata::Metadata;
 use clforge_targets::{Family, Target};
 use serde::Deserialize;
@@ -12,12 +12,12 @@ use serde::Deserialize;
 use super::contents::Contents;
 use super::dependencies::{self, Cargo};
 use super::manifest::{self, Entry, Kind, Manifest};
-use super::product::{self, Product};
+use super::product::{self, Extras, Product};
 use super::sbom::Sbom;
 use super::{Staging, aar, evidence, notices};
 use crate::build::{self, Artifact};
 use crate::machine::On;
-use crate::project::Project;
+use crate::project::{Project, Workspace};
 use crate::report::Report;
 use crate::{progress, smoke};
 
@@ -32,19 +32,23 @@ pub struct Request {
 }
 
 /// Fills `staging` with a release that has passed its checks.
-pub fn release(request: &Request, project: &Project, staging: &Staging) -> Result<Manifest> {
-    let workspace =
-        project.workspace.as_ref().context("dist releases crates: it needs a Cargo.toml")?;
+pub fn release(
+    request: &Request,
+    project: &Project,
+    workspace: &Workspace,
+    staging: &Staging,
+) -> Result<Manifest> {
     let cargo = Cargo { manifest: &workspace.manifest, offline: request.build.options.offline };
     let (wanted, cargo_args) = (&request.build.targets, &request.build.cargo_args);
     let every: Vec<_> = Target::all().iter().chain([Target::host()]).collect();
     let metadata = cargo.metadata(if wanted.is_empty() { &every } else { wanted }, cargo_args)?;
-    let mut products = Product::all(project, &metadata, cargo_args)?;
+    let mut products = Product::all(project, workspace, &metadata, cargo_args)?;
     if let Some(tag) = &request.tag {
         keep_tagged(&mut products, tag)?;
     }
-    for product in &products {
-        product.files(|dist| &dist.headers).and(product.files(|dist| &dist.files))?;
+    // A mistyped name should not cost a build.
+    for product in products.iter().filter(|it| !it.has_build_script(&metadata)) {
+        product.extras()?;
     }
     let mut release = Release {
         request,
@@ -99,6 +103,7 @@ impl Release<'_> {
         if !by_target.is_empty() && product.licences.is_empty() {
             progress::warning(format_args!("{} has no licence file to ship", product.name));
         }
+        let extras = &product.extras()?;
         let options = self.request.build.options.or_defaults(&product.project)?;
         let (mut android, mut android_sample) = (Vec::new(), None);
         for (name, artifacts) in &by_target {
@@ -108,8 +113,15 @@ impl Release<'_> {
             progress::status("Packing", &top);
             let scratch = self.staging.scratch().join(&top);
             let sign = &self.request.sign;
-            let contents =
-                Contents { product, target: name, plan: &plan, options: &options, sign, scratch };
+            let contents = Contents {
+                product,
+                extras,
+                target: name,
+                plan: &plan,
+                options: &options,
+                sign,
+                scratch,
+            };
             let packed = contents.pack(artifacts, &self.notices(product, &members, sample)?)?;
             let mut files =
                 vec![(Kind::Archive, packed.archive.write(&self.staging.release(), &top)?)];
@@ -126,8 +138,9 @@ impl Release<'_> {
                 android_sample = plan.api_level.map(|level| (sample, level));
             }
         }
-        android_sample
-            .map_or(Ok(()), |(sample, level)| self.add_aar(product, &android, sample, level))
+        android_sample.map_or(Ok(()), |(sample, level)| {
+            self.add_aar(product, extras, &android, sample, level)
+        })
     }
 
     /// The notices for a build on `targets`, whose crates also enter the bill of materials.
@@ -148,6 +161,7 @@ impl Release<'_> {
     fn add_aar(
         &mut self,
         product: &Product,
+        extras: &Extras,
         libraries: &[(&Target, PathBuf)],
         sample: &Artifact,
         api_level: u32,
@@ -173,7 +187,7 @@ impl Release<'_> {
             url: about.homepage.as_deref().or(about.repository.as_deref()),
             api_level,
             libraries,
-            headers: &product.files(|dist| &dist.headers)?,
+            headers: &extras.headers,
             notices: &texts,
             offline: self.cargo.offline,
         };

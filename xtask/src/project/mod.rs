@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use cargo_metadata::{Metadata, MetadataCommand};
+use clforge_targets::Target;
 
 pub use cargo_args::CargoArgs;
 pub use settings::{SCHEMA, Settings};
@@ -84,6 +85,12 @@ impl Project {
             );
         }
         Ok(Some(value))
+    }
+
+    /// The targets that the packages name, or else the group `otherwise`.
+    pub fn targets(&self, otherwise: &str) -> Result<Vec<&'static Target>> {
+        let names = self.default("targets", |it| it.targets.clone())?.filter(|it| !it.is_empty());
+        Ok(Target::select(&names.unwrap_or_else(|| vec![otherwise.to_owned()]))?)
     }
 
     fn from_settings_file(file: &Path) -> Result<Self> {

@@ -135,3 +135,13 @@ fn every_target_gives_the_same_bytes_from_any_folder() {
     }
     run(crate::clforge().arg("audit").arg(first.out().join("count-1.2.3.aar"))).success();
 }
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_header_that_the_build_script_writes_is_shipped() {
+    let project = Crate::new("count", &METADATA.replace("count.h", "made.h"));
+    project.write("build.rs", r#"fn main() { std::fs::write("made.h", "// made").unwrap(); }"#);
+    project.dist(&[]).success();
+    let unpacked = unpack(&project.out().join(HOST));
+    assert_eq!(fs::read_to_string(unpacked.path().join("include/made.h")).unwrap(), "// made");
+}
