@@ -20,6 +20,12 @@ jobs:
         with:
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
+      # A release starts from nothing.
+      - if: github.ref_type != 'tag'
+        uses: Swatinem/rust-cache@v2
+        with:
+          workspaces: WORKSPACE_FOLDER
+          cache-directories: ~/.cache/clforge
       - name: Install a driver, an emulator and clforge
         run: |
           sudo apt-get update
