@@ -52,6 +52,20 @@ fn parts_join_with_their_records() {
 }
 
 #[test]
+fn one_machine_that_showed_enough_meets_require() {
+    let folder = tempfile::tempdir().unwrap();
+    let [built, tested] = ["built", "tested"].map(|name| stored(folder.path().join(name), "a"));
+    let evidence = include_str!("samples/evidence-v1.json");
+    let evidence = evidence.replace("static", "native").replace("\"none\"", "\"cpu\"");
+    write(tested.join("evidence/old-1.0.0-macos.json"), evidence);
+    let out = folder.path().join("out");
+    let report = merge(&out, &[&built, &tested], &["--require", "driver"]).success().json();
+    assert_eq!(each(&report["artifacts"][0]["evidence"], "driver"), ["none", "cpu"]);
+    let refused = merge(&out, &[&built, &tested], &["--require", "gpu"]).exits(1);
+    refused.says("the program did not run; no kernel is known to have run on a GPU");
+}
+
+#[test]
 fn parts_that_are_damaged_or_disagree_are_refused() {
     let folder = tempfile::tempdir().unwrap();
     let [a, b] = ["a", "b"].map(|name| stored(folder.path().join(name), name));
