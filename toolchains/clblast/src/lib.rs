@@ -1,5 +1,8 @@
-//! Times the SGEMM of a CLBlast library that the user supplies. Internal to clforge.
+//! Times the SGEMM of a CLBlast library that the user supplies.
+//!
+//! Internal to clforge, which needs exactly this version.
 
+#![doc(hidden)]
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;

@@ -9,6 +9,7 @@ use crate::Vendor;
 /// An OpenCL platform. `None` always means "not known", never "no".
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Platform {
     /// `CL_PLATFORM_NAME`, or empty when it is not known.
     pub name: String,
@@ -22,6 +23,7 @@ pub struct Platform {
 /// a driver may refuse a query.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[non_exhaustive]
 pub struct Device {
     /// `CL_DEVICE_NAME`, or empty when it is not known.
     pub name: String,

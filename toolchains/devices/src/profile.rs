@@ -9,6 +9,7 @@ use crate::Device;
 /// One machine's device, as its owner published it.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[non_exhaustive]
 pub struct Profile {
     pub id: String,
     /// Where the figures were published. Empty when the report has no known address.

@@ -3,6 +3,10 @@
 //! It is C that includes no header. A static library from Rust would bring a second copy of the
 //! standard library or of the panic handler into each Rust program that linked it, and C with
 //! headers would need an NDK.
+//!
+//! Internal to clforge, which needs exactly this version.
+
+#![doc(hidden)]
 
 use clforge_opencl::ffi::*;
 use clforge_opencl::{FUNCTIONS, Function, LIBRARY_VARIABLE, System};
@@ -58,7 +62,7 @@ pub fn source(system: System) -> String {
     let mut text = format!("#define CANDIDATES {candidates}\n");
     text += &format!("#define LIBRARY_VARIABLE {LIBRARY_VARIABLE:?}\n");
     for function in FUNCTIONS {
-        let Function { name, version, slot } = function;
+        let Function { name, version, slot, .. } = function;
         // No driver's version is high enough to promise the slot of an extension's function.
         let since = if function.is_extension() { 255 } else { version.major * 10 + version.minor };
         text += &format!("#define ABOUT_{name} \"{name}\", {slot}, {since}\n");

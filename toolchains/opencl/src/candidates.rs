@@ -28,6 +28,7 @@ const LINUX_PATHS: [&str; 4] = [
 
 /// A kind of process, as far as finding OpenCL goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum System {
     Android32,
     Android64,

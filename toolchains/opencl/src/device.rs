@@ -35,12 +35,12 @@ impl Platform {
             })
             .ok()
         };
-        clforge_devices::Platform {
-            name: text(ffi::CL_PLATFORM_NAME).unwrap_or_default(),
-            vendor: text(ffi::CL_PLATFORM_VENDOR),
-            version: text(ffi::CL_PLATFORM_VERSION),
-            profile: text(ffi::CL_PLATFORM_PROFILE),
-        }
+        let mut platform = clforge_devices::Platform::default();
+        platform.name = text(ffi::CL_PLATFORM_NAME).unwrap_or_default();
+        platform.vendor = text(ffi::CL_PLATFORM_VENDOR);
+        platform.version = text(ffi::CL_PLATFORM_VERSION);
+        platform.profile = text(ffi::CL_PLATFORM_PROFILE);
+        platform
     }
 
     /// Empty when the driver says that it has none, in either of the ways that drivers do.
@@ -97,32 +97,30 @@ impl Device {
         let uint = |name| value::<u32>(self.query(name)).ok();
         let ulong = |name| value::<u64>(self.query(name)).ok();
         let group_size = value::<usize>(self.query(ffi::CL_DEVICE_MAX_WORK_GROUP_SIZE));
-        let mut device = clforge_devices::Device {
-            name: text(ffi::CL_DEVICE_NAME).unwrap_or_default(),
-            platform: self.platform.describe(),
-            device_type: self.device_type(),
-            vendor_name: text(ffi::CL_DEVICE_VENDOR),
-            vendor_id: uint(ffi::CL_DEVICE_VENDOR_ID),
-            version: text(ffi::CL_DEVICE_VERSION),
-            opencl_c_version: text(ffi::CL_DEVICE_OPENCL_C_VERSION),
-            driver_version: text(ffi::CL_DRIVER_VERSION),
-            profile: text(ffi::CL_DEVICE_PROFILE),
-            compute_units: uint(ffi::CL_DEVICE_MAX_COMPUTE_UNITS),
-            clock_mhz: uint(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY),
-            max_work_group_size: group_size.ok().map(|size| size as u64),
-            max_work_item_sizes: self.item_sizes(),
-            local_mem_bytes: ulong(ffi::CL_DEVICE_LOCAL_MEM_SIZE),
-            local_mem_type: match uint(ffi::CL_DEVICE_LOCAL_MEM_TYPE) {
-                Some(ffi::CL_LOCAL) => Some(LocalMemType::Local),
-                Some(ffi::CL_GLOBAL) => Some(LocalMemType::Global),
-                _ => None,
-            },
-            global_mem_bytes: ulong(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
-            max_alloc_bytes: ulong(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-            max_constant_bytes: ulong(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE),
-            image_support: uint(ffi::CL_DEVICE_IMAGE_SUPPORT).map(|flag| flag != 0),
-            ..Default::default()
+        let mut device = clforge_devices::Device::default();
+        device.name = text(ffi::CL_DEVICE_NAME).unwrap_or_default();
+        device.platform = self.platform.describe();
+        device.device_type = self.device_type();
+        device.vendor_name = text(ffi::CL_DEVICE_VENDOR);
+        device.vendor_id = uint(ffi::CL_DEVICE_VENDOR_ID);
+        device.version = text(ffi::CL_DEVICE_VERSION);
+        device.opencl_c_version = text(ffi::CL_DEVICE_OPENCL_C_VERSION);
+        device.driver_version = text(ffi::CL_DRIVER_VERSION);
+        device.profile = text(ffi::CL_DEVICE_PROFILE);
+        device.compute_units = uint(ffi::CL_DEVICE_MAX_COMPUTE_UNITS);
+        device.clock_mhz = uint(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY);
+        device.max_work_group_size = group_size.ok().map(|size| size as u64);
+        device.max_work_item_sizes = self.item_sizes();
+        device.local_mem_bytes = ulong(ffi::CL_DEVICE_LOCAL_MEM_SIZE);
+        device.local_mem_type = match uint(ffi::CL_DEVICE_LOCAL_MEM_TYPE) {
+            Some(ffi::CL_LOCAL) => Some(LocalMemType::Local),
+            Some(ffi::CL_GLOBAL) => Some(LocalMemType::Global),
+            _ => None,
         };
+        device.global_mem_bytes = ulong(ffi::CL_DEVICE_GLOBAL_MEM_SIZE);
+        device.max_alloc_bytes = ulong(ffi::CL_DEVICE_MAX_MEM_ALLOC_SIZE);
+        device.max_constant_bytes = ulong(ffi::CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE);
+        device.image_support = uint(ffi::CL_DEVICE_IMAGE_SUPPORT).map(|flag| flag != 0);
         if let Some(list) = text(ffi::CL_DEVICE_EXTENSIONS) {
             device.set_extensions(&list);
         }

@@ -3,6 +3,7 @@
 use clforge_devices::Version;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Function {
     pub name: &'static str,
     /// The first version of OpenCL that has it. An extension's functions count as 1.0.

@@ -95,6 +95,7 @@ impl Program {
 
 /// An argument of a kernel.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Arg<'a> {
     Buffer(&'a Buffer),
     /// A null `global` pointer.
@@ -108,6 +109,7 @@ pub enum Arg<'a> {
 
 /// What one compiled kernel allows and needs, which can be tighter than its device's limits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct KernelLimits {
     pub max_work_group_size: u64,
     /// With the `local` arguments that have been set.

@@ -9,6 +9,7 @@ use crate::{Device, Error, LIBRARY_VARIABLE, Library, Result, System};
 
 /// How the search went.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Search {
     pub chosen: Option<Library>,
     /// Every other candidate that was tried.
@@ -16,6 +17,7 @@ pub struct Search {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Rejected {
     pub name: String,
     pub reason: Reason,

@@ -2,6 +2,10 @@
 //!
 //! [`examine`] reads files itself, and meets drivers only in child processes with deadlines. The
 //! children are this same program, started with arguments that it hands to [`main`].
+//!
+//! Internal to clforge, which needs exactly this version.
+
+#![doc(hidden)]
 
 mod examine;
 mod launcher;

@@ -1,5 +1,9 @@
 //! What clforge knows about its targets. Nothing here touches a file or starts a process: a
 //! [`Plan`] is a function of a [`Target`] and of facts that the caller discovered.
+//!
+//! Internal to clforge, which needs exactly this version.
+
+#![doc(hidden)]
 
 pub mod android;
 mod floor;

@@ -2,6 +2,10 @@
 //!
 //! This crate exports no C symbol, so the toolkit can share its settings. A `cdylib` becomes the
 //! driver by invoking [`export_driver!`].
+//!
+//! Internal to clforge, which needs exactly this version.
+
+#![doc(hidden)]
 
 #[cfg(unix)]
 #[allow(unsafe_code)]

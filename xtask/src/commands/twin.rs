@@ -114,7 +114,7 @@ struct Listed {
 
 impl Profiles {
     fn all() -> Self {
-        let listed = |Profile { id, device, sources, note }: &'static _| Listed {
+        let listed = |Profile { id, device, sources, note, .. }: &'static _| Listed {
             id,
             device,
             sources,

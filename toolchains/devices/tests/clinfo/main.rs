@@ -3,10 +3,10 @@
 use std::process::Command;
 
 use clforge_devices::clinfo::Listing;
-use clforge_devices::{Device, DeviceType, LocalMemType, Platform, Profile};
+use clforge_devices::{Device, Profile};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const USUAL: &str = include_str!("fixtures/usual.txt");
 const RAW: &str = include_str!("fixtures/raw.txt");
@@ -21,36 +21,35 @@ fn devices(text: &str) -> Vec<Device> {
 }
 
 fn radeon() -> Device {
-    let text = |text: &str| Some(text.to_owned());
-    let mut device = Device {
-        name: "gfx1102".into(),
-        platform: Platform {
-            name: "AMD Accelerated Parallel Processing".into(),
-            vendor: text("Advanced Micro Devices, Inc."),
-            version: text("OpenCL 2.1 AMD-APP (3602.0)"),
-            profile: text("FULL_PROFILE"),
+    let mut device: Device = serde_json::from_value(json!({
+        "name": "gfx1102",
+        "platform": {
+            "name": "AMD Accelerated Parallel Processing",
+            "vendor": "Advanced Micro Devices, Inc.",
+            "version": "OpenCL 2.1 AMD-APP (3602.0)",
+            "profile": "FULL_PROFILE",
         },
-        device_type: Some(DeviceType::Gpu),
-        vendor_name: text("Advanced Micro Devices, Inc."),
-        vendor_id: Some(0x1002),
-        version: text("OpenCL 2.0"),
-        opencl_c_version: text("OpenCL C 2.0"),
-        driver_version: text("3602.0 (HSA1.1,LC)"),
-        profile: text("FULL_PROFILE"),
-        board_name: text("AMD Radeon RX 7600"),
-        pci_address: text("0000:c3:00.0"),
-        compute_units: Some(16),
-        clock_mhz: Some(2250),
-        max_work_group_size: Some(256),
-        max_work_item_sizes: Some([1024; 3]),
-        local_mem_bytes: Some(65536),
-        local_mem_type: Some(LocalMemType::Local),
-        global_mem_bytes: Some(8_573_157_376),
-        max_alloc_bytes: Some(7_287_183_768),
-        max_constant_bytes: Some(7_287_183_768),
-        image_support: Some(true),
-        ..Device::default()
-    };
+        "type": "gpu",
+        "vendor_name": "Advanced Micro Devices, Inc.",
+        "vendor_id": 0x1002,
+        "version": "OpenCL 2.0",
+        "opencl_c_version": "OpenCL C 2.0",
+        "driver_version": "3602.0 (HSA1.1,LC)",
+        "profile": "FULL_PROFILE",
+        "board_name": "AMD Radeon RX 7600",
+        "pci_address": "0000:c3:00.0",
+        "compute_units": 16,
+        "clock_mhz": 2250,
+        "max_work_group_size": 256,
+        "max_work_item_sizes": [1024, 1024, 1024],
+        "local_mem_bytes": 65536,
+        "local_mem_type": "local",
+        "global_mem_bytes": 8_573_157_376_u64,
+        "max_alloc_bytes": 7_287_183_768_u64,
+        "max_constant_bytes": 7_287_183_768_u64,
+        "image_support": true,
+    }))
+    .unwrap();
     device.set_extensions("cl_khr_fp64 cl_khr_fp16 cl_khr_subgroups cl_amd_media_ops");
     device
 }
@@ -199,11 +198,10 @@ fn both_forms_of_the_real_program_agree() {
     let (usual, raw) = (listed(&[]), listed(&["--raw"]));
     assert!(usual[0].local_mem_bytes.is_some() && usual[0].extensions.is_some());
     // PoCL derives the size of memory from what is free, and reads the current clock.
-    let steady = |device: &Device| Device {
-        global_mem_bytes: None,
-        max_alloc_bytes: None,
-        clock_mhz: None,
-        ..device.clone()
+    let steady = |device: &Device| {
+        let mut device = device.clone();
+        (device.global_mem_bytes, device.max_alloc_bytes, device.clock_mhz) = (None, None, None);
+        device
     };
     assert_eq!(steady(&usual[0]), steady(&raw[0]));
 }

@@ -27,7 +27,9 @@ pub fn findings(case: &Case) -> Vec<Finding> {
 }
 
 pub fn vendor(seen: &SeenPlatform) -> Vendor {
-    Device { platform: seen.platform.clone(), ..Device::default() }.vendor()
+    let mut device = Device::default();
+    device.platform = seen.platform.clone();
+    device.vendor()
 }
 
 /// Each platform with no device, once.
