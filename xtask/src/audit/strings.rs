@@ -13,6 +13,9 @@ pub fn driver_names() -> impl Iterator<Item = &'static str> {
     CANDIDATES.iter().map(String::as_str).filter(|name| !name.contains('/'))
 }
 
+/// The loader's name on desktop Linux, which no phone has.
+pub const DESKTOP_LOADER: &str = "libOpenCL.so.1";
+
 const PTX: [&str; 6] =
     ["wmma.load", "wmma.mma", "mma.sync", "ldmatrix.sync", "shfl.sync", "cp.async"];
 
@@ -20,6 +23,8 @@ const PTX: [&str; 6] =
 pub struct Strings {
     /// The drivers that it may open at run time.
     pub driver_names: Vec<&'static str>,
+    /// Whether the only OpenCL library that it names is [`DESKTOP_LOADER`].
+    pub desktop_loader_only: bool,
     /// An NVIDIA instruction in the source of a kernel, in a file that never names NVIDIA.
     pub unguarded_ptx: Option<&'static str>,
     /// A `-D` option whose value has a decimal comma.
@@ -38,6 +43,9 @@ impl Strings {
         let mut found = Self::default();
         if has("clGetPlatformIDs") {
             found.driver_names = driver_names().filter(|name| has(name)).collect();
+            let is_desktops = |at: usize| data[at..].starts_with(DESKTOP_LOADER.as_bytes());
+            found.desktop_loader_only = has(DESKTOP_LOADER)
+                && found.driver_names.iter().all(|name| positions(data, name).all(is_desktops));
         }
         if !has("clBuildProgram") {
             return found;

@@ -36,6 +36,8 @@ fn fault_07_a_program_that_links_opencl_gets_a_warning() {
     let linked = shop.program("linked", &calls("clGetPlatformIDs"), "-lOpenCL");
     finds(&linked, "", "warning opencl-linked").says("before `main`");
     audit(&linked, "--deny-warnings").exits(1);
+    let library = shop.library("liblinked.so", &calls("clGetPlatformIDs"), "-lOpenCL");
+    finds(&library, "", "warning opencl-linked").says("does not load");
     passes(
         &shop.program("opens", &holds(&["libOpenCL.so", "clGetPlatformIDs"]), ""),
         "--deny-warnings",
@@ -175,6 +177,17 @@ fn fault_02_nvidias_assembly_is_in_a_phones_binary() {
     let strings = ["clBuildProgram", "asm(\"wmma.load.a.sync\");", "NVIDIA"];
     finds(&shop.library("libbad.so", &holds(&strings[..2]), ""), "", "warning unguarded-ptx");
     passes(&shop.library("libgood.so", &holds(&strings), ""), "");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn only_the_desktops_name_for_opencl_is_opened() {
+    let shop = Workshop::arm64();
+    let opens = |names: &[&str]| holds(&[&["clGetPlatformIDs", "libOpenCL.so.1"], names].concat());
+    finds(&shop.program("bad", &opens(&[]), ""), "", "warning opencl-desktop-name").says("opencl3");
+    passes(&shop.program("usual", &opens(&["libOpenCL.so"]), ""), "");
+    passes(&shop.program("mali", &opens(&["libGLES_mali.so"]), ""), "");
+    passes(&Workshop::linux("x86_64").program("desktop", &opens(&[]), ""), "");
 }
 
 mod with_android_root {

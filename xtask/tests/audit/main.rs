@@ -54,6 +54,10 @@ fn the_rules_the_manual_and_these_tests_name_the_same_findings() {
     assert!(rules.contains("page-alignment"));
     assert_eq!(rules, ids(r"\n\| `([a-z][\w-]+)` \|", "docs/audit.md"));
     assert_eq!(rules, ids(r#"(?:"|, )(?:error|warning|info) ([\w-]+)"#, "xtask/tests/audit/*.rs"));
+    for id in &rules {
+        run(Command::new(env!("CARGO_BIN_EXE_clforge")).args(["doctor", "--explain", id]))
+            .success();
+    }
 }
 
 #[test]

@@ -96,6 +96,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         floors::glibc,
         floors::macos,
         opencl::linked,
+        opencl::desktop_name,
         opencl::shipped,
         opencl::version,
         opencl::vendor_assembly,

@@ -5,6 +5,7 @@ use clforge_opencl::Function;
 
 use super::{Subject, error_if, list, platform};
 use crate::audit::binary::{Binary, Kind, System};
+use crate::audit::strings::DESKTOP_LOADER;
 use crate::finding::{Finding, Severity};
 
 /// All that macOS has, and the most that every phone with a driver has.
@@ -21,7 +22,11 @@ pub fn linked(subject: &Subject) -> Option<Finding> {
     let (severity, predicate, fix) = match subject.system {
         Some(System::Android) => (
             Severity::Warning,
-            "dies before `main` on a phone with no OpenCL driver, or one under another name",
+            if subject.binary.kind == Kind::Executable {
+                "dies before `main` on a phone with no OpenCL driver, or one under another name"
+            } else {
+                "does not load on a phone with no OpenCL driver, or one under another name"
+            },
             "Open the driver at run time: `clforge build --forwarder` does that with no change to the source.",
         ),
         _ if driver.found.is_some() || subject.expected.is_for_host() => return None,
@@ -38,6 +43,20 @@ pub fn linked(subject: &Subject) -> Option<Finding> {
     };
     let finding = subject.finding("opencl-linked", severity, predicate);
     Some(finding.evidence(format!("it needs {}", driver.name)).fix(fix))
+}
+
+pub fn desktop_name(subject: &Subject) -> Option<Finding> {
+    let opens = subject.strings.desktop_loader_only && !subject.binary.needs(DESKTOP_LOADER);
+    (opens && subject.is_for(System::Android)).then(|| {
+        let predicate = "looks for OpenCL under a name that phones do not have";
+        subject
+            .finding("opencl-desktop-name", Severity::Warning, predicate)
+            .evidence(format!("it names {DESKTOP_LOADER}, and none of Android's drivers"))
+            .fix(
+                "Link -lOpenCL instead, and build with --forwarder.\n\
+                 For the crates opencl3 and cl3, turn the feature `dynamic` off and `static` on.",
+            )
+    })
 }
 
 pub fn shipped(subject: &Subject) -> Option<Finding> {
