@@ -1,6 +1,6 @@
 //! The schema of `[package.metadata.clforge]` and of `clforge.toml`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clforge_targets::{Target, Version};
 use serde::{Deserialize, Serialize};
 
@@ -36,19 +36,9 @@ impl Settings {
             schema == u64::from(SCHEMA),
             "it has `schema = {schema}`, and this clforge reads {SCHEMA}: update clforge"
         );
-        let settings = Self::deserialize(table).map_err(|error| blame_key(table, error))?;
+        let settings: Self = serde_path_to_error::deserialize(table)
+            .map_err(|error| anyhow!("at `{}`: {}", error.path(), error.inner()))?;
         Target::select(settings.targets.as_deref().unwrap_or_default())?;
         Ok(settings)
-    }
-}
-
-/// serde's messages about a value of the wrong type do not name its key.
-fn blame_key(table: &serde_json::Value, error: serde_json::Error) -> anyhow::Error {
-    let refused = |(key, value): &(&String, &serde_json::Value)| {
-        Settings::deserialize(serde_json::json!({ *key: value })).is_err()
-    };
-    match table.as_object().into_iter().flatten().find(refused) {
-        Some((key, _)) => anyhow::anyhow!("at `{key}`: {error}"),
-        None => error.into(),
     }
 }
