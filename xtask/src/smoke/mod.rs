@@ -54,7 +54,8 @@ pub struct Request {
     /// Your own network, for the checks that take {model}
     #[arg(long, value_name = "FILE")]
     pub model: Option<PathBuf>,
-    /// Exit with 1 unless every run shows at least this
+    /// Exit with 1 unless, in every run, the program ran (run), its kernels ran (driver), or they
+    /// ran natively on a real GPU (gpu)
     #[arg(long, value_name = "EVIDENCE")]
     pub require: Option<Require>,
 }

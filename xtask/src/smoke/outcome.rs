@@ -13,11 +13,8 @@ const LOG_LINES: usize = 12;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Require {
-    /// The program ran
     Run,
-    /// Its kernels ran
     Driver,
-    /// Its kernels ran natively on a real GPU, with no twin
     Gpu,
 }
 
@@ -167,7 +164,12 @@ impl Run {
 
 impl Display for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{BOLD}{}{BOLD:#}: {}", self.title(), self.evidence)?;
+        write!(f, "{BOLD}{}{BOLD:#}: ", self.title())?;
+        // The audit comes first, unless the machine or the build failed before it.
+        match self.checks.first().is_some_and(|row| row.name == "audit") {
+            true => writeln!(f, "{}", self.evidence)?,
+            false => writeln!(f, "nothing was checked")?,
+        }
         let (mut table, mut above) = (Table::default(), "");
         for Row { name, status, detail, .. } in &self.checks {
             let detail = detail.lines().next().unwrap_or_default();
@@ -177,7 +179,8 @@ impl Display for Run {
         }
         write!(f, "{table}")?;
         self.caveats.iter().try_for_each(|caveat| writeln!(f, "  {DIM}{caveat}{DIM:#}"))?;
-        for row in self.checks.iter().filter(|row| row.status == Status::Fail) {
+        let failed = self.checks.iter().filter(|row| row.status == Status::Fail);
+        for row in failed.filter(|row| row.output != row.detail) {
             let log = row.log.as_ref().map(|log| format!(" {}", log.display()));
             writeln!(f, "\n  {BAD}{}{BAD:#}{}", row.name, log.unwrap_or_default())?;
             let lines: Vec<_> = row.output.trim_end().lines().collect();
@@ -223,6 +226,16 @@ impl Display for Outcome {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_run_that_did_not_build_claims_no_checks_and_says_its_error_once() {
+        let checks = vec![Row::error("build", "`make` exited with status 2")];
+        let run = Run { target: Some("host".to_owned()), checks, ..Run::default() };
+        assert_eq!(
+            anstream::adapter::strip_str(&run.to_string()).to_string(),
+            "host: nothing was checked\n  FAIL  build  `make` exited with status 2\n"
+        );
+    }
 
     #[test]
     fn each_requirement_takes_exactly_its_evidence() {

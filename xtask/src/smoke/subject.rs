@@ -22,7 +22,8 @@ use crate::{export, progress};
 /// The options with which a verb finds and builds a project.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Source {
-    /// A target, a group of targets, or `all`; may be repeated [default: the machine's own]
+    /// A target, a group of targets, or `all`; may be repeated [default: the machine's own with
+    /// --on, else the project's `targets`, else host]
     #[arg(short, long, value_name = "TARGET", value_delimiter = ',')]
     pub target: Vec<String>,
     /// A Cargo.toml or a clforge.toml [default: the one around the current folder]

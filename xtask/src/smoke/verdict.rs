@@ -88,11 +88,22 @@ fn never_began(ran: &Captured) -> bool {
         || !ran.end.success() && LOADERS.iter().any(|words| ran.stderr.contains(words))
 }
 
+/// Whether a dynamic loader says that OpenCL's library is absent.
+fn lacks_opencl(stderr: &str) -> bool {
+    ["libOpenCL.so.1: cannot open", "library \"libOpenCL.so\" not found"]
+        .iter()
+        .any(|words| stderr.contains(words))
+}
+
 fn by_status(name: &str, ran: &Captured, error: Option<String>) -> Row {
     let (out, err) = (last_words(&ran.stdout), last_words(&ran.stderr));
     match ran.end {
         End::Exited(0) => Row::new(name, Status::Pass, out.unwrap_or_default()),
         SKIPPED => Row::new(name, Status::Skip, err.or(out).unwrap_or("it exited with 77".into())),
+        _ if never_began(ran) && lacks_opencl(&ran.stderr) => {
+            let detail = "it cannot start where there is no libOpenCL: build it with --forwarder";
+            Row::new(name, Status::Fail, detail)
+        }
         end => match error.or(err).or(out) {
             Some(words) => Row::new(name, Status::Fail, format_args!("{end}: {words}")),
             None => Row::new(name, Status::Fail, end),
@@ -139,15 +150,22 @@ mod tests {
 
     #[test]
     fn a_program_that_its_loader_refuses_has_not_run() {
-        for (status, stderr, has_run) in [
-            (1, "wrong answer", true),
-            (1, "CANNOT LINK EXECUTABLE \"app\": library \"libOpenCL.so\" not found", false),
-            (1, "app: libc.so.6: version `GLIBC_2.38' not found (required by app)", false),
-            (127, "app: error while loading shared libraries: libOpenCL.so.1", false),
+        for (status, stderr, has_run, advises) in [
+            (1, "dlopen: libOpenCL.so.1: cannot open shared object file", true, false),
+            (1, "CANNOT LINK EXECUTABLE \"app\": library \"libOpenCL.so\" not found", false, true),
+            (1, "app: libc.so.6: version `GLIBC_2.38' not found (required by app)", false, false),
+            (
+                127,
+                "app: error while loading shared libraries: libOpenCL.so.1: cannot open",
+                false,
+                true,
+            ),
         ] {
             let (stdout, stderr) = (String::new(), stderr.to_owned());
             let ran = Captured { end: End::Exited(status), stdout, stderr };
-            assert_eq!(Verdict::of("start", &ran).has_run, has_run, "{ran:?}");
+            let verdict = Verdict::of("start", &ran);
+            assert_eq!(verdict.has_run, has_run, "{ran:?}");
+            assert_eq!(verdict.rows[0].detail.ends_with("--forwarder"), advises, "{ran:?}");
         }
     }
 
