@@ -37,10 +37,10 @@ use crate::report::Output;
 #[command(after_help = "Example:\n  clforge build --target android")]
 struct Cli {
     /// Print one JSON document instead of text
-    #[arg(long, global = true)]
+    #[arg(long, global = true, display_order = 900)]
     json: bool,
     /// Show what was chosen, what was rejected and why, and each command that runs
-    #[arg(short, long, global = true)]
+    #[arg(short, long, global = true, display_order = 901)]
     verbose: bool,
     #[command(subcommand)]
     verb: commands::Verb,

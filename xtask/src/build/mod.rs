@@ -19,7 +19,7 @@ use serde::Serialize;
 
 pub use command_line::normalize;
 pub use options::{Options, forgive_variable};
-pub use prepare::{Prepared, Readiness, plan, readiness};
+pub use prepare::{Prepared, Readiness, plan, readiness, serialize_plan};
 pub use wrapper::{Tools, run_as_cargo_tool};
 
 use crate::audit::Expectations;

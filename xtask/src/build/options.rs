@@ -86,6 +86,13 @@ impl Options {
         })
     }
 
+    /// With the defaults of the project around the current folder, if there is one. A broken
+    /// manifest is for `build` to report.
+    pub fn or_defaults_here(&self) -> Self {
+        let project = Project::find(None, &[]).ok().flatten();
+        project.and_then(|it| self.or_defaults(&it).ok()).unwrap_or_else(|| self.clone())
+    }
+
     pub fn floors(&self) -> Result<Floors> {
         let usual = Floors::default();
         let floors = Floors {

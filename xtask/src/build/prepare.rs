@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use clforge_targets::{Plan, Route, Target, Toolchain};
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::toolchain::Chooser;
 use super::wrapper::Tools;
@@ -38,11 +38,21 @@ impl Prepared {
 pub struct Readiness {
     /// Whether a build would work without downloading anything.
     pub ready: bool,
+    #[serde(serialize_with = "serialize_plan")]
     pub plan: Option<Plan>,
     pub needs: Vec<Need>,
     /// Why there can be no plan, such as a variable that names no NDK.
     pub problem: Option<String>,
     pub facts: Vec<Fact<String>>,
+}
+
+/// A plan with only its target's name, since the keys of a target's file are internal.
+pub fn serialize_plan<S: Serializer>(plan: &impl Serialize, to: S) -> Result<S::Ok, S::Error> {
+    let mut plan = serde_json::to_value(plan).map_err(serde::ser::Error::custom)?;
+    if let Some(target) = plan.get_mut("target") {
+        *target = target["name"].take();
+    }
+    plan.serialize(to)
 }
 
 struct Chosen {

@@ -36,8 +36,8 @@ pub struct Args {
     #[arg(long, value_name = "VERSION", value_parser = ["1.0", "1.1", "1.2", "2.0", "2.1", "2.2", "3.0"])]
     opencl: Option<String>,
     /// A folder of libraries that are installed with the files
-    #[arg(short = 'L', long, value_name = "DIR")]
-    libraries: Vec<PathBuf>,
+    #[arg(short = 'L', long = "library-dir", value_name = "DIR")]
+    library_dirs: Vec<PathBuf>,
     /// Exit with 1 on a warning too
     #[arg(long)]
     deny_warnings: bool,
@@ -54,8 +54,10 @@ impl Args {
             macos: self.macos_min.unwrap_or(usual.macos),
         };
         floors.check().map_err(usage)?;
-        if let Some(folder) = self.libraries.iter().find(|folder| !folder.is_dir()) {
-            return Err(Usage(format!("--libraries: {} is not a folder", folder.display())).into());
+        if let Some(folder) = self.library_dirs.iter().find(|folder| !folder.is_dir()) {
+            return Err(
+                Usage(format!("--library-dir: {} is not a folder", folder.display())).into()
+            );
         }
         let wants = |family| targets.iter().any(|target| target.family == family);
         let opencl = self.opencl.as_ref().map(|version| format!("OpenCL {version}"));
@@ -64,7 +66,7 @@ impl Args {
             glibc: self.glibc.or(wants(Family::Linux).then_some(usual.glibc)),
             macos: self.macos_min.or(wants(Family::Macos).then_some(usual.macos)),
             opencl: opencl.as_deref().and_then(clforge_devices::Version::find),
-            library_folders: self.libraries.clone(),
+            library_folders: self.library_dirs.clone(),
             targets,
             ..Expectations::default()
         })

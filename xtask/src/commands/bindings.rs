@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long)]
     check: bool,
     /// The folder that holds Khronos's CL/cl.h
-    #[arg(long, value_name = "FOLDER", default_value = "/usr/include")]
+    #[arg(long, value_name = "DIR", default_value = "/usr/include")]
     headers: PathBuf,
 }
 

@@ -17,7 +17,8 @@ use crate::{gfx, process, progress};
   clforge build --target all -- --features opencl
   clforge build -t arm64-v8a -P 24 -o app/src/main/jniLibs")]
 pub struct Args {
-    /// A name from `clforge targets`, `android`, `macos`, `all`, an ABI or a triple [default: host]
+    /// A name from `clforge targets`, `android`, `macos`, `all`, an ABI or a triple; may be
+    /// repeated [default: the project's `targets`, else host]
     #[arg(short, long, value_name = "TARGET", env = "CARGO_NDK_TARGET", value_delimiter = ',')]
     target: Vec<String>,
     #[command(flatten)]
@@ -183,7 +184,9 @@ impl Display for DryRun {
             writeln!(f, "  compile: {}", line(&[&plan.cc, &plan.compile_flags]))?;
             writeln!(f, "  link: {}", line(&[&plan.link_flags, &plan.link_libraries]))?;
             writeln!(f, "  run: {}", line(&[command]))?;
-            plan.limits().iter().try_for_each(|limits| writeln!(f, "  limits: {limits}"))?;
+            if let Some(limits) = plan.limits() {
+                writeln!(f, "  limits: {}", limits.replace('\n', "\n    "))?;
+            }
         }
         Ok(())
     }

@@ -72,7 +72,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         if asked.is_empty() && is_here { Vec::from_iter(Target::all()) } else { asked.clone() };
     let mut diagnosis = Diagnosis::default();
     let toolchains = thread::scope(|scope| {
-        let toolchains = scope.spawn(|| Toolchain::of_each(&listed, &args.options));
+        let toolchains = scope.spawn(|| match &listed[..] {
+            [] => Vec::new(),
+            listed => Toolchain::of_each(listed, &args.options.or_defaults_here()),
+        });
         args.diagnose(&asked, &mut diagnosis).map(|()| toolchains.join().expect("does not panic"))
     })?;
     diagnosis.add_toolchains(toolchains, !asked.is_empty());

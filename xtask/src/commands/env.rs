@@ -17,18 +17,19 @@ use crate::{export, progress};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   eval \"$(clforge env --target linux-arm64)\" && make
-  clforge env --target android-arm64 --format cmake --output android.cmake
+  clforge env --target android-arm64 --format cmake --out android.cmake
   clforge env --target android-arm64 --format powershell | Out-String | Invoke-Expression")]
 pub struct Args {
     /// One target. With --format cmake, also several Android ones
     #[arg(short, long, value_name = "TARGET", default_value = "host")]
     #[arg(env = "CARGO_NDK_TARGET", value_delimiter = ',')]
     target: Vec<String>,
+    /// Variables for a shell, a toolchain file, a cross file, or the whole plan as JSON
     #[arg(long, value_enum, default_value = "sh")]
     format: Format,
     /// Write to this file, and leave it untouched if nothing changed
     #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    out: Option<PathBuf>,
     /// The Cargo.toml or clforge.toml that gives the defaults
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
@@ -38,14 +39,10 @@ pub struct Args {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
-    /// `export` lines for sh, bash and zsh
     Sh,
     Powershell,
-    /// The variables, the tools and the whole plan
     Json,
-    /// A toolchain file, which also works beside another one
     Cmake,
-    /// A cross file
     Meson,
 }
 
@@ -55,6 +52,7 @@ struct Exported {
     triple: String,
     environment: BTreeMap<String, String>,
     tools: Tools,
+    #[serde(serialize_with = "build::serialize_plan")]
     plan: Plan,
     facts: Vec<Fact<String>>,
     /// In the format that was asked for, unless that is JSON or it went to a file.
@@ -84,7 +82,7 @@ fn export(args: &Args) -> Result<Exported> {
         Format::Cmake => Some(export::cmake_by_abi(&prepared)),
         Format::Meson => Some(export::meson_machine_file(&prepared[0])?),
     };
-    if let Some(file) = &args.output {
+    if let Some(file) = &args.out {
         write_if_changed(file, &text.take().unwrap_or_default())?;
     }
     let environment = export::variables(&prepared[0]);
@@ -95,8 +93,8 @@ fn export(args: &Args) -> Result<Exported> {
 
 impl Args {
     fn targets(&self) -> Result<Vec<&'static Target>, Usage> {
-        if self.format == Format::Json && self.output.is_some() {
-            return Err(Usage("--format json goes to standard output: leave --output out".into()));
+        if self.format == Format::Json && self.out.is_some() {
+            return Err(Usage("--format json goes to standard output: it takes no --out".into()));
         }
         let targets = Target::select(&self.target).map_err(|error| Usage(error.to_string()))?;
         let by_abi = self.format == Format::Cmake && targets.iter().all(|it| it.abi.is_some());

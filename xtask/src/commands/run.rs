@@ -29,10 +29,10 @@ pub struct Args {
     #[arg(long, value_name = "FILE", value_parser = inside)]
     pull: Vec<String>,
     /// A further folder in which to look for the libraries that the program needs
-    #[arg(short = 'L', long, value_name = "DIR")]
-    libraries: Vec<PathBuf>,
+    #[arg(short = 'L', long = "library-dir", value_name = "DIR")]
+    library_dirs: Vec<PathBuf>,
     /// Download nothing if a twin has to be built
-    #[arg(long)]
+    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
     /// A file here, or else a program on the machine's PATH, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -102,7 +102,7 @@ fn run_on(
     let stays = machine.shares_files() && args.push.is_empty() && args.pull.is_empty();
     let (mut word, mut arguments) = (args.program[0].clone(), args.program[1..].to_vec());
     let mut payload = Payload::new(target);
-    payload.library_dirs.clone_from(&args.libraries);
+    payload.library_dirs.clone_from(&args.library_dirs);
     match file {
         Some(file) if stays => {
             payload.add_libraries_of(file);

@@ -8,7 +8,6 @@ use serde::Serialize;
 use crate::build::{self, Options};
 use crate::discover::Fact;
 use crate::progress;
-use crate::project::Project;
 use crate::provision::Need;
 use crate::report::{BAD, GOOD, Output, Report, Table, WARN};
 
@@ -36,11 +35,7 @@ struct Listing {
 }
 
 pub fn run(Args {}: Args, output: Output) -> Result<ExitCode> {
-    let mut options = Options::from_environment()?;
-    // A broken manifest is for `build` to report.
-    if let Ok(Some(project)) = Project::find(None, &[]) {
-        options = options.or_defaults(&project).unwrap_or(options);
-    }
+    let options = Options::from_environment()?.or_defaults_here();
     let row = |target: &'static Target| {
         let build::Readiness { ready, plan, needs, problem, facts } =
             build::readiness(target, &options);

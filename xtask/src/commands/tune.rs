@@ -21,7 +21,7 @@ pub struct Args {
     model: Option<PathBuf>,
     /// Where to put the result; with several machines, each one's name is added [default: the
     /// project's choice, in the current folder]
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
     #[command(flatten)]
     conditions: Conditions,

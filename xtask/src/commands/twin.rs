@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long)]
     fault: Vec<String>,
     /// Download nothing if the twin has to be built
-    #[arg(long)]
+    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
     #[arg(long, hide = true)]
     survey: Option<String>,

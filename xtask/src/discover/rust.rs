@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Fact;
 use crate::process;
@@ -37,8 +37,10 @@ impl Rust {
     pub fn current() -> Result<&'static Self> {
         static CURRENT: LazyLock<Result<Rust>> = LazyLock::new(|| {
             let rustc = cargo_config()?.build.rustc.unwrap_or_else(|| "rustc".into());
+            let shown = rustc.display();
+            ensure!(which::which(&rustc).is_ok(), "cannot find `{shown}`: rustup installs Rust");
             Rust::ask(rustc, env::var_os("CARGO").map_or_else(|| "cargo".into(), PathBuf::from))
-                .context("cannot run Rust's compiler, which rustup installs")
+                .context("cannot run Rust's compiler")
         });
         CURRENT.as_ref().map_err(|error| anyhow!("{error:#}"))
     }

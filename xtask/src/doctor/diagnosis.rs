@@ -46,9 +46,16 @@ pub(super) struct Judged {
     /// The library that offers it.
     pub driver: Option<String>,
     pub status: Status,
-    pub checks: Vec<Check>,
+    pub checks: Vec<Checked>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bench: Option<Bench>,
+}
+
+/// In the words of `smoke`. A finding has the details of a failure.
+#[derive(Serialize)]
+pub(super) struct Checked {
+    name: Test,
+    status: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -145,12 +152,16 @@ impl Judged {
             () if seen.checks.iter().all(is_fine) => Status::Works,
             () => Status::Fp32Only,
         };
+        let checked = |check: &Check| Checked {
+            name: check.test,
+            status: if check.outcome == Outcome::Passed { "pass" } else { "fail" },
+        };
         Self {
             device: seen.device.clone(),
             machine: machine.to_owned(),
             driver: subject.driver.map(|driver| driver.library.clone()),
             status,
-            checks: seen.checks.clone(),
+            checks: seen.checks.iter().map(checked).collect(),
             bench: seen.bench.clone(),
         }
     }

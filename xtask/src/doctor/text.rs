@@ -3,9 +3,12 @@
 use std::fmt::{self, Display, Formatter};
 
 use clforge_probe::report::{Bench, LoaderKind};
+use clforge_targets::Target;
 
 use super::diagnosis::{Diagnosis, Examined, Judged, Status};
+use super::pages::lines;
 use super::rules::Verdicts;
+use crate::discover::Fact;
 use crate::progress;
 use crate::report::{BAD, BOLD, DIM, GOOD, Table, WARN};
 
@@ -28,30 +31,39 @@ impl Display for Diagnosis {
 }
 
 impl Diagnosis {
-    /// Targets that lack the same things share a line.
+    /// The targets that are ready, then each thing that is missing with the targets that lack it.
     fn write_targets(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut groups: Vec<(String, Vec<&str>)> = Vec::new();
+        let mut groups: Vec<(Option<String>, Vec<&str>)> = vec![(None, Vec::new())];
         for target in &self.targets {
-            let lacks = target.missing.iter().filter_map(|need| need.lines().next());
-            let state = match target.ready {
-                true => format!("{GOOD}ready{GOOD:#}"),
-                false => format!("{WARN}not ready{WARN:#} ({})", Vec::from_iter(lacks).join("; ")),
-            };
-            match groups.iter_mut().find(|(known, _)| *known == state) {
-                Some((_, names)) => names.push(target.name),
-                None => groups.push((state, vec![target.name])),
+            if target.ready {
+                groups[0].1.push(target.name);
+            }
+            for missing in target.missing() {
+                let reason = missing.lines().next().map(str::to_owned);
+                match groups.iter_mut().find(|(known, _)| *known == reason) {
+                    Some((_, names)) => names.push(target.name),
+                    None => groups.push((reason, vec![target.name])),
+                }
             }
         }
-        if !groups.is_empty() {
+        if !self.targets.is_empty() {
             writeln!(f, "{BOLD}targets{BOLD:#}")?;
         }
-        for (state, names) in groups {
-            writeln!(f, "  {}: {state}", names.join(", "))?;
+        for (reason, names) in groups.into_iter().filter(|(_, names)| !names.is_empty()) {
+            let is_all = names.len() == Target::all().len();
+            let names = if is_all { "all".to_owned() } else { names.join(", ") };
+            let (style, state) =
+                if reason.is_some() { (WARN, "not ready") } else { (GOOD, "ready") };
+            let mut label = format!("{style}{state:9}{style:#}");
+            for line in [Some(names), reason].iter().flatten().flat_map(|text| lines(text, 84)) {
+                writeln!(f, "  {label:9}  {line}")?;
+                label.clear();
+            }
         }
         // The facts of one target fit on the screen, and those of all do not.
         if self.targets.len() <= 2 || progress::is_verbose() {
             for target in &self.targets {
-                let mut facts = target.facts.iter();
+                let mut facts = target.facts.iter().flat_map(Fact::lines);
                 facts.try_for_each(|fact| writeln!(f, "  {DIM}{}: {fact}{DIM:#}", target.name))?;
             }
         }

@@ -5,18 +5,18 @@ use std::thread;
 use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::build::{self, Options};
+use crate::build::{self, Options, Readiness};
+use crate::discover::Fact;
 use crate::finding::{Finding, Severity};
+use crate::provision::Need;
 
 #[derive(Serialize)]
 pub struct Toolchain {
     pub name: &'static str,
     pub ready: bool,
-    pub missing: Vec<String>,
-    /// What was found and from where, and what was passed over.
-    pub facts: Vec<String>,
-    #[serde(skip)]
-    commands: Vec<String>,
+    needs: Vec<Need>,
+    problem: Option<String>,
+    pub facts: Vec<Fact<String>>,
 }
 
 impl Toolchain {
@@ -29,23 +29,23 @@ impl Toolchain {
     }
 
     fn of(target: &'static Target, options: &Options) -> Self {
-        let readiness = build::readiness(target, options);
+        let Readiness { ready, needs, problem, facts, .. } = build::readiness(target, options);
+        Self { name: &target.name, ready, needs, problem, facts }
+    }
+
+    /// What stands in the way of a build.
+    pub fn missing(&self) -> Vec<String> {
         // What has no command is generated on the spot, so nobody misses it.
-        let needs = readiness.needs.into_iter().filter_map(|need| Some((need.what, need.command?)));
-        let (missing, commands): (Vec<_>, Vec<_>) = needs.unzip();
-        Self {
-            name: &target.name,
-            ready: readiness.ready,
-            missing: readiness.problem.into_iter().chain(missing).collect(),
-            facts: readiness.facts.iter().flat_map(|fact| fact.lines()).collect(),
-            commands,
-        }
+        let downloads = self.needs.iter().filter(|need| need.command.is_some());
+        let downloads = downloads.map(|need| format!("it needs {}", need.what));
+        self.problem.iter().cloned().chain(downloads).collect()
     }
 
     /// For a target that the user asked about.
     pub fn finding(&self) -> Option<Finding> {
         let name = self.name;
-        let fix = match &self.commands[..] {
+        let commands: Vec<_> = self.needs.iter().filter_map(|it| it.command.as_deref()).collect();
+        let fix = match &commands[..] {
             [] => format!("Put that right, and check again:\nclforge doctor --target {name}"),
             commands => format!(
                 "`clforge build --target {name}` fetches what it can. By hand:\n{}",
@@ -54,6 +54,6 @@ impl Toolchain {
         };
         let summary = format!("the toolchain for {name} is not ready");
         let finding = Finding::new("target-not-ready", Severity::Error, summary);
-        (!self.ready).then(|| finding.facts(&self.missing).fix(fix))
+        (!self.ready).then(|| finding.facts(self.missing()).fix(fix))
     }
 }

@@ -49,6 +49,7 @@ pub struct Twin {
     pub missing_extensions: Vec<String>,
     pub beyond_the_driver: Vec<&'static str>,
     /// To be set for a program on this machine. An empty value is as good as unset.
+    #[serde(skip)]
     pub variables: Vec<(String, String)>,
 }
 

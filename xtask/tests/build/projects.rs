@@ -71,6 +71,19 @@ fn a_flag_beats_the_environment_which_beats_the_metadata() {
 }
 
 #[test]
+fn doctor_judges_the_plan_that_build_would_use() {
+    let project = workspace("[package.metadata.clforge]\nplatform = 26\nforwarder = true\n");
+    let [planned, judged] = ["build --dry-run", "doctor"].map(|verb| {
+        let mut command = project.clforge(&format!("{verb} --json --target android-arm64"));
+        run(command.env("CLFORGE_CACHE", project.beside("cache"))).json()["targets"][0].take()
+    });
+    assert!(judged["facts"].to_string().contains("the forwarding library"), "{judged}");
+    for key in ["name", "ready", "needs", "problem", "facts"] {
+        assert_eq!(judged.get(key), Some(&planned[key]), "{key}");
+    }
+}
+
+#[test]
 fn variables_that_were_set_for_other_tools_stop_nothing() {
     let project = Project::program("fn main() {}");
     let empty = ["CARGO_NDK_TARGET", "CARGO_NDK_PLATFORM", "CLFORGE_FORWARDER"].map(|it| (it, ""));
@@ -81,6 +94,7 @@ fn variables_that_were_set_for_other_tools_stop_nothing() {
     report("targets --json");
     let planned = report("-o jniLibs build --dry-run --json");
     assert_eq!(planned["targets"][1]["name"], "android-armv7");
+    assert_eq!(planned["targets"][1]["plan"]["target"], "android-armv7");
     assert_eq!(planned["targets"][1]["plan"]["api_level"], 21);
     let planned = report("build -t macos-x86_64 --dry-run --json");
     assert_eq!(planned["targets"][0]["plan"]["macos"], "10.12");
@@ -145,6 +159,7 @@ fn wrong_usage_and_bad_projects_name_their_cause() {
     }
     for (metadata, cause) in [
         ("platform = 'new'", "at `platform`"),
+        ("smoke.checks = [{ name = 'a', run = 'a', timeout = '5' }]", "`smoke.checks[0].timeout`"),
         ("platfrom = 24", "unknown field `platfrom`"),
         ("targets = ['ios']", "no target is called `ios`"),
         ("schema = 2\nnovel = 1", "update clforge"),

@@ -86,7 +86,7 @@ fn fault_32_an_abort_after_correct_work() {
     for (fault, when) in [("abort:release", "releasing"), ("abort:unload", "exited")] {
         let said = twin("intel-iris-6100", fault);
         said.finds("warning[cleanup-crash]", &["SIGABRT", when]);
-        assert_eq!(said.devices("checks")[0][0]["outcome"], "passed");
+        assert_eq!(said.devices("checks")[0][0]["status"], "pass");
     }
 }
 

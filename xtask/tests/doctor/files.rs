@@ -167,6 +167,19 @@ fn only_a_target_that_was_asked_about_is_an_error() {
     assert_eq!(asked.json["devices"], json!([]));
 }
 
+#[test]
+fn what_every_target_lacks_is_said_once_and_fits_the_screen() {
+    let world = World::empty();
+    let mut command = clforge();
+    command.args(["doctor", "--target", "all", "--root"]).arg(world.path(""));
+    command.env_clear().env("PATH", "").env("CLFORGE_CACHE", world.path("cache"));
+    let said = run(&mut command).exits(1).stdout;
+    let targets = said.split_once("\ntargets\n").unwrap().1;
+    let no_rust = "  not ready  all\n             cannot find `rustc`: rustup installs Rust\n";
+    assert!(targets.starts_with(no_rust) && targets.matches("rustc").count() == 1, "{targets}");
+    assert!(targets.lines().all(|line| line.len() <= 100), "{targets}");
+}
+
 mod with_data {
     use super::*;
 

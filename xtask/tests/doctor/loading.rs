@@ -11,7 +11,8 @@ use crate::world::{POCL, Said, WRAPS_POCL, World, libraries};
 fn a_healthy_machine_lacks_only_a_gpu_and_fits_one_screen() {
     let world = World::with_pocl();
     assert_eq!(world.doctor().only(&["no-gpu"]).devices("status"), ["works"]);
-    let ran = run(world.command().args(["--timeout", "300"])).success().says("android-arm64");
+    let ran =
+        run(world.command().args(["--timeout", "300"])).success().says("\ntargets\n  ready  ");
     assert!(ran.stdout.starts_with("warning[no-gpu]"), "{}", ran.stdout);
     assert!(ran.stdout.lines().count() <= 24, "{}", ran.stdout);
 }
@@ -45,7 +46,7 @@ fn one_good_driver_is_listed_beside_every_kind_of_bad_one() {
         .finds("error[icd-malformed]", &["crlf.icd", "CRLF"])
         .finds("error[icd-malformed]", &["empty.icd", "it is empty"]);
     assert_eq!(said.devices("driver"), [POCL]);
-    assert_eq!(said.devices("checks")[0][0]["outcome"], "passed");
+    assert_eq!(said.devices("checks")[0][0]["status"], "pass");
 }
 
 #[test]

@@ -61,7 +61,7 @@ fn intels_runtime_passes_in_fp16_too() {
     let library = provisioned("intel-opencl/lib/intel-ocl-cpu/libintelocl.so");
     let checks = compare(&[library.as_ref()], |it| Command::new(it)).devices("checks");
     let passed = ["fp32", "fp16-storage", "fp16-arithmetic"];
-    assert_eq!(checks, [json!(passed.map(|test| json!({"test": test, "outcome": "passed"})))]);
+    assert_eq!(checks, [json!(passed.map(|test| json!({"name": test, "status": "pass"})))]);
 }
 
 mod slow {

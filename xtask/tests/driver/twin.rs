@@ -124,6 +124,7 @@ fn the_program_keeps_its_arguments_output_and_status() {
     assert_eq!(ran.stdout, "a b|$x|--json|");
     let json = release.twin(&[&["mali-g72", "--json"], &program[..]].concat()).exits(7).json();
     assert_eq!(json["twin"]["profile"], "mali-g72");
+    assert_eq!(json["twin"].get("variables"), None, "they are internal");
     assert_eq!(json["twin"]["wrapped"]["platform"]["name"], "Portable Computing Language");
     release.twin(&["mali-g72", "--", "./absent"]).exits(1).says("cannot start `./absent`");
 }

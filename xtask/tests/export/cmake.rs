@@ -103,7 +103,7 @@ fn one_file_serves_each_abi_under_another_toolchain_file() {
 fn cxx_for_android_says_how_to_get_an_ndk() {
     let folder = scratch();
     let file = folder.path().join("toolchain.cmake");
-    let mut command = clforge("env --format cmake --target android-arm64 --output");
+    let mut command = clforge("env --format cmake --target android-arm64 --out");
     for name in ["NDK_HOME", "NDK_ROOT", "NDK_PATH", "NDK_LATEST_HOME", "HOME", "SDK_ROOT"] {
         command.env_remove(format!("ANDROID_{name}"));
     }

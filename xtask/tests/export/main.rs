@@ -28,7 +28,7 @@ fn scratch() -> tempfile::TempDir {
 
 /// Writes what `clforge env` gives for `arguments` to `file`.
 fn export(arguments: &str, file: &Path) -> Ran {
-    run(clforge(&format!("env {arguments} --output")).arg(file)).success()
+    run(clforge(&format!("env {arguments} --out")).arg(file)).success()
 }
 
 /// Audits `path`, and gives what it says of each binary. Its only findings may be `allowed`.

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::report::{BOLD, Report, Usage};
 
-/// Of a line of text.
-const WIDTH: usize = 96;
+/// Of a line of text, without its indent.
+const WIDTH: usize = 94;
 
 #[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -74,14 +74,19 @@ impl Display for Page {
 
 /// `text` as indented lines.
 fn wrap(text: &str) -> String {
+    lines(text, WIDTH).iter().flat_map(|line| ["  ", line, "\n"]).collect()
+}
+
+/// `text`, broken between words.
+pub(super) fn lines(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for word in text.split_whitespace() {
-        match lines.last_mut().filter(|line| line.len() + word.len() < WIDTH) {
+        match lines.last_mut().filter(|line| line.len() + word.len() < width) {
             Some(line) => line.extend([" ", word]),
-            None => lines.push(format!("  {word}")),
+            None => lines.push(word.to_owned()),
         }
     }
-    lines.join("\n") + "\n"
+    lines
 }
 
 #[cfg(test)]
