@@ -37,7 +37,8 @@ pub fn gemm(model: &Model, options: &Options, batch: usize) -> Result<Gemms, Err
     let device = select::devices(options.device.as_deref(), &settings)?.remove(0);
     let (graph, precision) = (&model.network().graph, Precision::Fp32);
     let choices = Choices::untuned(precision, settings.kernels);
-    let search = Search { budget: BUDGET_EACH, ..Search::default() };
+    let mut search = Search::default();
+    search.budget = BUDGET_EACH;
     let mut runner = runner::in_process(&device, options, &settings);
     let mut gemm: Vec<Gemm> = Vec::new();
     for (shape, share) in product_shapes(graph)? {

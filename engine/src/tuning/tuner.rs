@@ -93,11 +93,10 @@ impl<'a> Tuner<'a> {
             None => Box::new(runner::in_process(device, self.options, settings)),
         };
         let usual = Duration::from_secs(if device.class() == Class::Desktop { 6 } else { 60 });
-        let search = Search {
-            budget: self.budget.unwrap_or(usual),
-            most_candidates: self.most_candidates,
-            barred: tuned.record.barred.clone(),
-        };
+        let mut search = Search::default();
+        search.budget = self.budget.unwrap_or(usual);
+        search.most_candidates = self.most_candidates;
+        search.barred = tuned.record.barred.clone();
         let mut results = search
             .run(&tasks, &mut *runner, journal, &mut |now| progress(now.fraction as f32, now.task));
         // A worker's crashes are seen as such, so an interruption was most likely the user's: it

@@ -9,6 +9,7 @@ use crate::Config;
 
 /// A request to build, check and time one candidate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Job {
     /// The task's name.
     pub task: String,
@@ -18,9 +19,17 @@ pub struct Job {
     pub cutoff: Option<f64>,
 }
 
+impl Job {
+    /// A job with no cutoff.
+    pub fn new(task: impl Into<String>, config: Config) -> Self {
+        Self { task: task.into(), config, cutoff: None }
+    }
+}
+
 /// What became of a [`Job`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Outcome {
     /// It gave the right answer in this time.
     Seconds(f64),

@@ -19,8 +19,9 @@ const SWEEPS: [f64; 2] = [0.7, 0.3];
 /// Hangs whose time is not charged to the budget, which one alone could use up.
 const FREE_HANGS: usize = 3;
 
-/// How hard to search.
+/// How hard to search. Start from the default, and set its fields.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Search {
     /// No candidate starts after this time, except the first one of the run.
     pub budget: Duration,
@@ -48,11 +49,19 @@ pub struct Progress<'a> {
 
 /// The fastest candidate that gave the right answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Winner {
     /// Its parameters.
     pub config: Config,
     /// Its best time.
     pub seconds: f64,
+}
+
+impl Winner {
+    /// `config`, which took `seconds`.
+    pub fn new(config: Config, seconds: f64) -> Self {
+        Self { config, seconds }
+    }
 }
 
 /// What the search found for one task.

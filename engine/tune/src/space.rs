@@ -56,6 +56,7 @@ impl fmt::Display for Config {
 
 /// What a candidate asks of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Demand {
     /// Work-items in each dimension of a work-group.
     pub work_group: [usize; 3],
@@ -63,8 +64,16 @@ pub struct Demand {
     pub local_memory: u64,
 }
 
+impl Demand {
+    /// A work-group of this shape, with `local_memory` bytes.
+    pub fn new(work_group: [usize; 3], local_memory: u64) -> Self {
+        Self { work_group, local_memory }
+    }
+}
+
 /// What a device allows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Limits {
     /// Work-items in one work-group.
     pub work_group: usize,
@@ -75,6 +84,11 @@ pub struct Limits {
 }
 
 impl Limits {
+    /// The limits that every OpenCL device states.
+    pub fn new(work_group: usize, dimensions: [usize; 3], local_memory: u64) -> Self {
+        Self { work_group, dimensions, local_memory }
+    }
+
     /// The first limit that `demand` breaks.
     pub fn check(&self, demand: &Demand) -> Result<(), Reason> {
         let items = demand.work_group.iter().fold(1_usize, |all, &size| all.saturating_mul(size));

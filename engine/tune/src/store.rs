@@ -14,6 +14,7 @@ const VERSION: u32 = 1;
 
 /// What a result is valid for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Key {
     /// The device's model.
     pub device: String,
@@ -24,6 +25,15 @@ pub struct Key {
 }
 
 impl Key {
+    /// The key for `kernels` on `device` under `driver`.
+    pub fn new(
+        device: impl Into<String>,
+        driver: impl Into<String>,
+        kernels: impl Into<String>,
+    ) -> Self {
+        Self { device: device.into(), driver: driver.into(), kernels: kernels.into() }
+    }
+
     /// A name for files that belong to this key alone.
     pub fn file_stem(&self) -> String {
         files::fingerprint([&self.device, &self.driver, &self.kernels])

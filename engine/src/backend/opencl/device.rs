@@ -109,11 +109,11 @@ impl Device {
     /// What the driver does not say is taken to be the least that OpenCL allows.
     pub fn limits(&self) -> Limits {
         let size = |size: u64| usize::try_from(size).unwrap_or(usize::MAX).max(1);
-        Limits {
-            work_group: self.description.max_work_group_size.map_or(1, size),
-            dimensions: self.description.max_work_item_sizes.unwrap_or([1; 3]).map(size),
-            local_memory: self.description.local_mem_bytes.unwrap_or(1 << 10),
-        }
+        Limits::new(
+            self.description.max_work_group_size.map_or(1, size),
+            self.description.max_work_item_sizes.unwrap_or([1; 3]).map(size),
+            self.description.local_mem_bytes.unwrap_or(1 << 10),
+        )
     }
 
     pub fn compute_units(&self) -> usize {
@@ -153,6 +153,6 @@ impl Device {
             None => (name.clone(), None),
         };
         let driver = driver.chain(versions).collect::<Vec<_>>().join("; ");
-        Key { device, driver, kernels: Kernel::fingerprint() }
+        Key::new(device, driver, Kernel::fingerprint())
     }
 }

@@ -139,7 +139,7 @@ impl Variant {
     }
 
     pub(super) fn demand(&self) -> clforge_tune::Demand {
-        clforge_tune::Demand { work_group: [self.lanes, 1, 1], local_memory: self.local_memory }
+        clforge_tune::Demand::new([self.lanes, 1, 1], self.local_memory)
     }
 
     /// The name of its function.

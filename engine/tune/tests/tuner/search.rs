@@ -12,7 +12,8 @@ use crate::{fastest, search, task, timed, winner};
 
 #[test]
 fn it_finds_the_fastest_without_trying_all() {
-    let few = Search { most_candidates: 14, ..Search::default() };
+    let mut few = Search::default();
+    few.most_candidates = 14;
     let results = few.run(&[task("copy")], &mut timed, &mut Journal::in_memory(), &mut |_| true);
     assert_eq!(winner(&results), Some(fastest()));
     assert_eq!((results.tasks[0].measured, results.tasks[0].untried), (14, 11));
@@ -20,10 +21,10 @@ fn it_finds_the_fastest_without_trying_all() {
 
 #[test]
 fn fault_29_candidates_over_a_limit_are_counted_and_never_run() {
-    let limits = Limits { work_group: 64, dimensions: [1024, 2, 1], local_memory: 800 };
+    let limits = Limits::new(64, [1024, 2, 1], 800);
     let filtered = task("copy").filtered(|config| {
         let [width, depth] = ["WIDTH", "DEPTH"].map(|name| config.get(name) as usize);
-        limits.check(&Demand { work_group: [width, depth, 1], local_memory: 100 * width as u64 })
+        limits.check(&Demand::new([width, depth, 1], 100 * width as u64))
     });
     let mut runner = |job: &Job| {
         assert!(job.config.get("DEPTH") <= 2 && job.config.get("WIDTH") <= 8);
@@ -68,7 +69,8 @@ fn a_task_meets_the_winners_of_those_after_it() {
 
 #[test]
 fn with_no_budget_it_still_tries_one_candidate() {
-    let hasty = Search { budget: Duration::ZERO, ..Search::default() };
+    let mut hasty = Search::default();
+    hasty.budget = Duration::ZERO;
     let results = hasty.run(&[task("copy")], &mut timed, &mut Journal::in_memory(), &mut |_| true);
     assert_eq!(results.tasks[0].measured, 1);
 }

@@ -8,18 +8,12 @@ use crate::fastest;
 
 const SAMPLE: &str = include_str!("samples/tuning-v1.json");
 
-fn key(device: &str, driver: &str, kernels: &str) -> Key {
-    Key { device: device.into(), driver: driver.into(), kernels: kernels.into() }
-}
-
 fn own() -> Key {
-    key("Mali-G72", "r26", "abc")
+    Key::new("Mali-G72", "r26", "abc")
 }
 
 fn add(task: &str) -> impl FnOnce(&mut Record) {
-    move |record| {
-        drop(record.winners.insert(task.into(), Winner { config: fastest(), seconds: 1.0 }))
-    }
+    move |record| drop(record.winners.insert(task.into(), Winner::new(fastest(), 1.0)))
 }
 
 #[test]
@@ -53,10 +47,10 @@ fn fault_39_another_driver_is_offered_the_winners_once() {
         let folder = tempfile::tempdir().unwrap();
         let mut store = Store::new(folder.path());
         store.import(SAMPLE.as_bytes(), "abc").unwrap();
-        assert_eq!(store.find(&key("Mali-G76", "r26", "abc")), None);
-        assert_eq!(store.find(&key("Mali-G72", "r26", "new kernels")), None);
+        assert_eq!(store.find(&Key::new("Mali-G76", "r26", "abc")), None);
+        assert_eq!(store.find(&Key::new("Mali-G72", "r26", "new kernels")), None);
 
-        let updated = key("Mali-G72", "r32", "abc");
+        let updated = Key::new("Mali-G72", "r32", "abc");
         let offered = store.find(&updated).unwrap();
         assert_eq!(offered.key, own());
         store.settle(&updated, &offered, passed).unwrap();

@@ -23,7 +23,7 @@ fn shell(script: &str) -> Command {
 }
 
 fn run(worker: &mut Worker, task: &str) -> Outcome {
-    worker.run(&Job { task: task.to_owned(), config: Config::default(), cutoff: None })
+    worker.run(&Job::new(task, Config::default()))
 }
 
 #[test]
