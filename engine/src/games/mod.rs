@@ -14,7 +14,7 @@ pub use chess::ChessEvaluation;
 pub use codec::{Decoder, Evaluation, encode};
 pub use go::{GoEvaluation, Rules};
 pub use position::Position;
-pub use samples::{positions, random_move, samples};
+pub use samples::{positions, random_move, random_rules, samples};
 pub use sgf::{Record, RecordOptions};
 
 /// The game that a network or a position belongs to.

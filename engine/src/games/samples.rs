@@ -34,6 +34,11 @@ pub fn random_move(position: &Position, random: &mut Rng) -> Option<String> {
     }
 }
 
+/// Rules as [`positions`] picks them.
+pub fn random_rules(random: &mut Rng) -> Rules {
+    Rules::random(random)
+}
+
 fn go_position(size: Size, random: &mut Rng) -> Position {
     let size = Size { width: size.width.clamp(2, 19), height: size.height.clamp(2, 19) };
     let rules = Rules::random(random);

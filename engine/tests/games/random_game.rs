@@ -1,8 +1,8 @@
 //! Seeded legal games of Go that reach the rules' corners: kos, passes, suicide and handicap.
 
 use clforge_engine::internals::formats::GoSpec;
-use clforge_engine::internals::games::random_move;
-use clforge_engine::{Colour, Position, Rules};
+use clforge_engine::internals::games::{random_move, random_rules};
+use clforge_engine::{Colour, Position};
 use fastrand::Rng;
 
 use crate::inputs;
@@ -18,7 +18,7 @@ pub fn random_game(seed: u64) -> RandomGame {
     let sides = [2..=4, 3..=6, 5..=9, 5..=9, 7..=13, 2..=19, 19..=19][seed as usize % 7].clone();
     let width = random.usize(sides.clone());
     let height = if random.bool() { width } else { random.usize(sides) };
-    let (rules, komi) = (Rules::random(random), random.i32(-30..=30) as f32 / 2.0);
+    let (rules, komi) = (random_rules(random), random.i32(-30..=30) as f32 / 2.0);
     let mut end = Position::go(width, height, rules, komi).unwrap();
     let mut sgf = format!("(;SZ[{width}:{height}]RU[{rules}]KM[{komi}]");
 

@@ -222,8 +222,7 @@ impl fmt::Display for Rules {
 
 impl Rules {
     /// A named set half of the time, and else any combination that KataGo plays.
-    #[doc(hidden)]
-    pub fn random(random: &mut fastrand::Rng) -> Self {
+    pub(crate) fn random(random: &mut fastrand::Rng) -> Self {
         fn pick<K, T: Copy>(random: &mut fastrand::Rng, table: &[(K, T)]) -> T {
             table[random.u32(..table.len() as u32) as usize].1
         }
