@@ -17,7 +17,11 @@
 #include <stdint.h>
 
 // Why a call failed. Later versions may add kinds.
-typedef enum {
+enum ClfErrorKind
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : int32_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
   // A fault of the library itself.
   CLF_ERROR_KIND_INTERNAL = 0,
   // An argument is missing or makes no sense.
@@ -34,7 +38,14 @@ typedef enum {
   CLF_ERROR_KIND_TUNING = 6,
   // The progress callback asked to stop.
   CLF_ERROR_KIND_CANCELLED = 7,
-} ClfErrorKind;
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum ClfErrorKind ClfErrorKind;
+#else
+typedef int32_t ClfErrorKind;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
 
 // Why a call failed.
 typedef struct ClfError ClfError;
@@ -105,10 +116,7 @@ ClfOptions *clf_options_new(void);
 // - "precision": "fp32" or "fp16".
 // - "threads": how many CPU threads compute.
 // - "cache-dir": the folder for tuning results and compiled kernels.
-bool clf_options_set(const ClfOptions *options,
-                     const char *name,
-                     const char *value,
-                     ClfError **error);
+bool clf_options_set(ClfOptions *options, const char *name, const char *value, ClfError **error);
 
 void clf_options_free(ClfOptions *options);
 
@@ -175,7 +183,7 @@ ClfPosition *clf_position_copy(const ClfPosition *position);
 
 // Plays a move, or leaves the position as it was. Go moves are as in GTP: "Q16", "pass", or
 // "B Q16" out of turn. Chess moves are in UCI ("e2e4", "e1g1", "e7e8q") or algebraic ("Nf3").
-bool clf_position_play(const ClfPosition *position, const char *name, ClfError **error);
+bool clf_position_play(ClfPosition *position, const char *name, ClfError **error);
 
 // How many moves both sides have played since the empty board, the set-up or the FEN.
 size_t clf_position_moves_played(const ClfPosition *position);
@@ -185,7 +193,7 @@ bool clf_position_white_to_move(const ClfPosition *position);
 
 // Shows the network a Go board turned or mirrored, by KataGo's numbers from 0 to 7. Results are
 // turned back.
-bool clf_position_set_symmetry(const ClfPosition *position, int32_t symmetry, ClfError **error);
+bool clf_position_set_symmetry(ClfPosition *position, int32_t symmetry, ClfError **error);
 
 void clf_position_free(ClfPosition *position);
 

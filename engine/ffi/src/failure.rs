@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use clforge_engine::Error;
 
 /// Why a call failed. Later versions may add kinds.
-#[repr(C)]
+// With a fixed type, a kind that is added later is a valid value in a C++ program built today.
+#[repr(i32)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ClfErrorKind {
     /// A fault of the library itself.

@@ -7,7 +7,7 @@ use clforge_engine::{Evaluator, Options};
 use super::evaluation::ClfEvaluation;
 use super::model::ClfModel;
 use super::position::ClfPosition;
-use super::{ClfError, array, attempt, c_string, free, or_null, required, text};
+use super::{ClfError, array, attempt, c_string, changeable, free, or_null, required, text};
 use crate::failure::{Failure, Result, guard};
 use crate::handles::{self, Shared};
 
@@ -34,15 +34,15 @@ pub extern "C" fn clf_options_new() -> Box<ClfOptions> {
 /// - "cache-dir": the folder for tuning results and compiled kernels.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clf_options_set(
-    options: Option<&ClfOptions>,
+    options: *mut ClfOptions,
     name: *const c_char,
     value: *const c_char,
     error: Option<&mut MaybeUninit<Box<ClfError>>>,
 ) -> bool {
-    // SAFETY: the header's contract for text.
-    let (name, value) = unsafe { (text(name, "name"), text(value, "value")) };
-    let set = || handles::set_option(&mut required(options, "options")?.0.lock(), name?, value?);
-    attempt(error, set).is_some()
+    // SAFETY: the header's contract for handles and text.
+    let (options, name, value) =
+        unsafe { (changeable(options, "options"), text(name, "name"), text(value, "value")) };
+    attempt(error, || handles::set_option(&mut options?.0.lock(), name?, value?)).is_some()
 }
 
 #[unsafe(no_mangle)]

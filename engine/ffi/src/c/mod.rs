@@ -65,6 +65,16 @@ fn required<T>(argument: Option<T>, name: &str) -> Result<T> {
     argument.ok_or_else(|| Failure::argument(format!("`{name}` is NULL")))
 }
 
+/// A handle that the call changes. It arrives as a raw pointer so that the header does not call it
+/// `const`, and is borrowed as shared because other threads may hold it too.
+///
+/// # Safety
+/// `handle` is null, or a handle that is live for `'a`.
+unsafe fn changeable<'a, T>(handle: *mut T, name: &str) -> Result<&'a T> {
+    // SAFETY: the caller's promise.
+    required(unsafe { handle.as_ref() }, name)
+}
+
 /// Messages quote the caller's files, which may hold a NUL.
 fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).expect("has no NUL")

@@ -3,7 +3,7 @@ use std::mem::MaybeUninit;
 
 use clforge_engine::{Colour, Position};
 
-use super::{ClfError, array, attempt, free, required, text};
+use super::{ClfError, array, attempt, changeable, free, text};
 use crate::handles::{self, Shared};
 
 /// A position of Go or chess, with the history that networks and rules need.
@@ -62,13 +62,13 @@ pub extern "C" fn clf_position_copy(position: Option<&ClfPosition>) -> Option<Bo
 /// "B Q16" out of turn. Chess moves are in UCI ("e2e4", "e1g1", "e7e8q") or algebraic ("Nf3").
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clf_position_play(
-    position: Option<&ClfPosition>,
+    position: *mut ClfPosition,
     name: *const c_char,
     error: Option<&mut MaybeUninit<Box<ClfError>>>,
 ) -> bool {
-    // SAFETY: the header's contract for text.
-    let name = unsafe { text(name, "name") };
-    attempt(error, || Ok(required(position, "position")?.0.lock().play(name?)?)).is_some()
+    // SAFETY: the header's contract for handles and text.
+    let (position, name) = unsafe { (changeable(position, "position"), text(name, "name")) };
+    attempt(error, || Ok(position?.0.lock().play(name?)?)).is_some()
 }
 
 /// How many moves both sides have played since the empty board, the set-up or the FEN.
@@ -86,13 +86,14 @@ pub extern "C" fn clf_position_white_to_move(position: Option<&ClfPosition>) -> 
 /// Shows the network a Go board turned or mirrored, by KataGo's numbers from 0 to 7. Results are
 /// turned back.
 #[unsafe(no_mangle)]
-pub extern "C" fn clf_position_set_symmetry(
-    position: Option<&ClfPosition>,
+pub unsafe extern "C" fn clf_position_set_symmetry(
+    position: *mut ClfPosition,
     symmetry: i32,
     error: Option<&mut MaybeUninit<Box<ClfError>>>,
 ) -> bool {
-    let set = || handles::set_symmetry(&mut required(position, "position")?.0.lock(), symmetry);
-    attempt(error, set).is_some()
+    // SAFETY: the header's contract for handles.
+    let position = unsafe { changeable(position, "position") };
+    attempt(error, || handles::set_symmetry(&mut position?.0.lock(), symmetry)).is_some()
 }
 
 #[unsafe(no_mangle)]
