@@ -17,6 +17,8 @@ mod peak;
 mod plan;
 mod session;
 mod storage;
+#[cfg(test)]
+mod tests;
 mod tile;
 mod transfer;
 mod weights;
