@@ -204,6 +204,7 @@ fn a_bad_record_is_refused_with_its_cause() {
     ] {
         assert!(refusal(sgf).contains(cause), "{sgf}: {}", refusal(sgf));
     }
+    assert_eq!(refusal(b"\x1f\x8b\x08(;\xec"), "it is a gzip file, not an SGF record");
 }
 
 #[test]

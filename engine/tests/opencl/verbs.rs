@@ -23,10 +23,20 @@ fn with_no_driver_the_cpu_computes_and_the_other_checks_are_skipped() {
     verb(&["selftest", "--skip-status", "77"]).exits(77);
     verb(&["tune"]).exits(1).says("no OpenCL driver");
 
-    let answer = run(&mut without_a_driver(eval(cache.path(), &[]))).success().json();
+    let ran = run(&mut without_a_driver(eval(cache.path(), &[]))).success();
+    let answer = ran.says("note: using the CPU backend: no OpenCL driver").json();
     assert_eq!(answer["backend"], "cpu");
     assert!(answer["fallback"].as_str().unwrap().contains("no OpenCL driver"));
     run(&mut without_a_driver(eval(cache.path(), &["--backend", "opencl"]))).exits(1);
+}
+
+#[test]
+fn an_export_that_cannot_be_written_is_refused_before_the_search() {
+    let cache = tempfile::tempdir().unwrap();
+    for (file, cause) in [("absent/t.json", "its folder does not exist"), (".", "it is a folder")] {
+        let mut tune = without_a_driver(engine(cache.path(), &["tune", "--export", file]));
+        run(tune.current_dir(cache.path())).exits(1).says(&format!("cannot write {file}: {cause}"));
+    }
 }
 
 #[test]

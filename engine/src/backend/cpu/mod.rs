@@ -27,13 +27,12 @@ use std::{iter, slice, thread};
 
 use self::program::{Compiled, Program, Workspace};
 use self::simd::{Simd, Visitor};
-pub(crate) use self::threads::Threads;
+pub use self::threads::Threads;
 use super::{Backend, Batch, Error, Logits, Sample, Timing};
 use crate::graph::{Extent, Graph, Op};
 
 /// Names the instruction set to use in place of the fastest.
 const INSTRUCTIONS_VARIABLE: &str = "CLFORGE_CPU_INSTRUCTIONS";
-const MOST_THREADS: usize = 256;
 
 /// The bytes that may be spent on weights in the kernels' layout, where a 3x3 filter takes four
 /// times its size.
@@ -80,7 +79,7 @@ impl Cpu {
             Error(format!("{INSTRUCTIONS_VARIABLE} is {wanted:?}, and this processor has: {names}"))
         })?;
         let cores = || thread::available_parallelism().map_or(1, usize::from);
-        Self::with_program(graph, program, threads.unwrap_or_else(cores).min(MOST_THREADS))
+        Self::with_program(graph, program, threads.unwrap_or_else(cores))
     }
 
     fn with_program(

@@ -166,3 +166,8 @@ fn a_sample_that_does_not_fit_is_refused() {
     let error = Cpu::new(graph, Some(1)).unwrap().run(Batch(&samples)).unwrap_err();
     assert_eq!(error.to_string(), "a 4x4 input does not fit this network");
 }
+
+#[test]
+fn a_wish_for_thousands_of_threads_gets_256() {
+    assert_eq!(Threads::start(3000).unwrap().count(), 256);
+}

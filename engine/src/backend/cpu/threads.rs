@@ -12,8 +12,12 @@ pub struct Threads {
 }
 
 impl Threads {
+    /// The most that are started. Idle threads search each other's queues, so thousands would stall.
+    pub const MOST: usize = 256;
+
     /// With a `count` of one, the caller's thread does the work.
     pub fn start(count: usize) -> Result<Self, Error> {
+        let count = count.min(Self::MOST);
         let mut threads = Self { pool: None, handles: Vec::new() };
         if count > 1 {
             let pool = ThreadPoolBuilder::new().num_threads(count).spawn_handler(|worker| {

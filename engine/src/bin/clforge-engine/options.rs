@@ -43,7 +43,7 @@ pub struct BackendArgs {
     #[command(flatten)]
     device: DeviceArgs,
     /// How many CPU threads compute [default: one for each core]
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroUsize>,
 }
 
@@ -89,6 +89,10 @@ impl BackendArgs {
         options.threads = self.threads;
         options
     }
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it is not a whole number from 1")
 }
 
 fn default_cache_dir() -> Option<PathBuf> {

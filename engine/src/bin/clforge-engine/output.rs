@@ -88,6 +88,11 @@ pub fn note(message: impl Display) {
     to_stderr(format_args!("note: {message}"));
 }
 
+/// Tells why `--backend auto` settled for the CPU.
+pub fn note_fallback(reason: impl Display) {
+    note(format_args!("using the CPU backend: {reason}"));
+}
+
 /// Passes on what a child process printed.
 pub fn relay(printed: &[u8]) -> Result<()> {
     to_stdout(|stdout| stdout.write_all(printed))

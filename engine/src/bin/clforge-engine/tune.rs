@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 use std::{env, fmt};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clforge_engine::internals::formats::embedded;
 use clforge_engine::internals::tuning::{self, Tuned, Tuner};
 use clforge_engine::{Model, Options};
@@ -69,6 +69,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         let imported = import(file, &options).with_context(|| file.display().to_string())?;
         return output.report(&imported);
     }
+    if let Some(file) = &args.export {
+        check_destination(file).with_context(|| format!("cannot write {}", file.display()))?;
+    }
     let model = args.model.map_or_else(|| Model::from_bytes(embedded::NETWORK), Model::load)?;
     let tuner = Tuner {
         budget: args.seconds,
@@ -93,6 +96,13 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             .with_context(|| format!("cannot write {}", file.display()))?;
     }
     output.report(&tuned)
+}
+
+/// Catches a mistyped path before the search has taken its minute.
+fn check_destination(file: &Path) -> Result<()> {
+    ensure!(!file.is_dir(), "it is a folder");
+    ensure!(path::absolute(file)?.parent().is_some_and(Path::is_dir), "its folder does not exist");
+    Ok(())
 }
 
 /// Makes this program again, as the worker for the device that `options` select.

@@ -72,6 +72,9 @@ impl Record {
             let limit = Self::MAX_BYTES >> 20;
             return Err(Error::Position(format!("a record may have at most {limit} MiB")));
         }
+        if sgf.starts_with(b"\x1f\x8b") {
+            return Err(Error::Position("it is a gzip file, not an SGF record".to_owned()));
+        }
         let text = without_utf16(sgf);
         let line = syntax::longest_line(&text, options.game).map_err(Error::Position)?;
         let (header, mut warnings) = (Header(&line.properties), Vec::new());

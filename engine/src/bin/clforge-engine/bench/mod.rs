@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use clforge_engine::internals::backend::cpu::Cpu;
+use clforge_engine::internals::backend::cpu::{Cpu, Threads};
 use clforge_engine::internals::backend::select::select;
 use clforge_engine::internals::backend::{Backend, Batch};
 use clforge_engine::internals::games::samples;
@@ -82,7 +82,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let mut batches = samples.chunks(batch).map(Batch).enumerate().cycle();
 
     let mut backend = select(network, &options)?;
-    backend.status().fallback.iter().for_each(output::note);
+    backend.status().fallback.iter().for_each(output::note_fallback);
     let (mut answers, mut first_answer) = (Answers::default(), None);
     for (index, inputs) in batches.by_ref().take(WARM_UP) {
         let logits = backend.run(inputs)?;
@@ -115,6 +115,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
     let profile = args.profile.then(|| backend.profile(Batch(&samples[..batch]))).transpose()?;
     let threads = options.threads.or(thread::available_parallelism().ok()).map_or(1, usize::from);
+    let threads = threads.min(Threads::MOST);
     drop(backend);
     let peak_flops = match (args.peak, status.kind) {
         (false, _) => None,

@@ -52,7 +52,7 @@ impl fmt::Display for Measured {
         let Self { name, size, batch, device, backend, precision, evals_per_second, .. } = self;
         writeln!(f, "network       {name}, {size}x{size}, batch {batch}")?;
         let kernels = self.kernels.clone().unwrap_or_else(|| precision.to_string());
-        writeln!(f, "device        {device} ({backend}, {kernels})")?;
+        writeln!(f, "device        {device}, {backend} backend, {kernels}")?;
         writeln!(
             f,
             "rate          {evals_per_second:.1} evaluations a second, worth {:.1} GFLOP/s",

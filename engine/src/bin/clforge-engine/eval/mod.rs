@@ -33,7 +33,7 @@ pub struct Args {
     /// A Go record; `-` reads standard input
     #[arg(long, value_name = "FILE")]
     sgf: Option<PathBuf>,
-    /// A chess position, or `startpos`
+    /// A chess position in quotes, or `startpos`
     #[arg(long)]
     fen: Option<String>,
     /// How many of the record's moves to play [default: its whole longest variation]
@@ -57,7 +57,7 @@ pub struct Args {
     komi: Option<f32>,
     /// How the network sees the board, in KataGo's numbering from 0 to 7 [default: 0]
     #[arg(long, value_name = "S", conflicts_with = "fen")]
-    #[arg(value_parser = clap::value_parser!(u8).range(..8))]
+    #[arg(value_parser = clap::value_parser!(u8).range(..=7))]
     symmetry: Option<u8>,
     #[command(flatten)]
     backend: BackendArgs,
@@ -115,7 +115,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     } else {
         Answers::One(answer(&evaluator, [last.clone()].into_iter(), symmetry)?.remove(0))
     };
-    evaluator.take_notes().into_iter().chain(evaluator.fallback()).for_each(output::note);
+    evaluator.take_notes().iter().for_each(output::note);
+    evaluator.fallback().iter().for_each(output::note_fallback);
     output.report(&Evaluated {
         model: path::absolute(&args.model.model)?,
         name: model.name().to_owned(),

@@ -21,7 +21,7 @@ impl Display for Evaluated {
             writeln!(f, "Rules       {rules}, komi {komi}")?;
         }
         let Self { name, backend, device, precision, .. } = self;
-        writeln!(f, "Network     {name} on {device} ({backend}, {precision})")
+        writeln!(f, "Network     {name} on {device}, {backend} backend, {precision}")
     }
 }
 
