@@ -12,6 +12,7 @@ import java.util.Map;
  * Evaluates the end of a Go record, and then the likeliest moves from there in one batch.
  *
  * <pre>
+ * cargo build --release -p clforge-engine-ffi
  * javac -d classes ../java/clforge/Engine.java Evaluate.java
  * java -cp classes -Djava.library.path=../../../target/release Evaluate b10c128.bin.gz game.sgf
  * </pre>

@@ -1,7 +1,8 @@
 /* Evaluates the end of a Go record, and then the likeliest moves from there in one batch.
  *
+ *   cargo build --release -p clforge-engine-ffi
  *   cc evaluate.c -I../include -L../../../target/release -lclfengine -o evaluate
- *   ./evaluate b10c128.bin.gz game.sgf [OPTION VALUE]...
+ *   LD_LIBRARY_PATH=../../../target/release ./evaluate b10c128.bin.gz game.sgf [OPTION VALUE]...
  */
 #include <stdio.h>
 
