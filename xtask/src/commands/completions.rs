@@ -2,7 +2,7 @@ use std::fmt::{self, Display};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::{Command, CommandFactory};
 use serde::Serialize;
 
 use crate::report::{Output, Report};
@@ -22,8 +22,16 @@ struct Completions {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "clforge", &mut script);
+    clap_complete::generate(args.shell, &mut without_hidden_verbs(), "clforge", &mut script);
     output.report(&Completions { script: String::from_utf8(script)? })
+}
+
+/// clap's scripts would offer those too.
+fn without_hidden_verbs() -> Command {
+    let all = crate::Cli::command();
+    let verbs = all.get_subcommands().filter(|verb| !verb.is_hide_set());
+    let new = Command::new("clforge").version(env!("CARGO_PKG_VERSION"));
+    new.args(all.get_arguments()).subcommands(verbs.cloned())
 }
 
 impl Report for Completions {}

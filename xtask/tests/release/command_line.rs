@@ -27,9 +27,15 @@ fn bash_completes_verbs_and_flags() {
     let folder = tempfile::tempdir().unwrap();
     let script = run(clforge().args(["completions", "bash"])).success().stdout;
     let script = write(folder.path().join("script"), script);
-    let complete = r#". "$0"; COMP_WORDS=(clforge dist --mer) COMP_CWORD=2
-        _clforge clforge --mer dist; echo "${COMPREPLY[*]}""#;
-    assert_eq!(run(Command::new("bash").args(["-c", complete]).arg(script)).stdout, "--merge\n");
+    let complete = r#". "$0"; COMP_WORDS=(clforge "$@") COMP_CWORD=$#
+        _clforge clforge "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo -n "${COMPREPLY[*]}""#;
+    for (typed, offered) in
+        [("dist --mer", "--merge"), ("dist --js", "--json"), ("doc", "doctor"), ("prob", "")]
+    {
+        let mut bash = Command::new("bash");
+        let ran = run(bash.args(["-c", complete]).arg(&script).args(typed.split(' ')));
+        assert_eq!(ran.success().stdout, offered);
+    }
 }
 
 #[test]
