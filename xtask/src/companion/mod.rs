@@ -13,6 +13,7 @@ use clforge_targets::{Family, Target};
 use self::source::Source;
 use crate::build::{self, Options, Request};
 use crate::cache::Cache;
+use crate::discover::Rust;
 use crate::progress;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,23 +58,46 @@ pub fn get(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
     let beside = program.map(|program| program.with_file_name(kind.prebuilt(target)));
     let path = match beside.ok().filter(|path| path.is_file()) {
         Some(path) => path,
-        None => {
-            let folder = match kind {
-                Kind::Forwarder => forwarder::get(target, options),
-                Kind::Probe => from_source(kind, &Source::probe()?, target, options),
-                Kind::Twin => from_source(kind, &Source::twin()?, target, options),
-            };
-            let folder = folder.with_context(|| format!("cannot build the {name} for {target}"))?;
-            folder.join(kind.file_name())
-        }
+        None => built(kind, target, options, Source::key)?,
     };
     progress::detail(format_args!("{name} for {target}: {}", path.display()));
     Ok(path)
 }
 
-fn from_source(kind: Kind, source: &Source, target: &Target, options: &Options) -> Result<PathBuf> {
+/// The companion to ship. It is never one that another toolchain or lock file left in the cache,
+/// or a release would differ from machine to machine, and from its own bill of materials.
+pub fn for_release(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
+    // The linker's path holds the hash of its plan.
+    let linker = build::plan(target, &lowest_floors(options))?.tools.cc;
+    let toolchain = format!("{} {}", Rust::current()?.version, linker.display());
+    built(kind, target, options, |source| source.exact_key(&toolchain))
+}
+
+fn built(
+    kind: Kind,
+    target: &Target,
+    options: &Options,
+    key: impl Fn(&Source) -> String,
+) -> Result<PathBuf> {
+    let compiled = |source: Source| from_source(kind, &source, &key(&source), target, options);
+    let folder = match kind {
+        Kind::Forwarder => forwarder::get(target, options),
+        Kind::Probe => compiled(Source::probe()?),
+        Kind::Twin => compiled(Source::twin()?),
+    };
+    let failed = || format!("cannot build the {} for {target}", kind.name());
+    Ok(folder.with_context(failed)?.join(kind.file_name()))
+}
+
+fn from_source(
+    kind: Kind,
+    source: &Source,
+    key: &str,
+    target: &Target,
+    options: &Options,
+) -> Result<PathBuf> {
     let cache = Cache::open()?;
-    let entry = format!("companions/{}-{}-{}", kind.name(), target.name, source.key());
+    let entry = format!("companions/{}-{}-{key}", kind.name(), target.name);
     cache.get_or_fill(&entry, |folder| {
         progress::status("Preparing", format_args!("the {} for {target}, once", kind.name()));
         // All share one folder, so that their dependencies are compiled once.
@@ -92,8 +116,7 @@ fn compile(source: &Source, target: &Target, options: &Options, shared: &Path) -
     cargo_args.extend((!progress::is_verbose()).then(|| "--quiet".to_owned()));
     let artifacts = build::build(&Request {
         targets: vec![Target::find(&target.name)?],
-        // The lowest floors, whatever the user's own program needs.
-        options: Options { offline: options.offline, forwarder: Some(false), ..Options::default() },
+        options: lowest_floors(options),
         manifest_path: Some(source.unpack(&shared.join("source"))?),
         cargo_args,
         target_dir: Some(shared.join("target")),
@@ -101,4 +124,9 @@ fn compile(source: &Source, target: &Target, options: &Options, shared: &Path) -
     })?;
     let built = artifacts.into_iter().find(|artifact| artifact.package == source.package);
     Ok(built.context("cargo made no artifact")?.path)
+}
+
+/// A companion runs on the oldest systems, whatever the user's own program needs.
+fn lowest_floors(options: &Options) -> Options {
+    Options { offline: options.offline, forwarder: Some(false), ..Options::default() }
 }

@@ -63,9 +63,17 @@ impl Source {
     /// Changes with the code and the release. The lock file is left out: it moves with the
     /// toolkit's other dependencies, which do not change what a companion does.
     pub fn key(&self) -> String {
-        let code = self.files.iter().filter(|(path, _)| path.starts_with("toolchains/"));
-        let line = |(path, bytes)| format!("{path} {}\n", cache::sha256(bytes));
-        cache::key(code.map(line).collect::<String>() + env!("CARGO_PKG_VERSION"))
+        cache::key(self.sums("toolchains/") + env!("CARGO_PKG_VERSION"))
+    }
+
+    /// Changes with whatever may change a byte of what `toolchain` makes of this source.
+    pub fn exact_key(&self, toolchain: &str) -> String {
+        cache::key(self.sums("") + toolchain)
+    }
+
+    fn sums(&self, folder: &str) -> String {
+        let files = self.files.iter().filter(|(path, _)| path.starts_with(folder));
+        files.map(|(path, bytes)| format!("{path} {}\n", cache::sha256(bytes))).collect()
     }
 
     /// Makes `folder` hold exactly this source, and gives the path of its manifest.
@@ -152,5 +160,15 @@ mod tests {
         let before = source.key();
         source.files.get_mut("toolchains/twin/src/lib.rs").unwrap().push(b'\n');
         assert_ne!(source.key(), before);
+    }
+
+    #[test]
+    fn only_a_release_minds_the_lock_file_and_the_toolchain() {
+        let mut source = Source::probe().unwrap();
+        let (loose, exact) = (source.key(), source.exact_key("rustc 1"));
+        assert_ne!(source.exact_key("rustc 2"), exact);
+        source.files.get_mut("Cargo.lock").unwrap().push(b'\n');
+        assert_ne!(source.exact_key("rustc 1"), exact);
+        assert_eq!(source.key(), loose);
     }
 }

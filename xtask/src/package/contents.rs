@@ -113,7 +113,7 @@ impl Contents<'_> {
             let parts: Vec<_> =
                 kind.prebuilt(target).iter().map(|it| it.display().to_string()).collect();
             let name = format!("bin/{}", parts.join("/"));
-            let file = companion::get(kind, target, self.options)?;
+            let file = companion::for_release(kind, target, self.options)?;
             match kind {
                 Kind::Forwarder => packed.archive.add(name, file)?,
                 _ => drop(self.add_signed(packed, &name, &file, &target.name)?),
