@@ -43,9 +43,10 @@ pub fn init(project: &Project) -> Result<Vec<Step>> {
     let path = repository.join(".github/workflows/clforge.yml");
     let edit = match path.symlink_metadata() {
         Ok(_) => Edit::Keep("it exists already"),
-        Err(_) => {
-            Edit::Write(workflow(root.strip_prefix(repository)?), "checks, and releases on tags")
-        }
+        Err(_) => Edit::Write(
+            workflow(root.strip_prefix(repository)?),
+            "checks, and releases on tags, with clforge from crates.io",
+        ),
     };
     edits.push((path, edit));
     edits.into_iter().map(apply).collect()

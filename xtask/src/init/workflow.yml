@@ -30,7 +30,7 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install --yes pocl-opencl-icd ocl-icd-opencl-dev qemu-user libc6-arm64-cross libgcc-s1-arm64-cross
-          cargo install clforge --locked --version CLFORGE_VERSION
+          cargo +stable install clforge --locked --version CLFORGE_VERSION
       - name: Build, audit and smoke-test every target
         run: clforge dist --target all --out "$RUNNER_TEMP/release" ${TAG:+"--tag=$TAG"}
         env:

@@ -60,7 +60,7 @@ impl Prefix {
             }
             None => Headers::Absent,
         };
-        let is_forwarded = options.forwarder == Some(true);
+        let is_forwarded = options.forwarder == Some(true) && target.family != Family::Windows;
         let library = if is_forwarded { Library::Forwarder } else { linked(target, found)? };
         let has_framework =
             target.family == Family::Macos && (is_forwarded || !found.has_framework);

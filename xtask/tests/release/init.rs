@@ -6,7 +6,7 @@ use clforge_testkit::{provisioned, run};
 use crate::fixture::{Crate, each};
 
 #[test]
-#[ignore = "needs an OpenCL loader and actionlint"]
+#[ignore = "needs the cross toolchains, qemu and actionlint"]
 fn a_new_crate_is_released_through_its_new_alias() {
     let project = Crate::new("new crate", "");
     run(project.clforge().arg("init")).success();
@@ -14,7 +14,9 @@ fn a_new_crate_is_released_through_its_new_alias() {
     let mut cargo = Command::new("cargo");
     cargo.current_dir(&project.folder).env_remove("CARGO_TARGET_DIR");
     cargo.env("PATH", format!("{}:{}", programs.display(), std::env::var("PATH").unwrap()));
-    let report = run(cargo.args(["xtask", "dist", "--json", "--require", "run"])).success().json();
+    // Under qemu there is no OpenCL library at all.
+    cargo.args(["xtask", "dist", "--target", "host,linux-arm64", "--json", "--require", "run"]);
+    let report = run(&mut cargo).success().json();
     let archive = project.folder.join("target/dist/count-1.2.3-host.tar.gz");
     assert!(each(&report["artifacts"], "path").contains(&archive.to_str().unwrap()));
     let workflow = project.folder.join(".github/workflows/clforge.yml");
