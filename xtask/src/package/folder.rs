@@ -80,7 +80,9 @@ impl Staging {
                 other.with_context(|| format!("cannot use {} as a folder", self.out.display()))?
             }
         };
-        let mut ours = Vec::new();
+        // A CI cache may bring back a release's folders without their files.
+        let mut ours = vec![self.out.join(manifest::EVIDENCE)];
+        ours.retain(|folder| folder.is_dir());
         if let Ok(previous) = Manifest::read(&self.out) {
             ours.extend(previous.names().into_iter().map(|name| self.out.join(name)));
             ours.extend(previous.artifacts.iter().map(|it| evidence::file(&self.out, &it.file)));
@@ -132,6 +134,19 @@ mod tests {
         drop(Staging::beside(&parent.path().join("out")).unwrap());
         assert_eq!(fs::read_to_string(parent.path().join("out/manifest.json")).unwrap(), manifest);
         assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn an_emptied_release_is_replaced_but_nothing_else_called_evidence() {
+        let out = tempfile::tempdir().unwrap();
+        fs::create_dir(out.path().join("evidence")).unwrap();
+        assert!(Staging::beside(out.path()).is_ok());
+        for mine in ["evidence", "evidence/mine.json"] {
+            let out = tempfile::tempdir().unwrap();
+            clforge_testkit::write(out.path().join(mine), "mine");
+            let error = Staging::beside(out.path()).err().unwrap().to_string();
+            assert!(error.contains(&format!("holds {mine},")), "{error}");
+        }
     }
 
     #[test]
