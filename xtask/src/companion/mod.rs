@@ -4,6 +4,7 @@
 mod forwarder;
 mod source;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -64,12 +65,17 @@ pub fn get(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// The companion to ship. It is never one that another toolchain or lock file left in the cache,
-/// or a release would differ from machine to machine, and from its own bill of materials.
+/// The companion to ship. It is never one that other tools, flags or another lock file left in the
+/// cache, or a release would differ from machine to machine, and from its own bill of materials.
 pub fn for_release(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
+    let options = &lowest_floors(options);
     // The linker's path holds the hash of its plan.
-    let linker = build::plan(target, &lowest_floors(options))?.tools.cc;
-    let toolchain = format!("{} {}", Rust::current()?.version, linker.display());
+    let linker = build::plan(target, options)?.tools.cc;
+    let flags = std::env::vars_os().filter(|(name, _)| {
+        name.to_str().is_some_and(|it| it.ends_with("RUSTFLAGS") || it.starts_with("CARGO_PROFILE"))
+    });
+    let flags: BTreeMap<_, _> = flags.collect();
+    let toolchain = format!("{} {} {flags:?}", Rust::current()?.version, linker.display());
     built(kind, target, options, |source| source.exact_key(&toolchain))
 }
 
