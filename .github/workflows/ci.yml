@@ -18,7 +18,8 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
     container:
-      image: rust:1-bookworm
+      # Warnings are errors, and each new clippy has more of them.
+      image: rust:1.95-bookworm
       # The test machines live in namespaces of their own.
       options: --privileged
     steps:
@@ -124,11 +125,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        runner: ${{ fromJSON(vars.DEVICE_RUNNERS) }}
+        include: ${{ fromJSON(vars.DEVICE_RUNNERS) }}
     runs-on: [self-hosted, "${{ matrix.runner }}"]
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - run: cargo xtask smoke --on all --require gpu
+      - run: cargo xtask smoke --on "$MACHINE" --require gpu
+        env:
+          MACHINE: ${{ matrix.machine }}

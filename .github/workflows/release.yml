@@ -29,14 +29,23 @@ jobs:
         include: ${{ fromJSON(needs.matrix.outputs.dist) }}
     runs-on: ${{ matrix.runner }}
     timeout-minutes: 120
+    env:
+      TARGETS: ${{ matrix.targets }}
     steps:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
-      - run: cargo xtask dist --target "$TARGETS" --tag "$GITHUB_REF_NAME" -- --locked
-        env:
-          TARGETS: ${{ matrix.targets }}
+      - if: matrix.family != 'android'
+        run: cargo xtask dist --target "$TARGETS" --tag "$GITHUB_REF_NAME" -- --locked
+      - if: matrix.family == 'android'
+        uses: reactivecircus/android-emulator-runner@v2
+        with:
+          # These images also run ARM programs, by translation.
+          api-level: 30
+          target: google_apis
+          arch: x86_64
+          script: cargo xtask dist --target "$TARGETS" --tag "$GITHUB_REF_NAME" -- --locked
       - uses: actions/upload-artifact@v4
         with:
           name: part-${{ matrix.family }}
@@ -55,7 +64,7 @@ jobs:
         with:
           pattern: part-*
           path: target/parts
-      - run: cargo xtask dist --out target/dist --merge target/parts/*
+      - run: cargo xtask dist --require run --out target/dist --merge target/parts/*
       - uses: actions/upload-artifact@v4
         with:
           name: release
