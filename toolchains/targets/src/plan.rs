@@ -132,6 +132,8 @@ pub struct Plan {
     pub link_libraries: Vec<String>,
     /// Variables for the real compiler.
     pub environment: Vec<(String, String)>,
+    /// Set where zig links: the folder with the source of its runtime.
+    pub zig_library: Option<PathBuf>,
     pub opencl: OpenCl,
 }
 
@@ -155,6 +157,7 @@ impl Plan {
             link_flags: Vec::new(),
             link_libraries: Vec::new(),
             environment: Vec::new(),
+            zig_library: None,
             opencl,
         };
         plan.use_toolchain(toolchain);
@@ -241,21 +244,14 @@ impl Plan {
                 self.compile_flags = vec![target, "-fno-sanitize=undefined".to_owned()];
                 self.link_flags.push("-Wl,--build-id=sha1".to_owned());
                 self.use_glibc_headers(&library.join("libc").join("include"));
-                self.hide_zigs_paths(library, cache);
+                self.zig_library = Some(library.clone());
+                self.environment = vec![
+                    // Left to itself, zig would name that folder with every link resolved.
+                    ("ZIG_LIB_DIR".to_owned(), flag("", library)),
+                    ("ZIG_GLOBAL_CACHE_DIR".to_owned(), flag("", cache)),
+                ];
             }
         }
-    }
-
-    /// zig's runtime has debug information, which would name zig's own folder and that of whichever
-    /// build first needed it. No flag reaches those compilations, but this variable of clang's does.
-    fn hide_zigs_paths(&mut self, library: &Path, cache: &Path) {
-        let map = flag("+-ffile-prefix-map=", library) + "=/zig";
-        // The variable has no way to quote a space.
-        let map = if map.contains(' ') { "" } else { &map };
-        self.environment = vec![
-            ("CCC_OVERRIDE_OPTIONS".to_owned(), format!("# +-fdebug-compilation-dir=. {map}")),
-            ("ZIG_GLOBAL_CACHE_DIR".to_owned(), flag("", cache)),
-        ];
     }
 
     /// zig picks these folders by itself. Its versions differ in which of them exist.

@@ -1,7 +1,9 @@
 //! Linux and macOS, and all targets at once.
 
-use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use clforge_testkit::{run, write};
 
@@ -160,6 +162,30 @@ fn two_folders_give_the_same_bytes() {
             "{target} holds a path"
         );
     }
+}
+
+#[test]
+#[ignore = "needs zig and Rust's Linux targets"]
+fn zigs_runtime_is_the_same_wherever_the_cache_lies() {
+    let project = Project::program("fn main() {}");
+    let line = "build --json -t linux-x86_64 --config profile.release.debug=true";
+    let program = |command: &mut Command| fs::read(Built::by(command).file("linux-x86_64", "app"));
+    let usual = program(&mut project.clforge(line)).unwrap();
+
+    // It has a space, lies in the folder where zig runs, and holds zig behind a link.
+    let cache = project.path("the cache");
+    fs::create_dir(&cache).unwrap();
+    symlink(usual_cache().join("conda"), cache.join("conda")).unwrap();
+    let moved = program(project.clforge(line).env("CLFORGE_CACHE", &cache)).unwrap();
+    assert!(cache.join("zig").is_dir(), "the runtime was not compiled anew");
+    assert!(String::from_utf8_lossy(&moved).contains("/zig/libunwind/src"));
+    assert!(moved == usual, "the programs differ");
+}
+
+fn usual_cache() -> PathBuf {
+    let named = |name| env::var_os(name).map(PathBuf::from);
+    let caches = named("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
+    named("CLFORGE_CACHE").unwrap_or_else(|| caches.join("clforge"))
 }
 
 mod slow {

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
 
-use super::{RustcSettings, finish};
+use super::{RustcSettings, finish, response_file, zig_paths};
 use crate::discover::Rust;
 use crate::progress;
 
@@ -23,7 +23,7 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
         // rustc moves a long command line into a file. `@rpath/...` is no file.
         match word.strip_prefix('@').filter(|_| compiles).map(fs::read_to_string) {
             Some(Ok(text)) => {
-                words.extend(split(&text));
+                words.extend(response_file::split(&text));
                 is_long = true;
             }
             _ => words.push(word.clone()),
@@ -33,10 +33,12 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let (program, arguments) = plan.invoke(tool, &words)?;
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(plan.environment.iter().cloned());
+    let _kept =
+        plan.zig_library.as_ref().map(|it| zig_paths::hide(&mut command, it)).transpose()?;
     let file = is_long.then(tempfile::NamedTempFile::new).transpose()?;
     match &file {
         Some(file) => {
-            fs::write(file, join(&arguments))?;
+            fs::write(file, response_file::join(&arguments))?;
             command.arg(format!("@{}", file.path().display()))
         }
         None => command.args(&arguments),
@@ -67,54 +69,4 @@ fn strip_afterwards(words: &mut Vec<String>) -> Option<Command> {
     objcopy.arg("--strip-debug").arg(words.iter().skip_while(|word| *word != "-o").nth(1)?);
     words.remove(flag);
     Some(objcopy)
-}
-
-/// The words of a response file, as gcc and clang read them.
-fn split(text: &str) -> Vec<String> {
-    let (mut words, mut word, mut quote) = (Vec::new(), None::<String>, None);
-    let mut letters = text.chars();
-    while let Some(letter) = letters.next() {
-        match letter {
-            '\\' => word.get_or_insert_default().extend(letters.next()),
-            _ if quote == Some(letter) => quote = None,
-            '"' | '\'' if quote.is_none() => {
-                quote = Some(letter);
-                word.get_or_insert_default();
-            }
-            _ if quote.is_none() && letter.is_ascii_whitespace() => words.extend(word.take()),
-            _ => word.get_or_insert_default().push(letter),
-        }
-    }
-    words.extend(word);
-    words
-}
-
-fn join(words: &[String]) -> String {
-    let quote = |word: &String| format!("\"{}\"\n", word.replace('\\', r"\\").replace('"', "\\\""));
-    words.iter().map(quote).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
-
-    use super::*;
-
-    #[test]
-    fn the_files_of_rustc_and_of_cmake_are_read() {
-        assert_eq!(
-            split("-o\nC:\\\\a\\ b\\\\c.so\r\n-shared\n"),
-            ["-o", r"C:\a b\c.so", "-shared"]
-        );
-        assert_eq!(split("\"a b.o\"  -I'c d'/e"), ["a b.o", "-Ic d/e"]);
-    }
-
-    proptest! {
-        #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), ..Config::default() })]
-        #[test]
-        fn any_words_survive_a_response_file(words in prop::collection::vec("[a \"'\\\\\n#é]*", 0..6)) {
-            prop_assert_eq!(split(&join(&words)), words);
-        }
-    }
 }

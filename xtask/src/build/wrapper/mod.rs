@@ -4,7 +4,9 @@
 //! by the plan's hash, because cargo links again when the linker's path changes, and only then.
 
 mod compiler;
+mod response_file;
 mod rustc;
+mod zig_paths;
 
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
@@ -37,7 +39,13 @@ const CMAKE_FILE: &str = "clforge-toolchain.cmake";
 
 /// Changes with what the wrappers do, and not with every build of the toolkit.
 static BEHAVIOUR: LazyLock<String> = LazyLock::new(|| {
-    let own = [include_str!("mod.rs"), include_str!("compiler.rs"), include_str!("rustc.rs")];
+    let own = [
+        include_str!("mod.rs"),
+        include_str!("compiler.rs"),
+        include_str!("response_file.rs"),
+        include_str!("rustc.rs"),
+        include_str!("zig_paths.rs"),
+    ];
     cache::key(env!("CARGO_PKG_VERSION").to_owned() + &own.concat() + &INVOCATION_RULES.concat())
 });
 
