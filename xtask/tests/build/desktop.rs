@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use clforge_testkit::{run, write};
 
-use crate::{Built, Project, inspect, on_arm_linux};
+use crate::{Built, Project, inspect, on_arm_linux, user_folder};
 
 #[test]
 #[ignore = "needs zig, qemu and Rust's Linux targets"]
@@ -183,9 +183,8 @@ fn zigs_runtime_is_the_same_wherever_the_cache_lies() {
 }
 
 fn usual_cache() -> PathBuf {
-    let named = |name| env::var_os(name).map(PathBuf::from);
-    let caches = named("XDG_CACHE_HOME").unwrap_or_else(|| env::home_dir().unwrap().join(".cache"));
-    named("CLFORGE_CACHE").unwrap_or_else(|| caches.join("clforge"))
+    let unnamed = || user_folder("XDG_CACHE_HOME", ".cache").join("clforge");
+    env::var_os("CLFORGE_CACHE").map_or_else(unnamed, PathBuf::from)
 }
 
 mod slow {

@@ -63,13 +63,12 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
         command.args(line.split(' ')).current_dir(self.path(""));
         // Android Studio's SDK lies in the home folder, so that moves and the rest stays.
-        let home = env::home_dir().unwrap();
         let kept =
             [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup"), ("XDG_CACHE_HOME", ".cache")];
         for (name, usual) in kept {
-            command.env(name, env::var_os(name).unwrap_or_else(|| home.join(usual).into()));
+            command.env(name, user_folder(name, usual));
         }
-        if home.join("Android").exists() {
+        if env::home_dir().unwrap().join("Android").exists() {
             command.env("HOME", self.scratch.path());
         }
         // As for an installed clforge, which cargo did not start.
@@ -87,6 +86,11 @@ impl Project {
     fn run(&self, line: &str) -> Ran {
         run(&mut self.clforge(line))
     }
+}
+
+/// The folder that `variable` names, or else `usual` in the home folder.
+fn user_folder(variable: &str, usual: &str) -> PathBuf {
+    env::var_os(variable).map_or_else(|| env::home_dir().unwrap().join(usual), PathBuf::from)
 }
 
 /// Where tests whose crates have dependencies build, so that those are compiled once.
