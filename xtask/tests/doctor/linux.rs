@@ -140,6 +140,17 @@ fn fault_27_rusticl_is_given_the_value_for_the_kernels_driver() {
 
 #[test]
 #[ignore = "needs PoCL"]
+fn rusticl_is_not_told_to_turn_on_what_is_on() {
+    for (value, is_on) in [("iris", true), ("llvmpipe,iris", true), ("radeonsi", false)] {
+        let world = World::with_twin(r#"{"platform": {"name": "rusticl"}}"#, "fail:devices");
+        let said = world.card(0x8086, Some("i915")).env("RUSTICL_ENABLE", value).doctor();
+        let fix = said.fix("rusticl-disabled");
+        assert_eq!((fix.contains("libclc"), fix.contains("export")), (is_on, !is_on), "{fix}");
+    }
+}
+
+#[test]
+#[ignore = "needs PoCL"]
 fn fault_44_the_first_missing_link_is_reported() {
     let world = World::with_twin("gfx1030", "fail:devices").card(AMD, None);
     let words = ["0000:03:00.0", "sudo modprobe amdgpu"];

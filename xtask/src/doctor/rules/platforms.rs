@@ -88,14 +88,21 @@ fn rusticl(case: &Case) -> Finding {
     let mut wanted: Vec<_> = kernel.filter_map(gallium).collect();
     wanted.sort_unstable();
     wanted.dedup();
-    let fix = match (&wanted[..], &case.report.linux) {
-        ([], None) => "Name the GPU's Mesa driver:\nexport RUSTICL_ENABLE=radeonsi,iris".to_owned(),
-        ([], _) => {
-            "No GPU here has a Mesa driver. For the CPU:\nexport RUSTICL_ENABLE=llvmpipe".into()
-        }
-        _ => format!("Turn on the GPU's driver:\nexport RUSTICL_ENABLE={}", wanted.join(",")),
+    let (advice, wanted) = match (&wanted[..], &case.report.linux) {
+        ([], None) => ("Name the GPU's Mesa driver", vec!["radeonsi", "iris"]),
+        ([], _) => ("No GPU here has a Mesa driver. For the CPU", vec!["llvmpipe"]),
+        _ => ("Turn on the GPU's driver", wanted),
     };
-    let state = match case.variable("RUSTICL_ENABLE") {
+    let enabled = case.variable("RUSTICL_ENABLE");
+    let is_on = |name: &&str| enabled.is_some_and(|list| list.split(',').any(|it| it == *name));
+    let fix = if wanted.iter().all(is_on) {
+        "RUSTICL_ENABLE is right already. Install the libclc that this Mesa was built with. If it \
+         is there, update Mesa: this version may not serve that driver."
+            .to_owned()
+    } else {
+        format!("{advice}:\nexport RUSTICL_ENABLE={}", wanted.join(","))
+    };
+    let state = match enabled {
         Some(value) => Some(format!("RUSTICL_ENABLE={value} turns on no driver that has one")),
         None => case.report.paste.is_none().then(|| "RUSTICL_ENABLE is not set".to_owned()),
     };
