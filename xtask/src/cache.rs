@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 
-use crate::progress;
+use crate::{paths, progress};
 
 /// Written last: an entry without it was interrupted, and is made again.
 pub const COMPLETE: &str = ".complete";
@@ -28,7 +28,7 @@ impl Cache {
                 user.context("no home folder: set CLFORGE_CACHE")?.cache_dir().join("clforge")
             }
         };
-        Ok(Self { root })
+        Ok(Self { root: paths::without_parents(&root) })
     }
 
     /// Where the entry `name` is or would be. `name` may contain `/`.

@@ -16,6 +16,7 @@ mod init;
 mod machine;
 mod opencl_sdk;
 mod package;
+mod paths;
 mod process;
 mod progress;
 mod project;

@@ -6,6 +6,7 @@ use std::process::Command;
 use clforge_targets::{Compiler, Target, Toolchain};
 
 use super::{Fact, Host, Rust};
+use crate::paths;
 
 /// Debian and its kin add one of these to the names of LLVM's programs.
 const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 13..=30;
@@ -67,7 +68,8 @@ pub fn zig(host: &Host) -> Fact<(PathBuf, PathBuf)> {
     // zig finds the folder in the same way. Asking it would cost a start of LLVM.
     let real = program.canonicalize().unwrap_or_default();
     let near = real.ancestors().skip(1).take(2).flat_map(|it| [it.join("lib/zig"), it.join("lib")]);
-    let mut candidates = host.path("ZIG_LIB_DIR").into_iter().chain(near);
+    let named = host.path("ZIG_LIB_DIR").map(|folder| paths::without_parents(&folder));
+    let mut candidates = named.into_iter().chain(near);
     let Some(library) = candidates.find(|folder| folder.join("libc/include").is_dir()) else {
         fact.reject(program.display(), "its lib folder is not beside it, nor in ZIG_LIB_DIR");
         return fact;

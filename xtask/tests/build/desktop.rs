@@ -124,26 +124,35 @@ fn all_goes_on_after_a_failure_and_ends_with_a_table() {
     assert_eq!(stopped["targets"].as_array().unwrap().len(), 1);
 }
 
-#[test]
-#[ignore = "needs every target's toolchain"]
-fn two_folders_give_the_same_bytes() {
+/// A program whose build script writes Rust, and C that takes a type from the compiler's headers.
+fn with_generated_code() -> Project {
     let script = r#"use std::{env, fs, process::Command};
         fn main() {
             let (out, triple) = (env::var("OUT_DIR").unwrap(), env::var("TARGET").unwrap());
             let tool = |name| Command::new(env::var(format!("{name}_{}", triple.replace('-', "_"))).unwrap());
             fs::write(format!("{out}/made.rs"), "fn made() -> &'static str { file!() }").unwrap();
-            fs::write(format!("{out}/c.c"), "const char *from_c(void) { return __FILE__; }").unwrap();
+            let c = "\n#include <stddef.h>\nsize_t calls;\nconst char *from_c(void) { calls++; return __FILE__; }";
+            fs::write(format!("{out}/c.c"), c).unwrap();
             let [source, object, archive] = ["c.c", "c.o", "libfrom_c.a"].map(|it| format!("{out}/{it}"));
-            assert!(tool("CC").args(["-fPIC", "-c", &source, "-o", &object]).status().unwrap().success());
+            let debug = (env::var("DEBUG").unwrap() == "true").then_some("-g");
+            assert!(tool("CC").args(debug).args(["-fPIC", "-c", &source, "-o", &object]).status().unwrap().success());
             assert!(tool("AR").args(["crs", &archive, &object]).status().unwrap().success());
             println!("cargo::rustc-link-search={out}\ncargo::rustc-link-lib=static=from_c");
         }"#;
-    let source = r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));
+    let project = Project::program(
+        r#"include!(concat!(env!("OUT_DIR"), "/made.rs"));
         unsafe extern "C" { safe fn from_c() -> *const u8; }
-        fn main() { println!("{} {:?}", made(), from_c()); }"#;
+        fn main() { println!("{} {:?}", made(), from_c()); }"#,
+    );
+    project.write("build.rs", script);
+    project
+}
+
+#[test]
+#[ignore = "needs every target's toolchain"]
+fn two_folders_give_the_same_bytes() {
     let [first, second] = ["target", "../elsewhere"].map(|target_dir| {
-        let project = Project::program(source);
-        project.write("build.rs", script);
+        let project = with_generated_code();
         let contents = |line: &str| {
             let built = Built::by(project.clforge(line).env("CARGO_TARGET_DIR", target_dir));
             let read = |it: &serde_json::Value| fs::read(it["path"].as_str().unwrap()).unwrap();
@@ -166,20 +175,26 @@ fn two_folders_give_the_same_bytes() {
 
 #[test]
 #[ignore = "needs zig and Rust's Linux targets"]
-fn zigs_runtime_is_the_same_wherever_the_cache_lies() {
-    let project = Project::program("fn main() {}");
+fn zigs_files_are_the_same_wherever_the_cache_lies() {
+    let project = with_generated_code();
     let line = "build --json -t linux-x86_64 --config profile.release.debug=true";
     let program = |command: &mut Command| fs::read(Built::by(command).file("linux-x86_64", "app"));
     let usual = program(&mut project.clforge(line)).unwrap();
+    let text = String::from_utf8_lossy(&usual);
+    assert!(text.contains("\0/zig/libunwind/src") && text.contains("\0/zig/include"));
 
-    // It has a space, lies in the folder where zig runs, and holds zig behind a link.
-    let cache = project.path("the cache");
-    fs::create_dir(&cache).unwrap();
-    symlink(usual_cache().join("conda"), cache.join("conda")).unwrap();
-    let moved = program(project.clforge(line).env("CLFORGE_CACHE", &cache)).unwrap();
-    assert!(cache.join("zig").is_dir(), "the runtime was not compiled anew");
-    assert!(String::from_utf8_lossy(&moved).contains("/zig/libunwind/src"));
-    assert!(moved == usual, "the programs differ");
+    // zig runs in the project's folder. Each of these also holds zig behind a link.
+    let differs = |name: &&str| {
+        let cache = project.path(name);
+        fs::create_dir(&cache).unwrap();
+        symlink(usual_cache().join("conda"), cache.join("conda")).unwrap();
+        let moved = program(project.clforge(line).env("CLFORGE_CACHE", name)).unwrap();
+        assert!(cache.join("zig").is_dir(), "the runtime was not compiled anew");
+        moved != usual
+    };
+    let spaced = project.beside("a cache");
+    let caches = ["the cache", "../cache", spaced.to_str().unwrap()];
+    assert_eq!(caches.into_iter().filter(differs).collect::<Vec<_>>(), [""; 0]);
 }
 
 fn usual_cache() -> PathBuf {

@@ -18,6 +18,8 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     if compiles && only_compiles {
         let remaps = RustcSettings::inherited()?.remaps;
         words.extend(remaps.iter().map(|(from, to)| format!("-ffile-prefix-map={from}={to}")));
+        // The last map that matches wins, and the cache's would match zig's headers too.
+        words.extend(plan.zig_library.iter().flat_map(|library| zig_paths::maps(library)));
     }
     for word in given {
         // rustc moves a long command line into a file. `@rpath/...` is no file.

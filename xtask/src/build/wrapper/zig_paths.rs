@@ -12,14 +12,18 @@ use tempfile::NamedTempFile;
 
 use super::response_file;
 
-/// Keep the returned file until `zig` has ended.
-pub fn hide(zig: &mut Command, library: &Path) -> Result<Option<NamedTempFile>> {
+/// The flags that give zig's `library` folder its lasting name.
+pub fn maps(library: &Path) -> impl Iterator<Item = String> {
     // zig names what lies under its current folder by a relative path.
     let relative = env::current_dir().ok().and_then(|here| library.strip_prefix(here).ok());
-    let maps = [library].into_iter().chain(relative);
-    let maps = maps.map(|folder| format!("-ffile-prefix-map={}=/zig", folder.display()));
+    let folders = [library].into_iter().chain(relative);
+    folders.map(|folder| format!("-ffile-prefix-map={}=/zig", folder.display()))
+}
+
+/// Keep the returned file until `zig` has ended.
+pub fn hide(zig: &mut Command, library: &Path) -> Result<Option<NamedTempFile>> {
     // The variable has no way to quote a space, so such a flag goes into a file.
-    let (spaced, mut flags): (Vec<_>, Vec<_>) = maps.partition(|flag| flag.contains(' '));
+    let (spaced, mut flags): (Vec<_>, Vec<_>) = maps(library).partition(|flag| flag.contains(' '));
     let folder = if spaced.is_empty() { None } else { temporary_folder_without_a_space() };
     let file = folder.map(NamedTempFile::new_in).transpose()?;
     if let Some(file) = &file {
