@@ -151,6 +151,21 @@ fn rusticl_is_not_told_to_turn_on_what_is_on() {
 
 #[test]
 #[ignore = "needs PoCL"]
+fn rusticl_that_may_not_open_the_gpu_is_not_sent_to_libclc() {
+    for (driver, value, is_denied) in
+        [(Some("panfrost"), "panfrost", true), (None, "llvmpipe", false)]
+    {
+        let world = World::with_twin(r#"{"platform": {"name": "rusticl"}}"#, "fail:devices");
+        let world = world.card(0x13b5, driver).node("dev/dri/renderD128", 0o660, "");
+        let said = world.env("RUSTICL_ENABLE", value).doctor();
+        let fix = said.fix("rusticl-disabled");
+        let advice = (fix.contains("usermod -aG render"), fix.contains("libclc"));
+        assert_eq!(advice, (is_denied, !is_denied), "{fix}");
+    }
+}
+
+#[test]
+#[ignore = "needs PoCL"]
 fn fault_44_the_first_missing_link_is_reported() {
     let world = World::with_twin("gfx1030", "fail:devices").card(AMD, None);
     let words = ["0000:03:00.0", "sudo modprobe amdgpu"];
