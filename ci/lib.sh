@@ -33,8 +33,9 @@ need_debian() {
     [ ${#missing[@]} -gt 0 ] || return 0
     printf 'Installing %s\n' "${missing[*]}" >&2
     as_root apt-get update -qq || true # one unreachable source must not stop the others
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get -o DPkg::Lock::Timeout=600 install -qq --no-install-recommends "${missing[@]}" >/dev/null
+    # A package that conflicts with one of the user's must stop the set-up, and not replace it.
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=600 \
+        install -qq --no-remove --no-install-recommends "${missing[@]}" >/dev/null
 }
 
 # once NAME COMMAND...: runs COMMAND with the folder $CLFORGE_TEST_TOOLS/NAME as its last
