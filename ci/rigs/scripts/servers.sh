@@ -57,7 +57,8 @@ start_adbd() {
         done
     fi
     local inside=${libraries/#"$SERVERS"//servers}
-    ADBD_PORT=$1 PATH=/rig:$PATH QEMU_LD_PREFIX=/android chroot "$device" \
+    # G_SLICE keeps a fork under qemu from hanging: see xtask/src/machine/qemu.rs.
+    ADBD_PORT=$1 PATH=/rig:$PATH QEMU_LD_PREFIX=/android G_SLICE=always-malloc chroot "$device" \
         /usr/bin/ld.so --library-path "$inside:$inside/android" \
         /servers/usr/lib/android-sdk/platform-tools/adbd >&2 &
     echo $! >"$device.pid"

@@ -50,6 +50,8 @@ pub fn prefix(root: &Path, program: &Path) -> Result<Vec<String>> {
     let root = root.to_string_lossy();
     // As a variable, the root also reaches the program's children where binfmt_misc starts them.
     let mut words = vec!["env".to_owned(), format!("QEMU_LD_PREFIX={root}")];
+    // Before GLib 2.76, qemu's fork can copy a held lock of this allocator, and the child hangs.
+    words.push("G_SLICE=always-malloc".to_owned());
     words.push(emulator(cpu)?.to_string_lossy().into_owned());
     Ok(words)
 }
@@ -74,4 +76,21 @@ pub fn cpu_of(file: &Path) -> Option<Cpu> {
     let machines = [(EM_AARCH64, Cpu::Arm64), (EM_ARM, Cpu::Armv7), (EM_X86_64, Cpu::X86_64)];
     let machine = u16::from_le_bytes([low, high]);
     machines.into_iter().find(|(number, _)| number.0 == machine).map(|(_, cpu)| cpu)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs qemu"]
+    fn the_emulator_runs_without_the_allocator_that_hangs_a_fork() {
+        let program = which::which("printenv").unwrap();
+        let words = prefix(Path::new("/"), &program).unwrap();
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).arg(program).arg("G_SLICE").env_remove("G_SLICE");
+        assert_eq!(clforge_testkit::run(&mut command).success().stdout, "always-malloc\n");
+    }
 }
