@@ -96,17 +96,15 @@ fn rusticl(case: &Case) -> Finding {
     let enabled = case.variable("RUSTICL_ENABLE");
     let is_on = |name: &&str| enabled.is_some_and(|list| list.split(',').any(|it| it == *name));
     let on_gpu = case.report.linux.as_ref().filter(|_| wanted != ["llvmpipe"]);
-    let node = on_gpu.and_then(|linux| nodes::check(case, linux, nodes::RENDER, case.idleness()));
-    let fix = match node {
-        _ if !wanted.iter().all(is_on) => {
-            format!("{advice}:\nexport RUSTICL_ENABLE={}", wanted.join(","))
-        }
-        Some(node) => {
-            format!("RUSTICL_ENABLE is right already, but {}. {}", node.summary, node.fix)
-        }
-        None => "RUSTICL_ENABLE is right already. Install the libclc that this Mesa was built \
-                 with. If it is there, update Mesa: this version may not serve that driver."
-            .to_owned(),
+    let closed_node = |linux| nodes::check(case, linux, nodes::RENDER, case.idleness());
+    let fix = if !wanted.iter().all(is_on) {
+        format!("{advice}:\nexport RUSTICL_ENABLE={}", wanted.join(","))
+    } else if let Some(node) = on_gpu.and_then(closed_node) {
+        format!("RUSTICL_ENABLE is right already, but {}. {}", node.summary, node.fix)
+    } else {
+        "RUSTICL_ENABLE is right already. Install the libclc that this Mesa was built with. If it \
+         is there, update Mesa: this version may not serve that driver."
+            .to_owned()
     };
     let state = match enabled {
         Some(value) => Some(format!("RUSTICL_ENABLE={value} turns on no driver that has one")),
