@@ -15,8 +15,11 @@ fn configure(source: &Path, folder: &Path, definitions: &[(&str, &Path)]) -> Ran
 }
 
 fn install(folder: &Path) -> PathBuf {
-    let cmake =
-        |arguments: &[&str]| run(Command::new(tool("cmake")).args(arguments).current_dir(folder));
+    let cmake = |arguments: &[&str]| {
+        let mut command = Command::new(tool("cmake"));
+        // CMake would keep an installed file whose time is within a second of the new one's.
+        run(command.args(arguments).current_dir(folder).env("CMAKE_INSTALL_ALWAYS", "1"))
+    };
     cmake(&["--build", "build"]).success();
     cmake(&["--install", "build", "--prefix", "installed"]).success();
     folder.join("installed")
