@@ -36,6 +36,13 @@ impl Cache {
         self.root.join(name)
     }
 
+    /// The folder for `purpose` that belongs to the project in `folder` alone. Creates nothing.
+    #[allow(dead_code)]
+    pub fn for_project(&self, folder: &Path, purpose: &str) -> PathBuf {
+        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        self.root.join("projects").join(key(folder.as_os_str().as_encoded_bytes())).join(purpose)
+    }
+
     /// The entry `name`, if it is whole.
     pub fn get(&self, name: &str) -> Option<PathBuf> {
         Some(self.path(name)).filter(|path| path.join(COMPLETE).is_file())

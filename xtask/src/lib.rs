@@ -10,6 +10,8 @@ mod companion;
 mod discover;
 mod doctor;
 mod export;
+#[allow(dead_code)]
+mod files;
 mod finding;
 mod gfx;
 mod init;
