@@ -17,6 +17,17 @@ impl Settings {
     /// Each file that `files` names under `folder`, with its relative name.
     pub fn find_files(&self, folder: &Path, target: &Target) -> Result<Vec<(PathBuf, String)>> {
         let mut found = Vec::new();
+        self.each_match(folder, target, |_, path, name| walk(path, name, &mut found))?;
+        Ok(found)
+    }
+
+    /// Gives `take` each entry of `files`, with each file or folder that it matches and its name.
+    pub fn each_match(
+        &self,
+        folder: &Path,
+        target: &Target,
+        mut take: impl FnMut(&str, &Path, &str) -> Result<()>,
+    ) -> Result<()> {
         for pattern in self.files.iter().map(|pattern| for_target(pattern, target)) {
             let mut add = || {
                 let relative = name_of(Path::new(&pattern))
@@ -30,12 +41,12 @@ impl Settings {
                 ensure!(!paths.is_empty(), "nothing in {} matches it", folder.display());
                 paths.iter().try_for_each(|path| {
                     let name = name_of(path.strip_prefix(folder)?).context("it leads outside")?;
-                    walk(path, &name, &mut found)
+                    take(&relative, path, &name)
                 })
             };
             add().with_context(|| format!("cannot deliver `{pattern}` of `smoke.files`"))?;
         }
-        Ok(found)
+        Ok(())
     }
 
     /// Each file under `folder` that a command starts by its path, with its relative name.
