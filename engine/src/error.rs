@@ -1,7 +1,5 @@
 //! The one error type of the public API.
 
-use crate::{backend, formats};
-
 /// Why a call failed. Its `Display` is a whole message that names the cause.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -32,18 +30,4 @@ pub enum Error {
     /// The caller cancelled the work.
     #[error("cancelled")]
     Cancelled,
-}
-
-#[doc(hidden)]
-impl From<formats::Error> for Error {
-    fn from(error: formats::Error) -> Self {
-        Self::Model(error.to_string())
-    }
-}
-
-#[doc(hidden)]
-impl From<backend::Error> for Error {
-    fn from(error: backend::Error) -> Self {
-        Self::Device(error.to_string())
-    }
 }

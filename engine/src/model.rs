@@ -58,3 +58,10 @@ impl fmt::Debug for Model {
         f.debug_struct("Model").field("name", &self.name()).finish_non_exhaustive()
     }
 }
+
+#[doc(hidden)]
+impl From<formats::Error> for Error {
+    fn from(error: formats::Error) -> Self {
+        Self::Model(error.to_string())
+    }
+}

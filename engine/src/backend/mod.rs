@@ -6,6 +6,7 @@ pub mod opencl;
 pub mod select;
 
 use crate::graph::{Extent, Graph, Shape, Size};
+pub use crate::graph::{Logits, Sample};
 
 /// Something that runs one graph, given when it was made.
 pub trait Backend: Send {
@@ -21,6 +22,13 @@ pub trait Backend: Send {
 #[error("{0}")]
 pub struct Error(pub String);
 
+#[doc(hidden)]
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> Self {
+        Self::Device(error.0)
+    }
+}
+
 /// The time that the launches of one kind took in one pass.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Timing {
@@ -28,19 +36,6 @@ pub struct Timing {
     pub launches: usize,
     pub seconds: f64,
 }
-
-/// The inputs for one position, at its own size.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sample {
-    pub size: Size,
-    /// [`Graph::SPATIAL`], as `[y][x][channel]`.
-    pub spatial: Vec<f32>,
-    /// [`Graph::GLOBAL`].
-    pub global: Vec<f32>,
-}
-
-/// One sample's [`Graph::outputs`], in order, each at the sample's own size.
-pub type Logits = Vec<Vec<f32>>;
 
 /// Samples that are evaluated together.
 #[derive(Clone, Copy, Debug)]
@@ -70,21 +65,6 @@ impl Batch<'_> {
             width: canvas.width.max(sample.size.width),
             height: canvas.height.max(sample.size.height),
         })
-    }
-
-    /// The spatial inputs as `[sample][y][x][channel]` on `canvas`, zero outside each board.
-    pub fn spatial_on(self, canvas: Size) -> Vec<f32> {
-        let mut floats = Vec::new();
-        for sample in self.0 {
-            let channels = sample.spatial.len() / sample.size.points();
-            let end = floats.len() + canvas.points() * channels;
-            for row in sample.spatial.chunks(sample.size.width * channels) {
-                floats.extend_from_slice(row);
-                floats.resize(floats.len() + (canvas.width - sample.size.width) * channels, 0.0);
-            }
-            floats.resize(end, 0.0);
-        }
-        floats
     }
 
     /// Sample `index`'s part of a whole batch's tensor that was computed on `canvas`.

@@ -8,7 +8,7 @@ pub enum Spec {
 
 /// A KataGo network. Every supported version takes the features that KataGo calls V7.
 ///
-/// The constants index [`Logits`](crate::backend::Logits). Everything is from the point of view of
+/// The constants index [`Logits`](crate::graph::Logits). Everything is from the point of view of
 /// the player to move, before any softmax, softplus, tanh or multiplier.
 #[derive(Clone, Debug, PartialEq)]
 pub struct GoSpec {

@@ -4,8 +4,8 @@ use super::chess::{self, ChessEvaluation};
 use super::go::{self, GoEvaluation, Points, Symmetry};
 use super::position::{Position, State};
 use crate::Error;
-use crate::backend::{Logits, Sample};
 use crate::formats::{ChessSpec, GoSpec, Spec};
+use crate::graph::{Logits, Sample};
 
 /// What a network makes of a position.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,9 +5,8 @@ use fastrand::Rng;
 use super::go::{self, Rules};
 use super::position::{Position, State};
 use super::{chess, encode};
-use crate::backend::Sample;
 use crate::formats::Spec;
-use crate::graph::Size;
+use crate::graph::{Sample, Size};
 
 /// `count` positions of seeded random games, the same on every target. Go boards have `size`
 /// (brought within 2 to 19) and varied rules; chess ignores it.

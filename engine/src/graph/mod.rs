@@ -32,6 +32,19 @@ impl Size {
     }
 }
 
+/// The inputs for one position, at its own size.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    pub size: Size,
+    /// [`Graph::SPATIAL`], as `[y][x][channel]`.
+    pub spatial: Vec<f32>,
+    /// [`Graph::GLOBAL`].
+    pub global: Vec<f32>,
+}
+
+/// One sample's [`Graph::outputs`], in order, each at the sample's own size.
+pub type Logits = Vec<Vec<f32>>;
+
 /// Whether a tensor has a row of channels for each point, or one for the whole sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extent {
@@ -76,7 +89,7 @@ pub struct Tensor(pub usize);
 pub struct Graph {
     pub tensors: Vec<Shape>,
     pub ops: Vec<Op>,
-    /// What [`Logits`](crate::backend::Logits) holds, in order.
+    /// What [`Logits`] holds, in order.
     pub outputs: Vec<Tensor>,
     /// The largest board. A graph with [`Op::Flatten`] takes this size only.
     pub board: Size,

@@ -98,8 +98,6 @@ impl Program {
 #[non_exhaustive]
 pub enum Arg<'a> {
     Buffer(&'a Buffer),
-    /// A null `global` pointer.
-    Null,
     /// A `local` pointer to this many bytes.
     Local(usize),
     I32(i32),
@@ -136,7 +134,7 @@ impl Kernel {
         let buffer = if let Arg::Buffer(buffer) = arg { Some(buffer) } else { None };
         let memory = buffer.map_or(Ok(null_mut()), |buffer| buffer.raw(self.context(), 0, 0))?;
         let (size, value): (usize, *const c_void) = match &arg {
-            Arg::Buffer(_) | Arg::Null => (size_of_val(&memory), (&raw const memory).cast()),
+            Arg::Buffer(_) => (size_of_val(&memory), (&raw const memory).cast()),
             Arg::Local(size) => (*size, null()),
             Arg::I32(value) => (4, (&raw const *value).cast()),
             Arg::U32(value) => (4, (&raw const *value).cast()),

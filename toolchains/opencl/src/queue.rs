@@ -107,18 +107,6 @@ impl Queue {
         }
     }
 
-    /// Starts to copy `size` bytes from the start of one buffer to the start of another.
-    pub fn copy(&self, from: &Buffer, to: &Buffer, size: usize) -> Result<()> {
-        let (from, to) = (from.raw(&self.context, 0, size)?, to.raw(&self.context, 0, size)?);
-        // SAFETY: both buffers have `size` bytes.
-        unsafe {
-            call!(
-                self.object.library,
-                clEnqueueCopyBuffer(self.as_raw(), from, to, 0, 0, size, 0, null(), null_mut())
-            )
-        }
-    }
-
     /// Starts `kernel` on `global` work-items, in groups of `local` or of the driver's choice.
     pub fn launch(&self, kernel: &Kernel, global: &[usize], local: Option<&[usize]>) -> Result<()> {
         self.enqueue(kernel, global, local, null_mut())

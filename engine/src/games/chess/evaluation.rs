@@ -4,9 +4,9 @@ use cozy_chess::Move;
 
 use super::features;
 use super::game::Game;
-use crate::backend::Logits;
 use crate::formats::ChessSpec;
 use crate::games::softmax;
+use crate::graph::Logits;
 
 /// What an lc0 network makes of a position, for the side to move.
 #[derive(Clone, Debug, PartialEq)]

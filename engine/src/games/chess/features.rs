@@ -4,9 +4,8 @@ use cozy_chess::{BitBoard, Board, Color, Piece, Rank, Square};
 
 use super::game::{Game, Ply};
 use super::view::View;
-use crate::backend::Sample;
 use crate::formats::ChessSpec;
-use crate::graph::Size;
+use crate::graph::{Sample, Size};
 
 const BOARDS: usize = 8;
 

@@ -4,10 +4,9 @@ use super::game::Game;
 use super::points::{Point, Points};
 use super::rules::{Ko, Scoring};
 use super::symmetry::Symmetry;
-use crate::backend::Logits;
 use crate::formats::GoSpec;
 use crate::games::{Colour, softmax};
-use crate::graph::Size;
+use crate::graph::{Logits, Size};
 
 /// What a KataGo network makes of a position. Values are White's, whoever is to move, and lists
 /// run row by row from the top left.

@@ -8,9 +8,9 @@ use super::game::Game;
 use super::points::Points;
 use super::rules::{Ko, Scoring, Tax};
 use super::symmetry::Symmetry;
-use crate::backend::Sample;
 use crate::formats::GoSpec;
 use crate::games::Colour;
+use crate::graph::Sample;
 
 mod plane {
     pub const ON_BOARD: usize = 0;
