@@ -88,6 +88,9 @@ impl Checker<'_> {
                 let (status, detail) = compare(&self.masked(&ran), host.get(&index));
                 verdict.rows[0] = Row::new(&verdict.rows[0].name, status, detail);
             }
+            let driver = verdict.kernels.as_ref().map(|(driver, _)| *driver);
+            let driver = driver.or(check.opencl.then_some(Driver::None));
+            let execution = verdict.has_run.then_some(run.evidence.execution);
             self.note_kernels(verdict.kernels.take(), run);
             let output = transcript(&check.run, &ran);
             if verdict.unclean {
@@ -98,7 +101,7 @@ impl Checker<'_> {
                 exit = Some(Row::new("clean-exit", Status::Pass, "none died after its work"));
             }
             let seconds = seconds / verdict.rows.len() as f64;
-            let finish = |row| Row { seconds, output: output.clone(), ..row };
+            let finish = |row| Row { seconds, execution, driver, output: output.clone(), ..row };
             run.checks.extend(verdict.rows.into_iter().map(finish));
         }
         run.checks.extend(exit);

@@ -12,7 +12,8 @@ impl Outcome {
     /// Evidence that falls short of `--require` is a failed case named `require`.
     pub fn junit(&self) -> String {
         let suites = self.runs.iter().map(|run| {
-            let shortfall = run.shortfall(self.require).map(|why| Row::error("require", why));
+            let shortfall = self.require.and_then(|require| run.shortfall(require));
+            let shortfall = shortfall.map(|why| Row::error("require", &why));
             let checks = run.checks.iter().cloned().chain(shortfall).collect();
             suite(&Run { checks, ..run.clone() })
         });

@@ -106,12 +106,19 @@ impl Display for Status {
 }
 
 /// The result of one check.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Row {
     pub name: String,
     pub status: Status,
     pub detail: String,
+    #[serde(default)]
     pub seconds: f64,
+    /// How its command ran, for a check that `--require run` concerns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub execution: Option<Execution>,
+    /// Where its kernels ran, for a check that `--require driver` and `gpu` concern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub driver: Option<Driver>,
     /// Where `output` was kept, for a check that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<PathBuf>,
@@ -122,7 +129,8 @@ pub struct Row {
 impl Row {
     pub fn new(name: &str, status: Status, detail: impl Display) -> Self {
         let (name, detail) = (printable(name), printable(&detail.to_string()));
-        Self { name, status, detail, seconds: 0.0, log: None, output: String::new() }
+        let (execution, driver, log, output) = Default::default();
+        Self { name, status, detail, seconds: 0.0, execution, driver, log, output }
     }
 
     /// A failure of clforge's own step `name`, whose message may have several lines.
@@ -133,7 +141,7 @@ impl Row {
 }
 
 /// One target on one machine.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
     /// Not known for a machine that did not answer, unless it was given.
     pub target: Option<String>,
@@ -142,7 +150,8 @@ pub struct Run {
     pub archive: Option<PathBuf>,
     pub evidence: Evidence,
     /// What this way of running cannot show.
-    pub caveats: Vec<&'static str>,
+    #[serde(default)]
+    pub caveats: Vec<String>,
     pub checks: Vec<Row>,
 }
 
@@ -157,8 +166,30 @@ impl Run {
         self.checks.iter().filter(|row| row.status == status).count()
     }
 
-    pub fn shortfall(&self, require: Option<Require>) -> Option<&'static str> {
-        self.evidence.shortfall(require?)
+    /// Why it does not meet `require`, which holds for the run and for each check that it concerns.
+    pub fn shortfall(&self, require: Require) -> Option<String> {
+        let of_row = |row: &Row| {
+            let execution = row.execution.unwrap_or(self.evidence.execution);
+            let own = Evidence { execution, ..self.evidence.clone() };
+            let lacks = match row.driver {
+                _ if row.status == Status::Fail => "it failed",
+                Some(driver) => Evidence { driver, ..own }.shortfall(require)?,
+                None => own.shortfall(Require::Run)?,
+            };
+            let why = (row.status == Status::Skip).then(|| format!(" ({})", row.detail));
+            Some(format!("`{}`: {lacks}{}", row.name, why.unwrap_or_default()))
+        };
+        let shows = |row: &Row| match require {
+            Require::Run => row.execution.is_some(),
+            Require::Driver | Require::Gpu => row.driver.is_some() && row.status == Status::Pass,
+        };
+        let unshown = || (!self.checks.iter().any(shows)).then(|| "no check shows it".to_owned());
+        let whole = || self.evidence.shortfall(require).map(str::to_owned);
+        let mut concerned = self.checks.iter().filter(|row| {
+            let needs_kernels = row.driver.is_some() && require != Require::Run;
+            row.status == Status::Fail || row.execution.is_some() || needs_kernels
+        });
+        concerned.find_map(of_row).or_else(whole).or_else(unshown)
     }
 }
 
@@ -204,7 +235,7 @@ impl Report for Outcome {
             let failed = run.checks.iter().filter(|row| row.status == Status::Fail);
             let reason = match failed.map(|row| &*row.name).collect::<Vec<_>>().join(", ") {
                 names if names.is_empty() => {
-                    format!("--require is not met: {}", run.shortfall(self.require)?)
+                    format!("--require is not met: {}", run.shortfall(self.require?)?)
                 }
                 names => format!("{names} failed"),
             };

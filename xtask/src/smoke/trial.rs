@@ -162,8 +162,8 @@ impl<'a> Trials<'a> {
         let host = if self.is_host(machine, payload.target) { &nothing } else { &self.host };
         let checked = self.on_stage(machine, payload, like, |checker| {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
-            run.caveats.extend(run.evidence.twin.is_some().then_some(TWIN));
-            run.caveats.extend(machine.system().shim.then_some(SHIM));
+            run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
+            run.caveats.extend(machine.system().shim.then(|| SHIM.to_owned()));
             checker.check_all(checks, host, run);
         });
         run.checks.extend(checked.err().map(|error| Row::error("deliver", &format!("{error:#}"))));
