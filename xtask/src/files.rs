@@ -22,6 +22,19 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     })
 }
 
+/// As [`replace`], but leaves a file that has these bytes untouched, and tells whether it wrote.
+/// The new file gets the permissions of `like`.
+pub fn update(path: &Path, bytes: &[u8], like: Option<&Path>) -> Result<bool> {
+    if path.is_file() && fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(false);
+    }
+    replace_with(path, |file| {
+        like.map(|like| file.set_permissions(fs::metadata(like)?.permissions())).transpose()?;
+        Ok(file.write_all(bytes)?)
+    })?;
+    Ok(true)
+}
+
 /// Replaces `path` by what `write` writes, so that a failure or a power cut leaves the old file.
 ///
 /// Missing folders are made, an old file's permissions are kept, and a link stays a link. A device

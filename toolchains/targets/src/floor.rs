@@ -74,11 +74,19 @@ impl Floors {
     /// The oldest macOS that Rust's standard library runs on.
     pub const OLDEST_MACOS: Version = Version::new(10, 12);
 
+    const GLIBC: RangeInclusive<Version> = Version::new(2, 17)..=Version::new(2, 44);
+
     /// Refuses a floor that Rust's standard library cannot run on, or that is no real release.
     pub fn check(self) -> Result<Self, Error> {
         within("API level", self.api_level, android::API_LEVELS)?;
-        within("glibc", self.glibc, Version::new(2, 17)..=Version::new(2, 99))?;
-        within("macOS", self.macos, Self::OLDEST_MACOS..=Version::new(99, 0))?;
+        within("glibc", self.glibc, Self::GLIBC)?;
+        // Apple went from 10.15 to 11, and from 15 to 26.
+        let releases = match self.macos.major {
+            ..=10 => Self::OLDEST_MACOS..=Version::new(10, 15),
+            11..=25 => Version::new(11, 0)..=Version::new(15, 7),
+            _ => Version::new(26, 0)..=Version::new(27, 7),
+        };
+        within("macOS", self.macos, releases)?;
         Ok(self)
     }
 }
@@ -115,7 +123,15 @@ mod tests {
         assert_eq!(usual.check(), Ok(usual));
         let message = Floors { api_level: 19, ..usual }.check().unwrap_err().to_string();
         assert!(message.contains("API level 19") && message.contains("from 21"));
-        assert!(Floors { glibc: Version::new(2, 12), ..usual }.check().is_err());
-        assert!(Floors { macos: Version::new(10, 9), ..usual }.check().is_err());
+        for glibc in ["2.12", "2.99", "3"].map(|it| it.parse().unwrap()) {
+            assert!(Floors { glibc, ..usual }.check().is_err(), "{glibc}");
+        }
+        for (text, exists) in [("10.9", false), ("10.16", false), ("16", false), ("99", false)]
+            .into_iter()
+            .chain([("10.12", true), ("15.4", true), ("26", true)])
+        {
+            let macos = text.parse().unwrap();
+            assert_eq!(Floors { macos, ..usual }.check().is_ok(), exists, "{macos}");
+        }
     }
 }

@@ -131,6 +131,9 @@ impl Plan {
                 "-target" | "-arch" => drop(words.next()),
                 _ if word.starts_with("--target=") || word.starts_with("-mmacosx-version-min=") => {
                 }
+                // bionic has these inside libc, and the plan links what libgcc would give.
+                "-lpthread" | "-lrt" | "-lutil" | "-lresolv" | "-lgcc"
+                    if self.api_level.is_some() => {}
                 _ if self.route == Route::Zig => kept.extend(zig::translate(self, word, given)),
                 _ => kept.push(word.to_owned()),
             }

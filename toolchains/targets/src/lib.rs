@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 pub mod android;
+mod explain;
 mod floor;
 mod invoke;
 pub mod macos;
@@ -21,7 +22,8 @@ pub use stub::opencl_stub;
 pub use target::{Arch, Family, Target};
 
 /// The source that decides what a call of the compiler becomes, to tell one clforge's from another's.
-pub const INVOCATION_RULES: [&str; 4] = [
+pub const INVOCATION_RULES: [&str; 5] = [
+    include_str!("explain.rs"),
     include_str!("invoke.rs"),
     include_str!("plan.rs"),
     include_str!("target.rs"),

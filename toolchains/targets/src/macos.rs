@@ -6,6 +6,8 @@ use object::macho;
 
 use crate::Arch;
 
+/// The source that decides what the stubs hold, to tell one clforge's from another's.
+pub const RULES: &str = include_str!("macos.rs");
 const OPENCL: &str = "/System/Library/Frameworks/OpenCL.framework/Versions/A/OpenCL";
 /// Apple silicon's page size, as a power of two. A slice is mapped straight from the file.
 const SLICE_ALIGNMENT: u32 = 14;
@@ -28,14 +30,20 @@ pub fn system_stubs(arch: Arch, listing: &str) -> Vec<(String, String)> {
     stubs
 }
 
+/// One of Apple's `.tbd` files as lld can read it: it refuses a file that names a variant of arm64e.
+pub fn without_variants(stub: &str) -> String {
+    stub.replace("arm64e.x1", "arm64e")
+}
+
 fn listed_symbols(arch: Arch, listing: &str) -> BTreeSet<String> {
-    let wanted = format!("{}-macos", arch.name());
+    // Apple silicon has one libSystem, and newer SDKs list it under its own name alone.
+    let wanted = [format!("{}-macos", arch.name()), format!("{}e-macos", arch.name())];
     let mut symbols = BTreeSet::new();
     let mut applies = false;
     for (before, list) in listing.split(']').filter_map(|chunk| chunk.rsplit_once('[')) {
         let mut items = list.split(',').map(|item| item.trim().trim_matches('\''));
         match before.split_whitespace().last() {
-            Some("targets:") => applies = items.any(|target| target == wanted),
+            Some("targets:") => applies = items.any(|it| wanted.iter().any(|one| one == it)),
             Some("symbols:" | "weak-symbols:") if applies => {
                 // A name in `$ld$` is an instruction to Apple's linker.
                 symbols.extend(items.filter(|name| !name.starts_with("$ld$")).map(str::to_owned));
@@ -91,6 +99,8 @@ mod tests {
         let listed = |arch| Vec::from_iter(listed_symbols(arch, listing));
         assert_eq!(listed(Arch::Arm64), ["_open"]);
         assert_eq!(listed(Arch::X86_64), ["_open", "_stat$INODE64", "_w"]);
+        let newer = listing.replace("arm64-macos", "arm64e-macos");
+        assert_eq!(Vec::from_iter(listed_symbols(Arch::Arm64, &newer)), ["_open"]);
     }
 
     #[test]

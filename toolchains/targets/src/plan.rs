@@ -42,10 +42,11 @@ pub enum Toolchain {
         lld: PathBuf,
         builtins: PathBuf,
     },
-    /// With no `lld`, Apple's linker is used.
+    /// With no `lld`, Apple's linker is used. `stubs` takes the SDK's place when linking.
     MacosSdk {
         compiler: Compiler,
         sdk: PathBuf,
+        stubs: Option<PathBuf>,
         lld: Option<PathBuf>,
     },
     MacosStubs {
@@ -227,8 +228,10 @@ impl Plan {
                 self.link_libraries = words("-lclforge_rt -lunwind -lc -ldl");
                 self.link_libraries.extend(linker_input(builtins));
             }
-            Toolchain::MacosSdk { compiler, sdk, lld } => {
+            Toolchain::MacosSdk { compiler, sdk, stubs, lld } => {
                 self.use_macos(Route::MacosSdk, compiler, sdk, lld.as_deref());
+                // clang gives this one to the linker, and still takes headers from `-isysroot`.
+                self.link_flags.extend(stubs.iter().map(|stubs| flag("--sysroot=", stubs)));
             }
             Toolchain::MacosStubs { compiler, sdk, lld } => {
                 self.use_macos(Route::MacosStubs, compiler, sdk, Some(lld));

@@ -35,7 +35,10 @@ fn each_call_gets_what_its_route_needs_and_no_more() {
     );
     let mac = |target, lld: Option<&str>| {
         let lld = lld.map(Into::into);
-        plan(target, Toolchain::MacosSdk { compiler: clang(), sdk: "/sdk".into(), lld })
+        plan(
+            target,
+            Toolchain::MacosSdk { compiler: clang(), sdk: "/sdk".into(), stubs: None, lld },
+        )
     };
     let table: [(&Plan, &str, &[&str], &[&str]); 14] = [
         (&stubs, "-shared -o x/liba-0123456789abcdef.so", &["-Wl,-soname,liba.so"], &[]),
@@ -95,4 +98,28 @@ fn the_host_keeps_every_argument() {
         call(&host, Tool::Cxx, "-arch x --target=y -c a.cc"),
         "c++ -arch x --target=y -c a.cc"
     );
+}
+
+#[test]
+fn a_failure_gets_the_note_that_fits_its_cause() {
+    let stubs = plan("android-arm64", android_stubs());
+    for (complaint, expected) in [
+        ("ld.lld: error: undefined symbol: getentropy", Some("give --platform 28")),
+        ("ld.lld: error: undefined symbol: __android_log_print", Some("link -llog")),
+        ("ld.lld: error: undefined symbol: clGetPlatformIDs", Some("link -lOpenCL")),
+        ("ld.lld: error: undefined symbol: operator new(unsigned long)", Some("sdkmanager")),
+        ("ld.lld: error: undefined symbol: close_enough", None),
+        ("ld.lld: error: duplicate symbol: main", None),
+        ("ld.lld: error: unable to find library -landroid", Some("sdkmanager")),
+        ("ld.lld: error: unable to find library -lfftw3", Some("no libfftw3 for android-arm64")),
+        ("a.c:1:10: fatal error: 'stdio.h' file not found", Some("sdkmanager")),
+        ("a.c:1:10: fatal error: 'CL/cl.h' file not found", Some("opencl-headers")),
+        ("a.c:3:1: error: expected ';' after expression", None),
+    ] {
+        let notes = stubs.explain(&format!("{complaint}\n>>> referenced by a.o\n{complaint}"));
+        assert_eq!(notes.len(), expected.iter().count(), "{complaint}: {notes:?}");
+        assert!(expected.is_none_or(|text| notes[0].contains(text)), "{complaint}: {notes:?}");
+    }
+    let line = call(&stubs, Tool::Cc, "a.o -lpthread -lrt -lgcc -lm");
+    assert!(line.contains("a.o -lm"), "{line}");
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Artifact;
 use crate::audit::{self, Expectations};
-use crate::cache;
 use crate::finding::Severity;
+use crate::{cache, files};
 
 /// What the audit said of one file.
 #[derive(Serialize, Deserialize)]
@@ -45,7 +45,6 @@ pub fn artifact(artifact: &Artifact, expected: &Expectations, memory: &Path) -> 
         json["file"] = serde_json::to_value(&artifact.path)?;
         verdict.findings.push(json);
     }
-    fs::create_dir_all(memory)?;
-    fs::write(file, serde_json::to_vec(&verdict)?)?;
+    files::replace(&file, serde_json::to_vec(&verdict)?)?;
     Ok(verdict)
 }

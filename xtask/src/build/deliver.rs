@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clforge_targets::{Family, Target, macos};
 
 use super::{Artifact, Kind, Prepared};
 use crate::audit::binary::Binary;
 use crate::discover::Rust;
-use crate::{process, progress};
+use crate::{files, process, progress};
 
 /// The name under which a universal file is reported.
 pub const UNIVERSAL: &str = "macos";
@@ -35,7 +35,7 @@ pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<(
 pub fn to_jni_libs(artifacts: &[Artifact], abi: &str, jni_libs: &Path) -> Result<()> {
     let libraries: Vec<_> = artifacts.iter().filter(|it| it.kind == Kind::Cdylib).collect();
     if libraries.is_empty() {
-        progress::warning("there is no library to copy: add `crate-type = [\"cdylib\"]` to [lib]");
+        bail!("--output-dir has no library to copy: add `crate-type = [\"cdylib\"]` to [lib]");
     }
     for file in libraries.iter().flat_map(|it| std::iter::once(&it.path).chain(&it.libraries)) {
         let to = jni_libs.join(abi).join(file.file_name().unwrap_or_default());
@@ -111,30 +111,12 @@ fn join(macs: &[&Target], files: Vec<&Path>, to: &Path) -> Result<()> {
     let slices = macs.iter().zip(&files).map(|(mac, file)| Ok((mac.arch, fs::read(file)?)));
     let bytes = macos::universal(&slices.collect::<Result<Vec<_>>>()?)
         .with_context(|| format!("{} would be larger than 4 GiB", to.display()))?;
-    replace(to, &bytes, files[0]).map(drop)
+    files::update(to, &bytes, Some(files[0])).map(drop)
 }
 
-fn copy(from: &Path, to: &Path) -> Result<bool> {
-    let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
-    replace(to, &bytes, from)
-}
-
-/// Writes `to` whole or not at all, with the permissions of `like`, and tells whether it changed.
-///
 /// An untouched file spares Gradle its packing. Times cannot decide that: when features change
 /// back, cargo restores the earlier file with its earlier time.
-fn replace(to: &Path, bytes: &[u8], like: &Path) -> Result<bool> {
-    if fs::read(to).is_ok_and(|old| old == bytes) {
-        return Ok(false);
-    }
-    let write = || -> Result<()> {
-        let folder = to.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let draft = tempfile::NamedTempFile::new_in(folder)?;
-        fs::write(&draft, bytes)?;
-        fs::set_permissions(&draft, fs::metadata(like)?.permissions())?;
-        Ok(draft.persist(to).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", to.display()))?;
-    Ok(true)
+fn copy(from: &Path, to: &Path) -> Result<bool> {
+    let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
+    files::update(to, &bytes, Some(from))
 }

@@ -152,7 +152,9 @@ impl<'a> Job<'a> {
             }
         }
         let mut artifacts = self.run_cargo(&prepared)?;
-        let mut expected = Expectations::for_target(target, self.options.floors()?);
+        let mut floors = self.options.floors()?;
+        floors.api_level = prepared.plan.api_level.unwrap_or(floors.api_level);
+        let mut expected = Expectations::for_target(target, floors);
         expected.macos = prepared.plan.macos;
         expected.run_paths = prepared.plan.opencl.runpath.clone();
         let mut passed = true;

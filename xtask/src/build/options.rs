@@ -1,7 +1,9 @@
 //! The choices that shape a plan, shared by every verb that builds.
 
-use anyhow::Result;
-use clforge_targets::{Floors, Version};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clforge_targets::{Arch, Family, Floors, Target, Version};
 
 use crate::project::Project;
 use crate::report::Usage;
@@ -11,7 +13,7 @@ const MACOS_VARIABLE: &str = "MACOSX_DEPLOYMENT_TARGET";
 #[derive(clap::Args, Clone, Debug, Default)]
 #[group(id = "build-options")]
 pub struct Options {
-    /// The oldest Android API level to run on [default: 21]
+    /// The oldest Android API level to run on [default: 21, or the NDK's lowest]
     #[arg(short = 'P', long, value_name = "API", env = "CARGO_NDK_PLATFORM")]
     pub platform: Option<u32>,
     /// The oldest glibc to run on, for the Linux targets [default: 2.28]
@@ -37,6 +39,9 @@ pub struct Options {
     /// Provision Khronos's headers if the machine has none.
     #[arg(skip)]
     pub opencl_headers: bool,
+    /// The folder around which Gradle's settings are looked for. Without one, the current folder.
+    #[arg(skip)]
+    pub project: Option<PathBuf>,
 }
 
 /// A variable that is set for other tools must not stop clforge. An empty one counts as unset, and
@@ -82,15 +87,38 @@ impl Options {
             macos_min: or(self.macos_min, project.default("macos-min", |it| it.macos_min))?,
             forwarder: or(self.forwarder, project.default("forwarder", |it| it.forwarder))?,
             opencl_headers: self.opencl_headers || headers,
+            project: self.project.clone().or(project.packages.first().map(|it| it.folder.clone())),
             ..self.clone()
         })
     }
 
-    /// With the defaults of the project around the current folder, if there is one. A broken
-    /// manifest is for `build` to report.
-    pub fn or_defaults_here(&self) -> Self {
-        let project = Project::find(None, &[]).ok().flatten();
-        project.and_then(|it| self.or_defaults(&it).ok()).unwrap_or_else(|| self.clone())
+    /// With the defaults of the project around the current folder, if there is one.
+    pub fn or_defaults_here(&self) -> Result<Self> {
+        Project::find(None, &[])?.map_or_else(|| Ok(self.clone()), |it| self.or_defaults(&it))
+    }
+
+    /// Refuses a flag that none of `targets` has a use for. A variable may be set for other builds.
+    pub fn must_apply(&self, targets: &[&Target]) -> Result<()> {
+        let set = Self::from_environment().unwrap_or_default();
+        let flags = [
+            ("--platform", self.platform.is_some() && self.platform != set.platform, "android"),
+            ("--link-libcxx-shared", self.link_libcxx_shared && !set.link_libcxx_shared, "android"),
+            ("--glibc", self.glibc.is_some() && self.glibc != set.glibc, "linux-x86_64"),
+            ("--macos-min", self.macos_min.is_some() && self.macos_min != set.macos_min, "macos"),
+        ];
+        for (flag, _, example) in flags.into_iter().filter(|(_, is_given, _)| *is_given) {
+            let family = Target::select(&[example])?[0].family;
+            if !targets.iter().any(|it| it.family == family && !it.is_host()) {
+                let advice = format!("add a target such as `--target {example}`, or leave it out");
+                bail!(Usage(format!("{flag} has no effect on these targets: {advice}")));
+            }
+        }
+        let is_intel = |it: &&Target| it.family == Family::Macos && it.arch == Arch::X86_64;
+        let is_early = |it: Version| it.major < 11 && self.macos_min != set.macos_min;
+        if self.macos_min.is_some_and(is_early) && !targets.iter().any(is_intel) {
+            bail!(Usage("Apple silicon first ran macOS 11: write `--macos-min 11`".to_owned()));
+        }
+        Ok(())
     }
 
     pub fn floors(&self) -> Result<Floors> {

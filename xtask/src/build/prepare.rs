@@ -1,14 +1,17 @@
 //! From a target to a plan whose tools exist.
 
+use std::env;
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail};
 use clforge_targets::{Plan, Route, Target, Toolchain};
 use serde::{Serialize, Serializer};
 
-use super::toolchain::Chooser;
-use super::wrapper::Tools;
+use super::toolchain::{Chooser, ZIG_CACHE};
+use super::wrapper::{Tools, is_wrapper};
 use super::{Options, environment};
 use crate::discover::ndk::Ndk;
-use crate::discover::{Fact, Host, Rust};
+use crate::discover::{Fact, Host, Rust, cargo_config};
 use crate::provision::rust::{self, RustFor};
 use crate::provision::{Need, Supply};
 use crate::{opencl_sdk, progress};
@@ -43,6 +46,7 @@ pub struct Readiness {
     pub needs: Vec<Need>,
     /// Why there can be no plan, such as a variable that names no NDK.
     pub problem: Option<String>,
+    pub notes: Vec<String>,
     pub facts: Vec<Fact<String>>,
 }
 
@@ -72,9 +76,13 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
         (supply, facts) = (Supply::provide(options.offline)?, Vec::new());
         chosen = choose(target, options, &mut supply, &mut facts)?;
     }
+    if chosen.plan.route == Route::Zig {
+        supply.cache.workspace(ZIG_CACHE)?;
+    }
     facts.iter().flat_map(Fact::lines).for_each(progress::detail);
     let Chosen { plan, rust, ndk, notes, opencl } = chosen;
     opencl.provide()?;
+    supply.cache.trim()?;
     let tools = Tools::install(&supply.cache, &plan, rust.as_ref())?;
     let environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
     Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk })
@@ -82,15 +90,17 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
 
 /// What [`plan`] would find and do. Changes nothing.
 pub fn readiness(target: &Target, options: &Options) -> Readiness {
-    let (mut needs, mut facts) = (Vec::new(), Vec::new());
+    let (mut needs, mut facts, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let plan = Supply::survey().and_then(|mut supply| {
         let chosen = choose(target, options, &mut supply, &mut facts);
         needs = supply.needs;
-        Rust::current().and(chosen).map(|chosen| chosen.plan)
+        let chosen = Rust::current().and(chosen)?;
+        notes = chosen.notes;
+        Ok(chosen.plan)
     });
     let problem = plan.as_ref().err().map(|error| format!("{error:#}"));
     let ready = plan.is_ok() && needs.iter().all(|need| need.command.is_none());
-    Readiness { ready, plan: plan.ok(), needs, problem, facts }
+    Readiness { ready, plan: plan.ok(), needs, problem, notes, facts }
 }
 
 fn choose(
@@ -99,12 +109,13 @@ fn choose(
     supply: &mut Supply,
     facts: &mut Vec<Fact<String>>,
 ) -> Result<Chosen> {
-    let floors = options.floors()?;
+    let mut floors = options.floors()?;
     let rust = Rust::current().ok().map(|it| rust::for_target(supply, it, &target.triple));
     let rust = rust.transpose()?;
     facts.push(rust.as_ref().map_or(Fact::new("Rust"), |it| it.rust.fact()));
-    let chooser = Chooser { supply, facts, host: Host::current(), rust: rust.as_ref(), target };
-    let (toolchain, ndk) = chooser.choose(floors)?;
+    let host = Host::current();
+    let chooser = Chooser { supply, facts, host, rust: rust.as_ref(), target, options };
+    let (toolchain, ndk) = chooser.choose(&mut floors)?;
 
     let apple = if let Toolchain::MacosSdk { sdk, .. } = &toolchain { Some(&**sdk) } else { None };
     let opencl = opencl_sdk::search(target, options, apple)?;
@@ -141,7 +152,23 @@ fn choose(
             rust.rust.version
         ));
     }
+    notes.extend(replaced_tools(target));
     Ok(Chosen { plan, rust, ndk, notes, opencl })
+}
+
+/// A note for each compiler or linker of the user's whose place the plan's takes.
+fn replaced_tools(target: &Target) -> Vec<String> {
+    let triple = &target.triple;
+    let names = ["CC", "CXX"].map(|tool| format!("{tool}_{}", triple.replace('-', "_")));
+    let mut given: Vec<_> =
+        names.into_iter().filter_map(|name| Some((env::var_os(&name)?.into(), name))).collect();
+    let linker = cargo_config().ok().and_then(|config| config.linker(triple).ok().flatten());
+    given.extend(linker.map(|linker: PathBuf| (linker, "cargo's `linker`".to_owned())));
+    given.retain(|(tool, _)| !target.is_host() && !is_wrapper(tool));
+    let note = |(tool, source): (PathBuf, String)| {
+        format!("{target} is built with clforge's toolchain, not {} ({source})", tool.display())
+    };
+    given.into_iter().map(note).collect()
 }
 
 /// Says what will be downloaded and where to, or under `--offline` how to do that by hand.

@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clforge_targets::{Compiler, Family, Floors, Target, Toolchain};
 
-use super::wrapper;
+use super::{Options, wrapper};
 use crate::discover::ndk::{self, Ndk};
 use crate::discover::{Fact, Host, Os, compilers, macos_sdk};
 use crate::provision::rust::RustFor;
 use crate::provision::{self, Supply, android_sysroot};
+
+/// Where in the cache zig keeps the runtimes that it compiles.
+pub const ZIG_CACHE: &str = "zig";
 
 pub struct Chooser<'a> {
     pub supply: &'a mut Supply,
@@ -17,27 +20,33 @@ pub struct Chooser<'a> {
     pub host: Host,
     pub rust: Option<&'a RustFor>,
     pub target: &'a Target,
+    pub options: &'a Options,
 }
 
 impl Chooser<'_> {
-    pub fn choose(mut self, floors: Floors) -> Result<(Toolchain, Option<Ndk>)> {
+    pub fn choose(mut self, floors: &mut Floors) -> Result<(Toolchain, Option<Ndk>)> {
         let toolchain = match self.target.family {
             _ if self.target.is_host() => compilers::native(wrapper::is_wrapper),
-            Family::Android => return self.android(floors.api_level),
+            Family::Android => return self.android(&mut floors.api_level),
             Family::Macos => self.macos()?,
             Family::Linux | Family::Windows => {
                 let (program, library) = self.zig()?;
-                Toolchain::Zig { program, library, cache: self.supply.cache.path("zig") }
+                Toolchain::Zig { program, library, cache: self.supply.cache.path(ZIG_CACHE) }
             }
         };
         Ok((toolchain, None))
     }
 
-    fn android(mut self, api_level: u32) -> Result<(Toolchain, Option<Ndk>)> {
-        let found = ndk::find(&self.host, &std::env::current_dir()?)?;
+    fn android(mut self, api_level: &mut u32) -> Result<(Toolchain, Option<Ndk>)> {
+        let folder = self.options.project.clone().map_or_else(std::env::current_dir, Ok)?;
+        let found = ndk::find(&self.host, &folder)?;
         let describe = |ndk: &Ndk| format!("{} in {}", ndk.version, ndk.root.display());
         if let Some(ndk) = self.keep(found, describe) {
-            return Ok((ndk.toolchain(self.target, api_level)?, Some(ndk)));
+            if self.options.platform.is_none() {
+                // Later NDKs drop the oldest levels.
+                *api_level = ndk.levels(self.target).first().map_or(0, |it| *it).max(*api_level);
+            }
+            return Ok((ndk.toolchain(self.target, *api_level)?, Some(ndk)));
         }
         let rust = self.rust.context(
             "there is no NDK, and the sysroot that stands in for it is made from parts of Rust: \
@@ -46,7 +55,7 @@ impl Chooser<'_> {
         // lld needs no index in an archive of ELF objects, but Apple's `ar` drops such members.
         let compiler = self.clang(self.host.os == Os::Linux)?;
         let sysroot =
-            android_sysroot::get(self.supply, &rust.rust, &compiler, self.target, api_level)?;
+            android_sysroot::get(self.supply, &rust.rust, &compiler, self.target, *api_level)?;
         let builtins = rust.builtins(&self.target.triple);
         Ok((Toolchain::AndroidStubs { compiler, sysroot, lld: self.lld()?, builtins }, None))
     }
@@ -57,7 +66,9 @@ impl Chooser<'_> {
         let on_mac = self.host.os == Os::Macos;
         if let Some(sdk) = self.keep(found, |sdk| sdk.display().to_string()) {
             let lld = (!on_mac).then(|| self.lld()).transpose()?;
-            return Ok(Toolchain::MacosSdk { compiler: self.clang(on_mac)?, sdk, lld });
+            let stubs = (!on_mac).then(|| provision::macos_sdk::readable_stubs(self.supply, &sdk));
+            let stubs = stubs.transpose()?.flatten();
+            return Ok(Toolchain::MacosSdk { compiler: self.clang(on_mac)?, sdk, stubs, lld });
         }
         let (program, library) = self.zig()?;
         let sdk = provision::macos_sdk::get(self.supply, self.target, &library)?;
@@ -94,7 +105,13 @@ impl Chooser<'_> {
             found =
                 found.found(self.supply.conda("lld", "lld", &["lld"])?.join("bin"), "conda-forge");
         }
-        Ok(self.keep(found, |folder| folder.display().to_string()).unwrap_or_default())
+        let folder = self.keep(found, |folder| folder.display().to_string()).unwrap_or_default();
+        match self.rust.filter(|it| folder.starts_with(&it.rust.sysroot)) {
+            Some(it) if self.host.os == Os::Macos => {
+                provision::lld::with_libraries(self.supply, &folder, &it.rust.sysroot.join("lib"))
+            }
+            _ => Ok(folder),
+        }
     }
 
     fn keep<T>(&mut self, fact: Fact<T>, describe: impl FnOnce(&T) -> String) -> Option<T> {

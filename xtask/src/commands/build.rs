@@ -50,6 +50,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         ..Request::default()
     };
     let mut job = Job::new(&request)?;
+    request.options.must_apply(&job.targets)?;
     if request.jni_libs.is_some() && job.targets.iter().all(|target| target.abi.is_none()) {
         return Err(Usage("--output-dir is for Android: add --target android".to_owned()).into());
     }
@@ -184,9 +185,7 @@ impl Display for DryRun {
             writeln!(f, "  compile: {}", line(&[&plan.cc, &plan.compile_flags]))?;
             writeln!(f, "  link: {}", line(&[&plan.link_flags, &plan.link_libraries]))?;
             writeln!(f, "  run: {}", line(&[command]))?;
-            if let Some(limits) = plan.limits() {
-                writeln!(f, "  limits: {}", limits.replace('\n', "\n    "))?;
-            }
+            readiness.notes.iter().try_for_each(|note| writeln!(f, "  note: {note}"))?;
         }
         Ok(())
     }

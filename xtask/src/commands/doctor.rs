@@ -74,7 +74,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let toolchains = thread::scope(|scope| {
         let toolchains = scope.spawn(|| match &listed[..] {
             [] => Vec::new(),
-            listed => Toolchain::of_each(listed, &args.options.or_defaults_here()),
+            listed => Toolchain::of_each(listed, &args.options),
         });
         args.diagnose(&asked, &mut diagnosis).map(|()| toolchains.join().expect("does not panic"))
     })?;

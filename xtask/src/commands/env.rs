@@ -1,10 +1,9 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clforge_targets::{Plan, Target};
 use serde::Serialize;
 
@@ -12,7 +11,11 @@ use crate::build::{self, Options, Tools};
 use crate::discover::Fact;
 use crate::project::Project;
 use crate::report::{Output, Report, Usage};
-use crate::{export, progress};
+use crate::{export, files, progress};
+
+/// The files of a project that a build reads first.
+const INPUTS: [&str; 5] =
+    ["Cargo.toml", "clforge.toml", "CMakeLists.txt", "meson.build", "Makefile"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -67,14 +70,23 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 fn export(args: &Args) -> Result<Exported> {
     let targets = args.targets()?;
-    let options = match Project::find(args.manifest_path.as_deref(), &[])? {
-        Some(project) => args.options.or_defaults(&project)?,
-        None => args.options.clone(),
-    };
+    args.options.must_apply(&targets)?;
+    let project = Project::find(args.manifest_path.as_deref(), &[])?;
+    let options =
+        project.as_ref().map_or(Ok(args.options.clone()), |it| args.options.or_defaults(it))?;
+    if let Some(file) = &args.out {
+        let folders = project.iter().flat_map(|it| &it.packages).map(|it| it.folder.clone());
+        let folders = folders.chain([PathBuf::new()]);
+        files::refuse_inputs(
+            "--out",
+            file,
+            folders.flat_map(|it| INPUTS.map(|name| it.join(name))),
+        )?;
+    }
     let options = Options { opencl_headers: true, ..options };
     let plans = targets.iter().map(|target| build::plan(target, &options));
     let mut prepared = plans.collect::<Result<Vec<_>>>()?;
-    prepared[0].notes.iter().for_each(progress::note);
+    BTreeSet::from_iter(prepared.iter().flat_map(|it| &it.notes)).iter().for_each(progress::note);
     let mut text = match args.format {
         Format::Sh => Some(export::sh(&prepared[0])),
         Format::Powershell => Some(export::powershell(&prepared[0])),
@@ -83,7 +95,10 @@ fn export(args: &Args) -> Result<Exported> {
         Format::Meson => Some(export::meson_machine_file(&prepared[0])?),
     };
     if let Some(file) = &args.out {
-        write_if_changed(file, &text.take().unwrap_or_default())?;
+        // A build system configures again whenever the file's time changes.
+        if files::update(file, text.take().unwrap_or_default().as_bytes(), None)? {
+            progress::status("Wrote", file.display());
+        }
     }
     let environment = export::variables(&prepared[0]);
     let build::Prepared { plan, tools, facts, .. } = prepared.swap_remove(0);
@@ -107,18 +122,6 @@ impl Args {
         }
         Ok(targets)
     }
-}
-
-/// A build system configures again whenever the file's time changes.
-fn write_if_changed(file: &Path, text: &str) -> Result<()> {
-    let length = fs::metadata(file).ok().filter(|it| it.is_file()).map(|it| it.len());
-    if length != Some(text.len() as u64) || fs::read(file)? != text.as_bytes() {
-        fs::create_dir_all(file.parent().unwrap_or(file))
-            .and_then(|()| fs::write(file, text))
-            .with_context(|| format!("cannot write {}", file.display()))?;
-        progress::status("Wrote", file.display());
-    }
-    Ok(())
 }
 
 impl Report for Exported {}

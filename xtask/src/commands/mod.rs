@@ -4,6 +4,7 @@ mod audit;
 mod bench;
 mod bindings;
 mod build;
+mod clean;
 mod completions;
 mod dist;
 mod doctor;
@@ -47,6 +48,8 @@ pub enum Verb {
     Dist(dist::Args),
     /// Give a project the alias, the metadata section and a workflow
     Init(init::Args),
+    /// Empty the cache: toolchains, companions and projects' saved state
+    Clean(clean::Args),
     /// Print completions for a shell
     Completions(completions::Args),
     /// Measure the engine beside KataGo and CLBlast
@@ -72,6 +75,7 @@ impl Verb {
             Self::Twin(args) => twin::run(args, output),
             Self::Dist(args) => dist::run(args, output),
             Self::Init(args) => init::run(args, output),
+            Self::Clean(args) => clean::run(args, output),
             Self::Completions(args) => completions::run(args, output),
             Self::Bench(args) => bench::run(args, output),
             Self::Bindings(args) => bindings::run(args, output),

@@ -35,9 +35,9 @@ struct Listing {
 }
 
 pub fn run(Args {}: Args, output: Output) -> Result<ExitCode> {
-    let options = Options::from_environment()?.or_defaults_here();
+    let options = Options::from_environment()?.or_defaults_here()?;
     let row = |target: &'static Target| {
-        let build::Readiness { ready, plan, needs, problem, facts } =
+        let build::Readiness { ready, plan, needs, problem, facts, .. } =
             build::readiness(target, &options);
         let facts = facts.iter().flat_map(Fact::lines);
         facts.for_each(|line| progress::detail(format_args!("{target}: {line}")));

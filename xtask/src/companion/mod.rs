@@ -5,7 +5,7 @@ mod forwarder;
 mod source;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -107,10 +107,8 @@ fn from_source(
     cache.get_or_fill(&entry, |folder| {
         progress::status("Preparing", format_args!("the {} for {target}, once", kind.name()));
         // All share one folder, so that their dependencies are compiled once.
-        let shared = cache.path("companions/build");
-        fs::create_dir_all(&shared)?;
-        let lock = File::create(shared.join("lock"))?;
-        lock.lock()?;
+        let shared = cache.workspace("companions/build")?;
+        let _one_at_a_time = cache.lock("companions/build")?;
         let built = compile(source, target, options, &shared)?;
         fs::copy(built, folder.join(kind.file_name()))?;
         Ok(())
@@ -134,5 +132,6 @@ fn compile(source: &Source, target: &Target, options: &Options, shared: &Path) -
 
 /// A companion runs on the oldest systems, whatever the user's own program needs.
 fn lowest_floors(options: &Options) -> Options {
-    Options { offline: options.offline, forwarder: Some(false), ..Options::default() }
+    let Options { offline, project, .. } = options.clone();
+    Options { offline, project, forwarder: Some(false), ..Options::default() }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clforge_targets::{Target, Toolchain};
 
 use super::gradle::{self, Gradle};
@@ -22,7 +22,7 @@ pub struct Ndk {
     prebuilt: PathBuf,
 }
 
-/// `folder` is where the build runs, which may lie in a Gradle project. It is an error if a
+/// `folder` is the project's, which may lie in a Gradle project. It is an error if a
 /// setting names something that is no usable NDK: building without one would hide the mistake.
 pub fn find(host: &Host, folder: &Path) -> Result<Fact<Ndk>> {
     let mut fact = Fact::new("NDK");
@@ -59,7 +59,14 @@ pub fn find(host: &Host, folder: &Path) -> Result<Fact<Ndk>> {
             fact.reject(sdk.display(), "it has no NDK");
         } else if let Some((version, file)) = &gradle.ndk_version {
             let source = format!("ndkVersion in {}", file.display());
-            candidates.insert(0, (sdk.join("ndk").join(version), source));
+            let ndk = Ndk::open(host, &sdk.join("ndk").join(version)).with_context(|| {
+                format!(
+                    "{source} names {version}, which {} lacks: run `sdkmanager --install \
+                     'ndk;{version}'`, or name another NDK in ANDROID_NDK_HOME",
+                    sdk.display()
+                )
+            })?;
+            return Ok(fact.found(ndk, source));
         }
         for (root, source) in candidates {
             match Ndk::open(host, &root) {
@@ -108,16 +115,20 @@ impl Ndk {
         Ok(Self { root: root.to_owned(), version, prebuilt })
     }
 
+    /// The API levels that it can build `target` for, the lowest first.
+    pub fn levels(&self, target: &Target) -> Vec<u32> {
+        let folders = versions_in(&self.libraries(target));
+        folders.iter().rev().filter_map(|level| level.file_name()?.to_str()?.parse().ok()).collect()
+    }
+
     pub fn toolchain(&self, target: &Target, api_level: u32) -> Result<Toolchain> {
-        let levels = versions_in(&self.libraries(target));
-        if !levels.contains(&self.libraries(target).join(api_level.to_string())) {
-            let levels = levels.iter().rev().filter_map(|level| level.file_name()?.to_str());
-            return Err(anyhow!(
-                "NDK {} has no API level {api_level} for {target}: choose --platform from {}",
-                self.version,
-                levels.collect::<Vec<_>>().join(", ")
-            ));
-        }
+        let levels = self.levels(target);
+        ensure!(
+            levels.contains(&api_level),
+            "NDK {} has no API level {api_level} for {target}: choose --platform from {}",
+            self.version,
+            levels.iter().map(u32::to_string).collect::<Vec<_>>().join(", ")
+        );
         let arch = target.library_folder.as_deref().and_then(|folder| folder.split('-').next());
         let name = format!("libclang_rt.builtins-{}-android.a", arch.unwrap_or_default());
         let builtins = ["lib", "lib64"]
@@ -181,6 +192,8 @@ mod tests {
         assert_eq!(found(&bare), None);
         write(project.join("local.properties"), "\u{feff}sdk.dir=../sdk\r\n");
         assert_eq!(found(&bare).unwrap(), "28.0.0-beta1");
+        write(project.join("app/build.gradle"), "ndkVersion '24.0.0'");
+        assert!(find(&bare, &project).unwrap_err().to_string().contains("'ndk;24.0.0'"));
         write(project.join("app/build.gradle"), "ndkVersion '27.0.0'");
         assert_eq!(found(&bare).unwrap(), "27.0.0");
         write(project.join("local.properties"), "ndk.dir=../sdk/ndk/26.0.0");

@@ -10,7 +10,7 @@ use crate::discover::Fact;
 use crate::finding::{Finding, Severity};
 use crate::provision::Need;
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Toolchain {
     pub name: &'static str,
     pub ready: bool,
@@ -21,6 +21,17 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn of_each(targets: &[&'static Target], options: &Options) -> Vec<Self> {
+        let options = &match options.or_defaults_here() {
+            Ok(options) => options,
+            Err(error) => {
+                let (problem, (needs, facts)) = (Some(format!("{error:#}")), Default::default());
+                let unknown = Self { name: "", ready: false, needs, problem, facts };
+                return targets
+                    .iter()
+                    .map(|it| Self { name: &it.name, ..unknown.clone() })
+                    .collect();
+            }
+        };
         thread::scope(|scope| {
             let start = |target| scope.spawn(move || Self::of(target, options));
             let threads: Vec<_> = targets.iter().copied().map(start).collect();

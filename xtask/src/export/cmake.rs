@@ -193,7 +193,8 @@ impl Script {
         self.set("CMAKE_POSITION_INDEPENDENT_CODE", "TRUE");
         if let (Route::Ndk, Some(folder)) = (plan.route, &target.library_folder) {
             self.set("CMAKE_LIBRARY_ARCHITECTURE", folder);
-            self.append("CMAKE_SYSTEM_LIBRARY_PATH", format!("/usr/lib/{folder}/{level}").as_ref());
+            // Searched before the folder above it, which holds static libdl, libm and libz.
+            self.append("CMAKE_LIBRARY_PATH", format!("/usr/lib/{folder}/{level}").as_ref());
         }
     }
 

@@ -22,7 +22,7 @@ pub fn machine_file(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
     // Meson 1.3 renamed the entry, and accepts both when they agree.
     text += "pkgconfig = 'pkg-config'\npkg-config = 'pkg-config'\n";
     if let Some(root) = opencl_sdk::root(&plan.opencl) {
-        let folder = quote(&opencl_sdk::pkg_config_folder(root))?;
+        let folder = quote(&root.join(opencl_sdk::PKG_CONFIG_WITHOUT_PATHS))?;
         text += &match target.is_host() {
             true => format!("\n[built-in options]\npkg_config_path = [{folder}]\n"),
             false => format!("\n[properties]\npkg_config_libdir = [{folder}]\n"),

@@ -17,7 +17,7 @@ use anyhow::Result;
 use clforge_targets::{OpenCl, Plan, Target};
 
 pub use includes::is_included_by;
-pub use prefix::unpackable;
+pub use prefix::{PKG_CONFIG_WITHOUT_PATHS, unpackable};
 
 use self::prefix::Prefix;
 use crate::build::Options;

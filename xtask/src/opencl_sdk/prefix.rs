@@ -17,9 +17,11 @@ use crate::provision::conda;
 
 pub const FOLDER: &str = "opencl";
 pub const PKG_CONFIG: &str = "lib/pkgconfig";
+/// For the plan's own compilers, which know the folders. pkgconf garbles a path that is not ASCII.
+pub const PKG_CONFIG_WITHOUT_PATHS: &str = "lib/pkgconfig-bare";
 const FRAMEWORKS: &str = "Frameworks";
 /// Part of each prefix's key. It rises when the layout changes.
-const LAYOUT: u32 = 2;
+const LAYOUT: u32 = 3;
 const KHRONOS_ENTRY: &str = "khronos-headers";
 const KHRONOS_PACKAGES: [&str; 2] = ["opencl-headers", "clhpp"];
 
@@ -175,7 +177,10 @@ impl Prefix {
             let path = Path::new("lib").join(name);
             files.insert(unpackable(&self.target, &path).display().to_string(), library.clone());
             files.insert(path.display().to_string(), library);
-            files.insert(format!("{PKG_CONFIG}/OpenCL.pc"), self.package_file(root).into());
+            let package = self.package_file(root);
+            let bare = package.replace("-I${includedir}", "").replace("-L${libdir}", "");
+            files.insert(format!("{PKG_CONFIG_WITHOUT_PATHS}/OpenCL.pc"), bare.into());
+            files.insert(format!("{PKG_CONFIG}/OpenCL.pc"), package.into());
         }
         Ok(files)
     }

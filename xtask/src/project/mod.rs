@@ -8,7 +8,7 @@ use std::env;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use cargo_metadata::{Metadata, MetadataCommand};
 use clforge_targets::Target;
 
@@ -96,6 +96,17 @@ impl Project {
     fn from_settings_file(file: &Path) -> Result<Self> {
         let settings =
             read_settings(file).with_context(|| format!("cannot read {}", file.display()))?;
+        for (key, is_set) in [
+            ("dist", !settings.dist.is_default()),
+            ("android", !settings.android.is_default()),
+            ("kernels", settings.kernels.is_some()),
+        ] {
+            ensure!(
+                !is_set,
+                "`{key}` in {} is read only from a Cargo.toml: remove it",
+                file.display()
+            );
+        }
         let folder = file.parent().unwrap_or(file).to_owned();
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { packages: vec![Package { name, folder, settings }], workspace: None })
@@ -105,6 +116,7 @@ impl Project {
         let metadata = cargo_metadata(&manifest, args)?;
         let root = metadata.workspace_root.clone().into_std_path_buf();
         let at_root = manifest.parent().map(Path::canonicalize).transpose()?;
+        refuse_misplaced(&metadata)?;
         let (selected, selection) = select(&metadata, args, at_root == Some(root.canonicalize()?));
         let target_dir = match args.value("--target-dir") {
             Some(folder) => std::path::absolute(folder)?,
@@ -133,6 +145,32 @@ fn cargo_metadata(manifest: &Path, args: CargoArgs) -> Result<Metadata> {
         }
         other => anyhow!("cannot run cargo, which rustup installs: {other}"),
     })
+}
+
+/// Settings that a cargo project would never read are an error.
+fn refuse_misplaced(metadata: &Metadata) -> Result<()> {
+    let advice = "move the settings under [package.metadata.clforge] in the package's Cargo.toml";
+    let root = metadata.workspace_root.join("Cargo.toml");
+    let packages = metadata.workspace_packages();
+    let tables = packages.iter().map(|it| (&it.manifest_path, "package", &it.metadata));
+    for (manifest, owner, table) in
+        tables.chain([(&root, "workspace", &metadata.workspace_metadata)])
+    {
+        let beside = manifest.with_file_name(SETTINGS_FILE);
+        ensure!(!beside.exists(), "{beside} is not read beside a Cargo.toml: {advice}");
+        let is_meant = |key: &&String| strsim::osa_distance(&key.to_lowercase(), "clforge") <= 1;
+        let mut keys = table.as_object().into_iter().flat_map(|it| it.keys()).filter(is_meant);
+        if let Some(key) = keys.find(|key| owner != "package" || *key != "clforge") {
+            bail!("[{owner}.metadata.{key}] in {manifest} is not read: {advice}");
+        }
+        let whole: serde_json::Value =
+            toml::from_str(&crate::discover::read_text(manifest.as_ref())?)?;
+        for place in ["/clforge", "/metadata/clforge", "/package/clforge", "/workspace/clforge"] {
+            let name = place[1..].replace('/', ".");
+            ensure!(whole.pointer(place).is_none(), "[{name}] in {manifest} is not read: {advice}");
+        }
+    }
+    Ok(())
 }
 
 /// The packages that the build is about, and the arguments that tell cargo so.

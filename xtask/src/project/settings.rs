@@ -42,3 +42,25 @@ impl Settings {
         Ok(settings)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn holds(read: &Value, written: &Value) -> bool {
+        match written {
+            Value::Object(keys) => keys.iter().all(|(key, value)| holds(&read[key], value)),
+            Value::Array(items) => items.iter().enumerate().all(|(at, it)| holds(&read[at], it)),
+            _ => read == written,
+        }
+    }
+
+    #[test]
+    fn the_settings_of_the_first_release_open_whole() {
+        let written: Value = toml::from_str(include_str!("settings-v1.toml")).unwrap();
+        let read = serde_json::to_value(Settings::parse(&written).unwrap()).unwrap();
+        assert!(holds(&read, &written), "{read:#}");
+    }
+}

@@ -88,7 +88,7 @@ fn create(client: &Path, prefix: &Path, specs: &[String]) -> Command {
 
 fn run(cache: &Cache, command: &mut Command) -> Result<()> {
     if env::var_os("CONDA_PKGS_DIRS").is_none() {
-        command.env("CONDA_PKGS_DIRS", cache.path("conda-downloads"));
+        command.env("CONDA_PKGS_DIRS", cache.workspace("conda-downloads")?);
     }
     // These are not environments that the user would activate.
     command.env("CONDA_REGISTER_ENVS", "false").env("MAMBA_REGISTER_ENVS", "false");

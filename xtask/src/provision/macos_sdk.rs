@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clforge_targets::{Arch, Target, macos};
+use walkdir::WalkDir;
 
 use super::{Supply, copy_tree};
 use crate::cache;
@@ -15,8 +16,9 @@ pub const FOLDER: &str = "macos";
 /// `zig` is zig's `lib` folder.
 pub fn get(supply: &mut Supply, target: &Target, zig: &Path) -> Result<PathBuf> {
     let listing = zig.join("libc/darwin/libSystem.tbd");
-    let size = fs::metadata(&listing).map(|file| file.len()).ok();
-    let key = cache::key(format!("{} {zig:?} {size:?}", env!("CARGO_PKG_VERSION")));
+    // Another zig has another listing, also where it takes the place of this one.
+    let sum = fs::read(&listing).map(cache::key).ok();
+    let key = cache::key(format!("{} {zig:?} {sum:?}", macos::RULES));
     supply.generated(&format!("an SDK for {target}"), &format!("{FOLDER}/{target}-{key}"), |sdk| {
         let listing = fs::read_to_string(&listing)
             .with_context(|| format!("cannot read {}: update zig", listing.display()))?;
@@ -31,4 +33,28 @@ pub fn get(supply: &mut Supply, target: &Target, zig: &Path) -> Result<PathBuf> 
         let mut present = folders.iter().filter(|folder| folder.is_dir());
         present.try_for_each(|folder| copy_tree(folder, &sdk.join("usr/include")))
     })
+}
+
+/// A copy of the link stubs of Apple's `sdk`, if lld cannot read them as they are.
+pub fn readable_stubs(supply: &mut Supply, sdk: &Path) -> Result<Option<PathBuf>> {
+    let listing = fs::read_to_string(sdk.join("usr/lib/libSystem.tbd"))?;
+    if macos::without_variants(&listing) == listing {
+        return Ok(None);
+    }
+    let key = cache::key(format!("{} {sdk:?} {listing}", macos::RULES));
+    let copy = |folder: &Path| {
+        let files = ["usr/lib", "System/Library"].map(|it| WalkDir::new(sdk.join(it)));
+        for file in files.into_iter().flat_map(|it| it.follow_links(true)).flatten() {
+            let to = folder.join(file.path().strip_prefix(sdk)?);
+            let bytes = match file.path().extension().and_then(|it| it.to_str()) {
+                Some("tbd") => macos::without_variants(&fs::read_to_string(file.path())?).into(),
+                Some("a" | "o") => fs::read(file.path())?,
+                _ => continue,
+            };
+            fs::create_dir_all(to.parent().unwrap_or(folder))?;
+            fs::write(to, bytes)?;
+        }
+        Ok(())
+    };
+    supply.generated("link stubs that lld can read", &format!("{FOLDER}/sdk-{key}"), copy).map(Some)
 }

@@ -5,6 +5,7 @@
 
 pub mod android_sysroot;
 pub mod conda;
+pub mod lld;
 pub mod macos_sdk;
 pub mod rust;
 mod rust_std;

@@ -99,10 +99,20 @@ fn sdkroot_supplies_the_frameworks() {
         );
         write(sdk.join(folder).join(name).with_extension("tbd"), stub);
     }
-    let built = Built::by(project.clforge("build --json -t macos-arm64").env("SDKROOT", &sdk));
-    assert_eq!(built.artifacts()[0]["toolchain"]["route"], "macos-sdk");
-    inspect("llvm-otool-15 -L", &built.file("macos-arm64", "app"))
-        .says("Example.framework/Example");
+    // The second is how the SDK of macOS 27 names its targets.
+    for targets in ["arm64-macos", "arm64-macos, arm64e-macos, arm64e.x1-macos"] {
+        for stub in
+            ["usr/lib/libSystem.tbd", "System/Library/Frameworks/Example.framework/Example.tbd"]
+        {
+            let text = fs::read_to_string(sdk.join(stub)).unwrap();
+            write(sdk.join(stub), text.replace("arm64-macos", targets));
+        }
+        let built = Built::by(project.clforge("build --json -t macos-arm64").env("SDKROOT", &sdk));
+        assert_eq!(built.artifacts()[0]["toolchain"]["route"], "macos-sdk");
+        inspect("llvm-otool-15 -L", &built.file("macos-arm64", "app"))
+            .says("Example.framework/Example");
+        fs::remove_dir_all(project.path("target")).unwrap();
+    }
 }
 
 #[test]

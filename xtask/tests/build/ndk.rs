@@ -102,6 +102,28 @@ fn the_cxx_library_is_copied_only_when_it_is_needed() {
 }
 
 #[test]
+#[ignore = "needs Rust's Android targets and CMake"]
+fn the_projects_own_ndk_gives_its_lowest_level_and_that_levels_libraries() {
+    let project = Project::program("fn main() {}");
+    let ndk = Ndk::lay_out(&project);
+    let libraries = ndk.prebuilt.join("sysroot/usr/lib/aarch64-linux-android");
+    fs::remove_dir_all(libraries.join("21")).unwrap();
+    for name in ["libz.a", "24/libz.so"] {
+        write(libraries.join(name), "");
+    }
+    project.write("local.properties", &format!("sdk.dir={}", ndk.sdk.display()));
+    let mut command = project.clforge("env -t arm64-v8a --format cmake --out a.cmake --json");
+    command.arg("--manifest-path").arg(project.path("")).current_dir(project.beside(""));
+    let plan = run(&mut command).success().json()["plan"].take();
+    assert_eq!((&plan["route"], &plan["api_level"]), (&"ndk".into(), &24.into()));
+
+    write(project.beside("CMakeLists.txt"), "project(a C)\nfind_library(Z z)\nmessage(${Z})");
+    let mut cmake = Command::new("cmake");
+    cmake.args(["-B", "build", "--toolchain", "a.cmake"]).current_dir(project.beside(""));
+    run(&mut cmake).success().says("24/libz.so");
+}
+
+#[test]
 fn a_variable_that_names_no_ndk_is_an_error() {
     let project = Project::program("fn main() {}");
     let wrong =

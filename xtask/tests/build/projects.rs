@@ -151,6 +151,12 @@ fn wrong_usage_and_bad_projects_name_their_cause() {
         ("-t android -P 19", "API level 19 is out of range"),
         ("--glibc new", "not a version"),
         ("-t host -o jniLibs", "--target android"),
+        ("-P 24", "--platform has no effect"),
+        ("-t android --glibc 2.31", "--glibc has no effect"),
+        ("-t linux-arm64 --glibc 2.99", "glibc 2.99 is out of range"),
+        ("-t host --macos-min 12", "--macos-min has no effect"),
+        ("-t macos-arm64 --macos-min 10.15", "--macos-min 11"),
+        ("--link-libcxx-shared", "--target android"),
         ("--ofline", "--offline"),
         ("-- --target x86_64-linux-android", "before `--`"),
     ] {
@@ -169,4 +175,52 @@ fn wrong_usage_and_bad_projects_name_their_cause() {
     }
     project.run("-t arm64-v8a clippy").exits(2).says("clforge env");
     Project::empty().run("build").exits(1).says("no Cargo.toml");
+}
+
+#[test]
+fn settings_that_would_not_be_read_are_an_error_that_says_where_they_go() {
+    let settings = "platform = 26\n";
+    for (file, head, named) in [
+        ("app/clforge.toml", "", "app/clforge.toml"),
+        ("clforge.toml", "", "clforge.toml"),
+        ("Cargo.toml", "[workspace.metadata.clforge]\n", "[workspace.metadata.clforge]"),
+        ("app/Cargo.toml", "[package.metadata.clfroge]\n", "[package.metadata.clfroge]"),
+        ("app/Cargo.toml", "[package.metadata.CLForge]\n", "[package.metadata.CLForge]"),
+        ("app/Cargo.toml", "[metadata.clforge]\n", "[metadata.clforge]"),
+        ("app/Cargo.toml", "[clforge]\n", "[clforge]"),
+    ] {
+        let project = workspace("");
+        let old = fs::read_to_string(project.path(file)).unwrap_or_default();
+        project.write(file, &format!("{old}{head}{settings}"));
+        for verb in ["build --dry-run", "targets"] {
+            project.run(verb).exits(1).says(named).says("under [package.metadata.clforge]");
+        }
+    }
+}
+
+#[test]
+fn clean_removes_what_clforge_cached_and_nothing_else() {
+    let project = Project::program("fn main() {}");
+    let notes = clforge_testkit::write(project.beside("cache/plans/notes.txt"), "mine");
+    let with_cache =
+        |line| run(project.clforge(line).env("CLFORGE_CACHE", project.beside("cache")));
+    let compiler = with_cache("env --json").success().json()["tools"]["cc"].take();
+    let is_there = || fs::exists(compiler.as_str().unwrap()).unwrap();
+    assert!(with_cache("clean --dry-run --json").success().json()["bytes"].as_u64().unwrap() > 0);
+    with_cache("clean --unused-for 1").success();
+    assert!(is_there());
+    with_cache("clean").success().says("Removed");
+    assert!(!is_there() && notes.exists());
+    with_cache("env --out Cargo.toml").exits(2).says("would overwrite");
+    with_cache("env").success();
+    assert!(is_there());
+}
+
+#[test]
+fn a_compiler_of_the_users_is_not_replaced_in_silence() {
+    let project = Project::program("fn main() {}");
+    project.write(".cargo/config.toml", "[target.aarch64-unknown-linux-gnu]\nlinker = 'my-ld'\n");
+    let mut command = project.clforge("build --dry-run -t linux-arm64");
+    let ran = run(command.env("CC_aarch64_unknown_linux_gnu", "my-gcc")).success();
+    ran.says("not my-gcc (CC_aarch64_unknown_linux_gnu)").says("not my-ld (cargo's `linker`)");
 }

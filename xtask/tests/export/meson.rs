@@ -2,7 +2,19 @@ use std::process::Command;
 
 use clforge_testkit::{run, tool};
 
-use crate::{audited, export, needs_opencl, project, scratch};
+use crate::{audited, clforge, export, needs_opencl, project, scratch};
+
+#[test]
+#[ignore = "needs Meson"]
+fn a_cache_whose_path_is_not_ascii_serves() {
+    let folder = scratch();
+    let mut env = clforge("env --format meson --out native.ini");
+    run(env.env("CLFORGE_CACHE", "józef/cache").current_dir(&folder)).success();
+    let meson = || Command::new(tool("meson"));
+    let setup = ["setup", "--native-file", "native.ini", "build"];
+    run(meson().args(setup).arg(project()).current_dir(&folder)).success();
+    run(meson().args(["compile", "-C", "build"]).current_dir(&folder)).success();
+}
 
 #[test]
 #[ignore = "needs Meson, and provisions each target's compiler"]

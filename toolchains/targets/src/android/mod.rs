@@ -15,6 +15,30 @@ pub const API_LEVELS: RangeInclusive<u32> = 21..=37;
 /// The page size that a 64-bit library must be aligned for.
 pub const PAGE_SIZE: u64 = 16384;
 
+/// The platform's libraries that the NDK has stubs of, besides bionic's own.
+pub(crate) const NDK_LIBRARIES: [&str; 20] = [
+    "aaudio",
+    "amidi",
+    "android",
+    "binder_ndk",
+    "camera2ndk",
+    "EGL",
+    "GLESv1_CM",
+    "GLESv2",
+    "GLESv3",
+    "icu",
+    "jnigraphics",
+    "mediandk",
+    "nativehelper",
+    "nativewindow",
+    "neuralnetworks",
+    "OpenMAXAL",
+    "OpenSLES",
+    "sync",
+    "vulkan",
+    "z",
+];
+
 /// The first object of a program. [`START_SOURCE`] with `PROGRAM` defined.
 pub const PROGRAM_START: &str = "start_program.o";
 /// The first object of a shared library.

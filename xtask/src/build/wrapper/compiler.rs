@@ -1,14 +1,17 @@
 //! Acting as a plan's C compiler, linker or archiver.
 
 use std::fs;
-use std::process::{Command, ExitCode};
+use std::io::{self, IsTerminal, Write};
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
 
 use super::{RustcSettings, finish, response_file, zig_paths};
 use crate::discover::Rust;
+use crate::process::{self, End};
 use crate::progress;
+use crate::report::printable;
 
 pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let compiles = matches!(tool, Tool::Cc | Tool::Cxx) && plan.target.family != Family::Windows;
@@ -45,19 +48,28 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
         }
         None => command.args(&arguments),
     };
-    let mut end = finish(&mut command)?;
+    let mut end = match compiles && plan.route != Route::Host {
+        true => explained(&mut command, plan)?,
+        false => finish(&mut command)?,
+    };
     if let Some(strip) = strip.as_mut().filter(|_| end.success()) {
         end = finish(strip)?;
     }
-    if compiles && !end.success() {
-        if let Some(level) = plan.api_level.filter(|_| !only_compiles) {
-            progress::note(format_args!(
-                "if an undefined symbol came to Android after API level {level}, raise --platform"
-            ));
-        }
-        plan.limits().iter().for_each(progress::note);
-    }
     Ok(end.exit_code())
+}
+
+/// Runs the compiler, and after a failure says what to do about it.
+fn explained(compiler: &mut Command, plan: &Plan) -> Result<End> {
+    if io::stderr().is_terminal() {
+        compiler.arg("-fdiagnostics-color");
+    }
+    let ran = process::spawn(compiler.stderr(Stdio::piped()))?.wait_with_output()?;
+    io::stderr().write_all(&ran.stderr)?;
+    if !ran.status.success() {
+        let complaints = printable(&String::from_utf8_lossy(&ran.stderr));
+        plan.explain(&complaints).iter().for_each(progress::note);
+    }
+    Ok(ran.status.into())
 }
 
 /// Told to drop debug information, zig drops the names that backtraces show as well. This takes

@@ -144,6 +144,7 @@ pub fn run_as_cargo_tool(arguments: &[OsString]) -> Option<ExitCode> {
                 let file = which::which(program)?.canonicalize()?.with_file_name(PLAN_FILE);
                 let json =
                     fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
+                file.parent().into_iter().for_each(cache::mark_used);
                 compiler::run(&serde_json::from_slice(&json)?, *tool, &arguments)
             }
             None => rustc::run(arguments),

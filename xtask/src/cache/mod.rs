@@ -1,5 +1,7 @@
 //! The toolkit's cache: folders that are either whole or absent.
 
+mod upkeep;
+
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -7,6 +9,8 @@ use std::{env, io};
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
+
+pub use upkeep::{Entry, mark_used};
 
 use crate::{paths, progress};
 
@@ -36,16 +40,31 @@ impl Cache {
         self.root.join(name)
     }
 
-    /// The folder for `purpose` that belongs to the project in `folder` alone. Creates nothing.
+    /// The entry `name`, which a tool writes into as it likes.
+    pub fn workspace(&self, name: &str) -> Result<PathBuf> {
+        let path = self.path(name);
+        if self.get(name).is_none() {
+            let _lock = self.lock(name)?;
+            let made = fs::create_dir_all(&path).and_then(|()| File::create(path.join(COMPLETE)));
+            made.with_context(|| unwritable(&path))?;
+        }
+        Ok(path)
+    }
+
+    /// The folder for `purpose` that belongs to the project in `folder` alone.
     #[allow(dead_code)]
-    pub fn for_project(&self, folder: &Path, purpose: &str) -> PathBuf {
+    pub fn for_project(&self, folder: &Path, purpose: &str) -> Result<PathBuf> {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-        self.root.join("projects").join(key(folder.as_os_str().as_encoded_bytes())).join(purpose)
+        let key = key(folder.as_os_str().as_encoded_bytes());
+        self.trim()?;
+        Ok(self.workspace(&format!("projects/{key}"))?.join(purpose))
     }
 
     /// The entry `name`, if it is whole.
     pub fn get(&self, name: &str) -> Option<PathBuf> {
-        Some(self.path(name)).filter(|path| path.join(COMPLETE).is_file())
+        Some(self.path(name))
+            .filter(|path| path.join(COMPLETE).is_file())
+            .inspect(|it| mark_used(it))
     }
 
     /// The entry `name`, which `fill` writes into an empty folder unless it is already whole.
