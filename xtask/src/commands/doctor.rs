@@ -4,13 +4,14 @@ use std::thread;
 
 use anyhow::{Result, bail};
 use clforge_probe::Request;
+use clforge_probe::report::Report;
 use clforge_targets::Target;
 
 use crate::build::Options;
 use crate::doctor::{self, Diagnosis, Page, Toolchain};
 use crate::machine::{Machine, On, Unreachable};
 use crate::report::{Output, Usage};
-use crate::{process, progress};
+use crate::{files, process, progress};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,15 +29,15 @@ pub struct Args {
     /// The machine to examine: local, adb[:SERIAL], ssh:HOST, qemu:ROOT or all
     #[arg(long, value_name = "MACHINE")]
     on: Option<On>,
-    /// Diagnose from a saved report or from clinfo's output (- is standard input)
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "bench", "program", "timeout"])]
+    /// Diagnose from a saved report, clinfo's output or pasted errors (- is standard input)
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["on", "bench", "program", "timeout", "root"])]
     from: Option<PathBuf>,
     /// Write the facts for a bug tracker, without user names, home paths and serial numbers
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     /// Print the page of a finding's id, or of a fault's number
     #[arg(long, value_name = "ID")]
-    #[arg(conflicts_with_all = ["targets", "on", "from", "save", "bench", "program"])]
+    #[arg(conflicts_with_all = ["targets", "on", "from", "save", "bench", "program", "timeout", "root"])]
     explain: Option<String>,
     /// Measure bandwidth, fp32 and fp16 rates, transfer rates and launch latency
     #[arg(long)]
@@ -56,13 +57,15 @@ pub struct Args {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if let Some(id) = &args.explain {
+        args.refuse_build_flags()?;
         return output.report(&Page::find(id)?);
     }
     let asked = Target::select(&args.targets).map_err(|error| Usage(error.to_string()))?;
     args.options.floors()?;
-    let [from, save] = [&args.from, &args.save].map(|file| file.as_ref()?.canonicalize().ok());
-    if from.is_some() && from == save {
-        bail!(Usage("--save would overwrite the file that --from reads".to_owned()));
+    if let Some(file) = &args.save {
+        let from =
+            args.from.as_deref().map(|it| if it == "-" { Path::new("/dev/stdin") } else { it });
+        files::refuse_inputs("--save", file, args.program.iter().map(Path::new).chain(from))?;
     }
     if args.save.as_deref() == Some(Path::new("-")) {
         bail!(Usage("--save takes a file: standard output has the findings".to_owned()));
@@ -70,6 +73,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let is_here = args.from.is_none() && args.on.as_ref().is_none_or(|on| *on == On::Local);
     let listed =
         if asked.is_empty() && is_here { Vec::from_iter(Target::all()) } else { asked.clone() };
+    if listed.is_empty() {
+        args.refuse_build_flags()?;
+    }
     let mut diagnosis = Diagnosis::default();
     let toolchains = thread::scope(|scope| {
         let toolchains = scope.spawn(|| match &listed[..] {
@@ -83,11 +89,41 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 }
 
 impl Args {
+    /// For a run that looks at no toolchain. A variable may be set for other commands.
+    fn refuse_build_flags(&self) -> Result<()> {
+        let (given, set) = (&self.options, Options::from_environment().unwrap_or_default());
+        // Another machine's probe is built with these floors.
+        let has_no_probe = self.on.is_none();
+        let flags = [
+            ("--platform", has_no_probe && given.platform != set.platform),
+            ("--glibc", has_no_probe && given.glibc != set.glibc),
+            ("--macos-min", has_no_probe && given.macos_min != set.macos_min),
+            ("--forwarder", given.forwarder != set.forwarder),
+            ("--link-libcxx-shared", given.link_libcxx_shared != set.link_libcxx_shared),
+            ("--opencl-sdk", given.opencl.opencl_sdk != set.opencl.opencl_sdk),
+            ("--rocm", given.opencl.rocm != set.opencl.rocm),
+        ];
+        let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) else { return Ok(()) };
+        bail!(Usage(format!(
+            "{flag} concerns a toolchain, and none is examined: leave it out, or write \
+             `clforge doctor --target TARGET {flag} ...`"
+        )))
+    }
+
     fn diagnose(&self, asked: &[&'static Target], diagnosis: &mut Diagnosis) -> Result<()> {
-        let mut add = |name: &str, report: Result<_>| {
-            if let (Some(file), Ok(report)) = (&self.save, &report) {
-                doctor::save(report, name.strip_prefix("adb:"), file)?;
-                progress::status("Saved", file.display());
+        let mut add = |name: &str, report: Result<Report>| {
+            match (&self.save, &report) {
+                (Some(file), Ok(report)) => {
+                    let read =
+                        report.program.iter().flat_map(|it| it.wrappers.iter().chain([&it.path]));
+                    files::refuse_inputs("--save", file, read)?;
+                    doctor::save(report, name.strip_prefix("adb:"), file)?;
+                    progress::status("Saved", file.display());
+                }
+                (Some(file), Err(_)) => {
+                    progress::note(format_args!("{} was not written", file.display()))
+                }
+                (None, _) => {}
             }
             diagnosis.add(name, report)
         };
@@ -96,6 +132,12 @@ impl Args {
             return add(&name.to_string_lossy(), doctor::read_report(file));
         }
         if self.is_only_about_toolchains(asked) {
+            if self.timeout.is_some() {
+                let advice = "name one that runs the target with --on, or leave it out";
+                bail!(Usage(format!(
+                    "--timeout concerns a machine, and none is examined: {advice}"
+                )));
+            }
             progress::note("no machine was examined: name one that runs the target with --on");
             return Ok(());
         }
@@ -131,17 +173,21 @@ impl Args {
         !wants_facts && !asked.is_empty() && asked.iter().all(is_foreign)
     }
 
-    fn examine(
-        &self,
-        machine: &Machine,
-        asked: &[&'static Target],
-    ) -> Result<clforge_probe::report::Report> {
+    fn examine(&self, machine: &Machine, asked: &[&'static Target]) -> Result<Report> {
         let mut request = Request::default();
         request.root = self.root.as_deref().map(path::absolute).transpose()?;
         request.timeout_seconds = self.timeout;
         request.bench = self.bench;
         request.program.clone_from(&self.program);
         let runs = asked.iter().copied().find(|target| machine.refusal(target).is_none());
+        let is_chosen = self.on.as_ref().is_some_and(|on| ![On::Local, On::All].contains(on));
+        let refusal = asked.iter().find_map(|target| machine.refusal(target));
+        if let Some(refusal) = refusal.filter(|_| is_chosen && runs.is_none()) {
+            bail!(Usage(format!(
+                "{refusal}: write `--target {}`, or no --target",
+                machine.target().name
+            )));
+        }
         if self.bench {
             progress::status("Measuring", format_args!("each device of {machine}"));
         }

@@ -98,6 +98,30 @@ impl<'a> Case<'a> {
         commands.collect()
     }
 
+    /// Whether `driver` can be taken out of use, and another then still gives a device that works.
+    /// One that has a GPU is spare only beside another GPU.
+    pub fn is_spare(&self, driver: &Driver) -> bool {
+        let has_gpu = driver.session.devices().any(|seen| seen.device.is_gpu());
+        let stands_in = |it: &Subject| {
+            let is_other =
+                |other: &Driver| other.library != driver.library && !other.entries.is_empty();
+            it.driver.is_some_and(is_other) && it.works() && (it.seen.device.is_gpu() || !has_gpu)
+        };
+        !driver.entries.is_empty() && self.devices.iter().any(stands_in)
+    }
+
+    /// How to learn what the facts at hand do not show.
+    pub fn examine(&self) -> &'static str {
+        let system = &self.report.system;
+        if self.report.paste.is_none() {
+            "If that is not it, send the facts with a bug report:\nclforge doctor --save report.json"
+        } else if system.os == "android" && self.distribution != Distribution::Termux {
+            "To learn more, attach the phone and run:\nclforge doctor --on adb"
+        } else {
+            "To learn more, run this on that machine:\nclforge doctor"
+        }
+    }
+
     pub fn set_aside(&self, file: &str) -> String {
         format!("{}mv {} {}", self.sudo(), path(file), path(&format!("{file}.disabled")))
     }

@@ -66,5 +66,5 @@ fn run(
     let deadline = PATIENCE * if request.bench { 4 } else { 1 } + step * SLOW_STEPS;
     let ran = workspace.capture(&job, deadline)?;
     ensure!(ran.end.success(), "the probe {} on {machine}\n{}", ran.end, ran.stderr.trim_end());
-    input::parse(&ran.stdout).with_context(|| format!("cannot read the report of {machine}"))
+    input::parse_saved(&ran.stdout).with_context(|| format!("cannot read the report of {machine}"))
 }

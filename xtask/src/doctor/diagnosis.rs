@@ -119,7 +119,8 @@ impl crate::report::Report for Diagnosis {
 
 fn system(report: &Report) -> String {
     if report.paste.is_some() {
-        return "the output of clinfo".to_owned();
+        let origin = report.system.name.as_deref().unwrap_or("a system that it does not show");
+        return format!("pasted output, from {origin}");
     }
     let (system, mut parts) = (&report.system, Vec::new());
     if let Some(android) = &report.android {

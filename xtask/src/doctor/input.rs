@@ -1,22 +1,24 @@
-//! What users send: a saved report, or the output of `clinfo`.
+//! What users send: a saved report, or what `clinfo`, a program or a build printed.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clforge_devices::Device;
-use clforge_devices::clinfo::{ListedDevice, ListedPlatform, Listing};
+use clforge_devices::clinfo::{self, ListedDevice, ListedPlatform, Listing};
 use clforge_probe::report::{
     Check, Loader, Outcome, Paste, Report, SeenDevice, SeenPlatform, Session, Stage, Test, VERSION,
 };
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::messages::{self, Weight};
 use crate::report::printable;
 
 /// `clinfo` prints about 20 KB for a device.
 const LARGEST_MIB: u64 = 8;
+const KEY: &str = "\"clforge_report\"";
 
 /// The report in `file`, where `-` is standard input.
 pub fn read_report(file: &Path) -> Result<Report> {
@@ -64,22 +66,56 @@ fn read_text(file: &Path) -> Result<String> {
     Ok(if damaged { encoding_rs::WINDOWS_1252.decode(&bytes).0 } else { text }.into_owned())
 }
 
-pub(super) fn parse(text: &str) -> Result<Report> {
-    if let Some(key) = text.find("\"clforge_report\"") {
-        let unindented = text[..key].rfind("\n{").map(|line| line + 1);
-        let start = unindented.or_else(|| text[..key].find('{')).unwrap_or(key);
-        return saved(&text[start..]);
+fn parse(text: &str) -> Result<Report> {
+    if text.contains(KEY) {
+        return parse_saved(text);
     }
     ensure!(
         !(text.contains("\"schema\"") && text.contains("\"findings\"")),
         "it is the output of --json, which holds conclusions; `doctor --save FILE` writes the facts"
     );
-    let listing = Listing::parse(text);
-    Ok(pasted(listing.context("it is neither a clforge report nor clinfo's output")?))
+    let lines: Vec<_> = clinfo::lines(text).map(|line| spaced(&line)).collect();
+    let meant = lines.iter().filter_map(|line| Some((line, messages::meaning(line, &[])?.weight)));
+    let meant: Vec<_> = meant.collect();
+    let listing = Listing::parse(text).ok();
+    if listing.is_none() && meant.iter().all(|(_, weight)| *weight == Weight::Vague) {
+        let last = meant.last().map(|(line, _)| format!(": `{}`", printable(line)));
+        bail!(
+            "it is neither a clforge report nor clinfo's output, and has no error line that \
+             doctor knows{}",
+            last.unwrap_or_default()
+        );
+    }
+    // A device's own failure is shown with the device.
+    let devices = listing.iter().flat_map(|it| &it.platforms).flat_map(|it| &it.devices);
+    let logs = devices.filter_map(|listed| listed.build_failure.as_deref());
+    let shown: Vec<_> = logs.flat_map(str::lines).map(spaced).collect();
+    let is_shown =
+        |line: &str| shown.iter().any(|it| line == it || it.starts_with('<') && line.ends_with(it));
+    let complaints = meant.into_iter().map(|(line, _)| line.clone()).filter(|it| !is_shown(it));
+    let paste = Paste {
+        incomplete: !listing.as_ref().is_some_and(is_complete),
+        has_second_run: listing.as_ref().is_some_and(|listing| listing.has_second_run),
+        complaints: complaints.collect(),
+    };
+    Ok(Report {
+        clforge_report: VERSION,
+        system: messages::origin(&lines),
+        loaders: Vec::from_iter(listing.map(loader)),
+        paste: Some(paste),
+        ..Report::default()
+    })
 }
 
-/// Reads up to the end of the report, since a bug tracker's text may follow it.
-fn saved(text: &str) -> Result<Report> {
+fn spaced(line: &str) -> String {
+    Vec::from_iter(line.split_whitespace()).join(" ")
+}
+
+/// Reads only the report, since a bug tracker's text may surround it.
+pub(super) fn parse_saved(text: &str) -> Result<Report> {
+    let key = text.find(KEY).context("it is no report")?;
+    let unindented = text[..key].rfind("\n{").map(|line| line + 1);
+    let text = &text[unindented.or_else(|| text[..key].find('{')).unwrap_or(key)..];
     let damaged = "it is a report that was damaged or cut short";
     let value = Value::deserialize(&mut serde_json::Deserializer::from_str(text));
     let value = value.context(damaged)?;
@@ -91,11 +127,17 @@ fn saved(text: &str) -> Result<Report> {
     serde_json::from_value(value).context(damaged)
 }
 
-fn pasted(listing: Listing) -> Report {
-    let is_whole = |listed: &ListedPlatform| listed.device_count == Some(listed.devices.len());
-    let is_complete = listing.platform_count == Some(listing.platforms.len())
+fn is_whole(listed: &ListedPlatform) -> bool {
+    listed.device_count == Some(listed.devices.len())
+}
+
+fn is_complete(listing: &Listing) -> bool {
+    listing.platform_count == Some(listing.platforms.len())
         && listing.platforms.iter().all(is_whole)
-        && listing.devices().all(|device| device.local_mem_bytes.is_some());
+        && listing.devices().all(|device| device.local_mem_bytes.is_some())
+}
+
+fn loader(listing: Listing) -> Loader {
     // A platform whose devices were cut off must not pass for one that has none.
     let known = listing.platforms.into_iter().filter(|it| is_whole(it) || !it.devices.is_empty());
     let platform = |listed: ListedPlatform| SeenPlatform {
@@ -109,22 +151,19 @@ fn pasted(listing: Listing) -> Report {
         ..Session::default()
     };
     let path = listing.loader.unwrap_or_else(|| "clinfo's loader".to_owned());
-    Report {
-        clforge_report: VERSION,
-        loaders: vec![Loader { path, session, ..Loader::default() }],
-        paste: Some(Paste {
-            incomplete: !is_complete,
-            has_second_run: listing.has_second_run,
-            complaints: listing.complaints,
-        }),
-        ..Report::default()
-    }
+    Loader { path, session, ..Loader::default() }
 }
 
 fn device(listed: ListedDevice) -> SeenDevice {
-    let failed = |message| Check {
-        test: Test::Fp32,
-        outcome: Outcome::Failed { stage: Stage::Build, code: None, message },
+    let failed = |message: String| {
+        // Its last line names the step, and any before that are the compiler's log.
+        let stage = match message.rsplit_once('\n') {
+            None if message.contains("create context") => Stage::Context,
+            None if message.contains("create kernel") => Stage::Kernel,
+            _ => Stage::Build,
+        };
+        let code = message.lines().last().and_then(messages::code).map(|code| code.0);
+        Check { test: Test::Fp32, outcome: Outcome::Failed { stage, code, message } }
     };
     let checks = listed.build_failure.map(failed).into_iter().collect();
     SeenDevice { device: listed.device, checks, ..SeenDevice::default() }

@@ -4,6 +4,7 @@ mod case;
 mod collect;
 mod diagnosis;
 mod input;
+mod messages;
 mod packages;
 mod pages;
 mod redact;

@@ -9,6 +9,7 @@ pub enum Package {
     Loader,
     /// What holds the link `libOpenCL.so`.
     Development,
+    Headers,
     Pocl,
     Rocm,
     Rusticl,
@@ -25,7 +26,7 @@ pub enum Distribution {
     Suse,
     Alpine,
     Termux,
-    /// A paste does not say, and neither does a distribution of its own kind.
+    /// A distribution of its own kind, or a paste that does not say.
     Unknown,
 }
 
@@ -38,6 +39,7 @@ impl Distribution {
             "arch" => Some(Self::Arch),
             "suse" | "opensuse" => Some(Self::Suse),
             "alpine" => Some(Self::Alpine),
+            "termux" => Some(Self::Termux),
             _ => None,
         };
         let termux = report.android.as_ref().and_then(|android| android.termux.as_ref());
@@ -99,6 +101,7 @@ impl Distribution {
             (Package::Development, Fedora | Suse) => "ocl-icd-devel",
             (Package::Development, Alpine) => "opencl-icd-loader-dev",
             (Package::Loader | Package::Development, Fedora | Arch | Termux) => "ocl-icd",
+            (Package::Headers, _) => "opencl-headers",
             (Package::Pocl, Debian | Ubuntu) => "pocl-opencl-icd",
             (Package::Pocl, Fedora | Arch | Suse | Alpine) => "pocl",
             (Package::Rocm, Debian | Ubuntu) => "rocm-opencl-icd",

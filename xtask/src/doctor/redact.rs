@@ -1,9 +1,8 @@
 //! Saves a report without what would identify its owner.
 
-use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clforge_probe::report::Report;
 use regex_lite::{Regex, escape};
 use serde_json::Value;
@@ -19,9 +18,7 @@ const PATTERNS: [(&str, &str); 4] = [
 /// `serial` is the phone's, if the report is of one.
 pub fn save(report: &Report, serial: Option<&str>, file: &Path) -> Result<()> {
     let text = serde_json::to_string_pretty(&redact(report, serial)?)?;
-    let written = file.parent().map_or(Ok(()), fs::create_dir_all);
-    let written = written.and_then(|()| fs::write(file, text + "\n"));
-    written.with_context(|| format!("cannot write {}", file.display()))
+    crate::files::replace(file, text + "\n")
 }
 
 struct Redactor {

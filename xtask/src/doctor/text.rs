@@ -25,6 +25,7 @@ impl Display for Diagnosis {
         self.write_targets(f)?;
         match self.findings.first() {
             Some(worst) => writeln!(f, "{DIM}More: clforge doctor --explain {}{DIM:#}", worst.id),
+            None if self.machines.is_empty() => writeln!(f, "No machine was examined."),
             None => writeln!(f, "{GOOD}No fault found.{GOOD:#}"),
         }
     }

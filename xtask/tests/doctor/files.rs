@@ -2,17 +2,18 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use clforge_testkit::{run, workspace};
 use serde_json::{Value, json};
 
 use crate::world::{POCL, Said, World, clforge};
 
-fn from(file: &Path) -> Said {
+pub fn from(file: &Path) -> Said {
     Said::of(clforge().args(["doctor", "--json", "--from"]).arg(file))
 }
 
-fn pasted(text: impl AsRef<[u8]>) -> Said {
+pub fn pasted(text: impl AsRef<[u8]>) -> Said {
     from(&World::empty().write("paste.txt", text))
 }
 
@@ -70,6 +71,7 @@ fn other_files_are_refused_by_name_with_the_reason() {
     for (contents, reason) in [
         (&b"OpenGL vendor string: Mesa\n"[..], "neither a clforge report nor clinfo"),
         (b"", "neither"),
+        (b"fatal: no such branch\n", "`fatal: no such branch`"),
         (b"\x7fELF\x02\xff\xfe\0", "neither"),
         (&report[..report.len() / 2], "cut short"),
         (br#"{"clforge_report": 2}"#, "version 2"),
@@ -84,11 +86,69 @@ fn other_files_are_refused_by_name_with_the_reason() {
 }
 
 #[test]
-fn a_paste_is_never_saved_over() {
-    let (world, text) = (World::empty(), "Number of platforms 0\n");
-    let file = world.write("paste.txt", text);
-    run(clforge().args(["doctor", "--from"]).arg(&file).arg("--save").arg(&file)).exits(2);
-    assert_eq!(fs::read_to_string(file).unwrap(), text);
+fn every_field_that_the_first_release_saved_is_kept() {
+    #[track_caller]
+    fn assert_within(old: &Value, new: &Value) {
+        match old {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, it)| assert_within(it, &new[key]))
+            }
+            Value::Array(items) => {
+                assert_eq!(Some(items.len()), new.as_array().map(Vec::len), "{old}");
+                items.iter().enumerate().for_each(|(index, it)| assert_within(it, &new[index]));
+            }
+            _ => assert_eq!(old, new),
+        }
+    }
+    // Saved by 0.1.0, from made-up facts that fill every field.
+    let (old, world) = (sample().with_file_name("report-1-full.json"), World::empty());
+    let new = world.path("again.json");
+    Said::of(clforge().args(["doctor", "--json", "--from"]).arg(&old).arg("--save").arg(&new))
+        .finds("error[device-permission]", &["/dev/kfd"]);
+    let read = |file| serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap();
+    assert_within(&read(old), &read(new));
+}
+
+#[test]
+fn no_input_is_saved_over() {
+    let (world, text) = (World::empty(), "#!/bin/sh\nNumber of platforms 0\n");
+    let file = world.write("bin/input", text);
+    fs::hard_link(&file, world.path("other name")).unwrap();
+    for arguments in ["--from bin/input", "--from -", "-- bin/input", "--root . -- input"] {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", &format!("\"$0\" doctor --save 'other name' {arguments} <bin/input")]);
+        command
+            .arg(clforge().get_program())
+            .current_dir(world.path(""))
+            .env("PATH", world.path("bin"));
+        run(&mut command).exits(2).says("would overwrite the input");
+        assert_eq!(fs::read_to_string(world.path("other name")).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_report_that_was_not_stored_is_a_failure() {
+    let paste = World::empty();
+    let file = paste.write("paste.txt", "Platform #0: Apple\n `-- Device #0: Apple M1\n");
+    let save =
+        |to: &Path| run(clforge().args(["doctor", "--from"]).arg(&file).arg("--save").arg(to));
+    save(&paste.path("report.json")).success();
+    save(Path::new("/dev/full")).exits(1).says("cannot write /dev/full");
+}
+
+#[test]
+fn a_flag_that_cannot_take_effect_is_refused() {
+    for (arguments, words) in [
+        ("--explain 18 --timeout 5", "--timeout"),
+        ("--explain 18 --glibc 2.17", "--glibc concerns a toolchain"),
+        ("--from paste.txt --platform 24", "--target TARGET --platform"),
+        ("--from paste.txt --bench", "--bench"),
+        ("--on adb --rocm 6.2", "--rocm concerns a toolchain"),
+        ("--target android --timeout 5", "with --on"),
+    ] {
+        run(clforge().arg("doctor").args(arguments.split(' '))).exits(2).says(words);
+    }
+    run(clforge().args(["doctor", "--explain", "18"]).env("CARGO_NDK_PLATFORM", "24")).success();
 }
 
 #[test]

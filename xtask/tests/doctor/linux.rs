@@ -9,7 +9,7 @@ const AMD: u32 = 0x1002;
 const NVIDIA: u32 = 0x10de;
 
 impl World {
-    fn card(self, vendor: u32, driver: Option<&str>) -> Self {
+    pub fn card(self, vendor: u32, driver: Option<&str>) -> Self {
         let folder = "sys/bus/pci/devices/0000:03:00.0";
         for (file, value) in [("class", 0x30000), ("vendor", vendor), ("device", 0x73bf)] {
             self.write(&format!("{folder}/{file}"), format!("{value:#x}\n"));
@@ -29,7 +29,7 @@ impl World {
     }
 
     /// A device file of the group `render`, which has `members`, seen by a process that lacks it.
-    fn node(self, path: &str, mode: u32, members: &str) -> Self {
+    pub fn node(self, path: &str, mode: u32, members: &str) -> Self {
         let file = self.write(path, "");
         // Only root may do this, and only root's own group would not serve.
         let _ = chown(&file, None, Some(44));

@@ -151,3 +151,19 @@ fn fault_43_a_gpu_that_one_of_two_loaders_sees() {
     said.apply("loaders-disagree");
     world.doctor().only(&[]);
 }
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_variable_does_not_hide_the_driver_that_it_names() {
+    let world = World::with_pocl();
+    let (file, copy) = (world.path("etc/OpenCL/vendors/pocl.icd"), world.write("own/a.icd", POCL));
+    world.icd("other", "libother.so");
+    let mut world = world;
+    for value in [&*file, copy.parent().unwrap(), POCL.as_ref()] {
+        world = world.env("OCL_ICD_VENDORS", value);
+        let said = world.doctor();
+        said.finds("info[icd-variable]", &["it hides", "other.icd"]);
+        let hidden = format!("it hides {}", file.display());
+        assert!(!said.json.to_string().contains(&hidden), "{value:?}");
+    }
+}

@@ -28,6 +28,9 @@ fn a_machine_is_examined_over_ssh() {
     let said = Said::of(rig.attach(&mut installed(&world, &rig.on())));
     assert_eq!(said.devices("status"), ["works"]);
     assert_eq!(said.devices("machine"), [rig.on()]);
+    run(rig.attach(installed(&world, &rig.on()).args(["--target", "android"])))
+        .exits(2)
+        .says("cannot run android");
     Said::of(rig.attach(&mut installed(&world, &rig.on_closed_port())))
         .only(&["machine-unreachable"]);
 }

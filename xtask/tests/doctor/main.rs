@@ -5,9 +5,11 @@
 mod android;
 mod devices;
 mod files;
+mod idle;
 mod linux;
 mod loading;
 mod machines;
+mod pastes;
 mod program;
 mod runtimes;
 mod table;

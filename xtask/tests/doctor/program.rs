@@ -82,3 +82,31 @@ fn fault_48_a_program_imports_what_its_loader_lacks() {
     world.library("app/lib/libOpenCL.so.1", "int clGetPlatformIDs(void) { return 0; }", &[]);
     about(&world, &program).finds("error[program-needs-newer]", &["clCreateBufferWithProperties"]);
 }
+
+#[test]
+#[ignore = "needs PoCL"]
+fn what_was_not_followed_is_named_and_never_called_fine() {
+    let world = World::with_pocl();
+    let mut image = fs::read(lister(&world, LISTER)).unwrap();
+    image[8..11].copy_from_slice(b"AI\x02");
+    let script = |name, body| fake_program(world.path(name), body);
+    let main = format!("exec {}", world.path("app/main").display());
+    let (branch, sourced) = (
+        format!("if true; then\n  export OCL_ICD_VENDORS=/x\nfi\n{main}"),
+        format!(". ./env\n{main}"),
+    );
+    for (program, words) in [
+        (world.write("packed", image), "is an AppImage"),
+        (compile_c(world.path("host"), "int main(void) {}", &["-s"]), "names no OpenCL library"),
+        (world.write("tool.exe", "MZ"), "is no ELF program"),
+        (script("plain", "tool --gpu"), "names no OpenCL library"),
+        (script("branch", &branch), "line 3 of"),
+        (script("sourced", &sourced), "line 2 of"),
+        (script("moved", "cd app\nexec ./main"), "`./main`, which is not there"),
+    ] {
+        let said = about(&world, &program);
+        said.only(&["program-unread", "no-gpu"]);
+        said.finds("warning[program-unread]", &[program.to_str().unwrap(), words]);
+        assert!(!said.json.to_string().contains("program-sees-all"), "{program:?}");
+    }
+}

@@ -157,7 +157,9 @@ pub fn clean(line: &str) -> String {
     }
     let line = line.trim_start_matches(|c: char| c.is_whitespace() || ">|`".contains(c));
     let tagged = line.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-    let line = tagged.filter(|(tag, _)| tag.contains('/')).map_or(line, |(_, rest)| rest);
+    let line = tagged
+        .filter(|(tag, _)| tag.contains('/') && !tag.contains([' ', '@']))
+        .map_or(line, |(_, rest)| rest);
     line.trim().trim_end_matches('`').to_owned()
 }
 

@@ -19,8 +19,6 @@ pub struct Listing {
     pub platforms: Vec<ListedPlatform>,
     /// The ICD loader's maker and version.
     pub loader: Option<String>,
-    /// What a driver, the dynamic linker or the shell complained of between the lines.
-    pub complaints: Vec<String>,
     /// Whether the text goes on with another run, which was not read.
     pub has_second_run: bool,
 }
@@ -45,6 +43,11 @@ pub struct ListedDevice {
 #[derive(Debug, thiserror::Error)]
 #[error("no line of it is one that clinfo prints")]
 pub struct NotClinfo;
+
+/// The lines of `text` that are not empty, without colours, markup and quote marks.
+pub fn lines(text: &str) -> impl Iterator<Item = String> {
+    text.split(['\n', '\r']).map(line::clean).filter(|line| !line.is_empty())
+}
 
 impl Listing {
     pub fn parse(text: &str) -> Result<Self, NotClinfo> {

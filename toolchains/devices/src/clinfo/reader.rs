@@ -4,19 +4,6 @@ use super::line::{self, Field, Key};
 use super::{ListedDevice, ListedPlatform, Listing, value};
 use crate::Platform;
 
-/// Words of the messages that explain a listing, in lower case.
-const COMPLAINTS: &[&str] = &[
-    "cannot open shared object",
-    "is not accessible for the namespace",
-    "dlopen failed",
-    "unable to open /dev/",
-    "unsupported hsa device",
-    "registered more than once",
-    "segmentation fault",
-    "core dumped",
-    "abort trap",
-];
-
 #[derive(Default)]
 struct Reader {
     listing: Listing,
@@ -35,7 +22,7 @@ struct Reader {
 }
 
 pub fn read(text: &str) -> Option<Listing> {
-    let lines = unwrap(text.split(['\n', '\r']).map(line::clean).filter(|line| !line.is_empty()));
+    let lines = unwrap(super::lines(text));
     let last_line = text.rsplit(['\n', '\r']).next().unwrap_or_default();
     let may_be_cut = !line::clean(last_line).is_empty() && !last_line.ends_with(['`', '>', ']']);
     let mut reader = Reader::default();
@@ -155,14 +142,12 @@ impl Reader {
             self.listing.has_second_run = true;
         } else {
             // Whatever came before was `--list`, or an excerpt of what follows.
-            let complaints = std::mem::take(&mut self.listing.complaints);
-            let listing = Listing { platform_count: Some(count), complaints, ..Listing::default() };
+            let listing = Listing { platform_count: Some(count), ..Listing::default() };
             *self = Self { listing, recognised: self.recognised, ..Self::default() };
         }
     }
 
     fn take_other(&mut self, line: &str) {
-        let lower = line.to_lowercase();
         if let Some((key, name)) = line::recognise_list(line) {
             self.take_list(key, name);
         } else if line.starts_with("ERROR: clGetPlatformIDs(") {
@@ -173,9 +158,6 @@ impl Reader {
             self.build_log = Some(String::new());
         } else if let Some(log) = &mut self.build_log {
             log.extend([line, "\n"]);
-        } else if COMPLAINTS.iter().any(|words| lower.contains(words)) {
-            self.listing.complaints.push(line.to_owned());
-            self.recognised += if lower.starts_with("clinfo: ") { 2 } else { 0 };
         }
     }
 
@@ -257,7 +239,7 @@ impl Reader {
         if let [Some(x), Some(y), Some(z)] = sizes {
             listed.device.max_work_item_sizes.get_or_insert([x, y, z]);
         }
-        if field == Field::KernelMultiple && value.starts_with('<') {
+        if field == Field::KernelMultiple && value.starts_with('<') && !value.contains(": get ") {
             listed.build_failure = Some(log.unwrap_or_default() + value);
         }
         self.in_device = !(self.amd && field == Field::Extensions);
@@ -283,9 +265,8 @@ impl Reader {
                 device.device.platform = listed.platform.clone();
             }
         }
-        let Listing { platform_count, platforms, complaints, .. } = &self.listing;
-        let says_something =
-            platform_count.is_some() || !platforms.is_empty() || !complaints.is_empty();
+        let Listing { platform_count, platforms, .. } = &self.listing;
+        let says_something = platform_count.is_some() || !platforms.is_empty();
         (self.recognised >= 2 && says_something).then_some(self.listing)
     }
 }

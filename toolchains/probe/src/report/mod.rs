@@ -34,7 +34,7 @@ pub struct Report {
     pub linux: Option<Linux>,
     pub android: Option<Android>,
     pub program: Option<Program>,
-    /// Set when all that is known is what `clinfo` printed, which stands as the one loader.
+    /// Set when all that is known is pasted text. What `clinfo` printed stands as the one loader.
     pub paste: Option<Paste>,
 }
 
@@ -65,7 +65,7 @@ pub struct Paste {
     pub incomplete: bool,
     /// Whether it goes on with another run, which was not read.
     pub has_second_run: bool,
-    /// What a driver, the dynamic linker or the shell printed between the lines.
+    /// The lines that tell of a failure.
     pub complaints: Vec<String>,
 }
 
@@ -204,7 +204,11 @@ pub struct Program {
     pub wrappers: Vec<String>,
     /// The variables of interest that the command or those scripts set.
     pub environment: BTreeMap<String, String>,
+    /// The steps on the way that only running them would settle, such as `line 3 of start.sh`.
+    pub unfollowed: Vec<String>,
     pub sandbox: Option<Sandbox>,
+    /// Whether it is an AppImage, of which nothing more was read.
+    pub appimage: bool,
     pub binary: Option<Binary>,
     /// The names under which it links or opens OpenCL.
     pub opens: Vec<String>,

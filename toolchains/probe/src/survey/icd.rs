@@ -54,7 +54,11 @@ pub fn survey(
         let libraries = libraries.split(':').filter(|library| !library.is_empty());
         entries.extend(libraries.map(|library| from_variable(name, library)));
     }
-    let hidden = if super::real(&path) == super::real(usual) { Vec::new() } else { files(usual) };
+    let resolve = |library: &String| super::real(&linker.find(library).unwrap_or(library.into()));
+    let in_force: Vec<_> = entries.iter().filter_map(|(_, it)| it.as_ref().map(resolve)).collect();
+    let mut hidden =
+        if super::real(&path) == super::real(usual) { Vec::new() } else { files(usual) };
+    hidden.retain(|file| read(file).1.is_some_and(|it| !in_force.contains(&resolve(&it))));
     let mut vendors = Vendors {
         path: text(&path),
         variable: chosen.map(|(name, _)| name.clone()),

@@ -26,7 +26,8 @@ pub fn survey(root: &Root) -> Linux {
     };
     let render_nodes =
         named("/dev/dri", "renderD").map(|path| format!("/dev/dri/{}", file_name(&path)));
-    let nodes = ["/dev/kfd", "/dev/dxg", "/dev/nvidiactl", "/dev/nvidia-uvm"].map(str::to_owned);
+    let nodes = ["/dev/kfd", "/dev/dxg", "/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/mali0"]
+        .map(str::to_owned);
     let selected = real(&root.path("/opt/rocm"));
     let rocm = |tree: std::path::PathBuf| Rocm {
         prefix: text(&real(&tree)),

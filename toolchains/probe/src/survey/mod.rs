@@ -7,6 +7,7 @@ pub mod linker;
 pub mod linux;
 pub mod loaders;
 pub mod program;
+mod script;
 pub mod system;
 
 use std::fs::{self, File};

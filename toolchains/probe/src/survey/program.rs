@@ -1,17 +1,17 @@
 //! Which OpenCL library one program would get, and in what environment. It is never run.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::{env, io};
+use std::io;
+use std::path::Path;
 
 use super::elf::{Elf, Functions};
 use super::linker::Linker;
-use super::{Root, file_name, loaders, read_bytes, real, strings_with, system, text};
-use crate::report::{Binary, Program, Sandbox};
+use super::script::{follow, variable};
+use super::{Root, loaders, read_bytes, strings_with, text};
+use crate::report::{Binary, Program};
 
 /// Libraries of which a process holds one copy, so that a program's own is forced on its drivers.
 const SHARED_WITH_DRIVERS: [&str; 3] = ["libstdc++.so", "libgcc_s.so", "libLLVM"];
-const MOST_WRAPPERS: usize = 8;
 const LARGEST_FILE: u64 = 1 << 30;
 
 /// The program, and the environment in which a child sees what it would.
@@ -24,7 +24,12 @@ pub fn survey(
     let path = follow(command.to_vec(), &mut program)?;
     program.path = text(&path);
     let mut environment = program.environment.clone();
-    let Some(elf) = Elf::read(&path).filter(|_| program.sandbox.is_none()) else {
+    let head = read_bytes(&path, 1 << 20).unwrap_or_default();
+    // Its mark is often wiped, since emulators refuse an ELF file that has it.
+    program.appimage = matches!(head.get(8..11), Some(b"AI\x01" | b"AI\x02"))
+        || head.starts_with(b"\x7fELF") && !strings_with(&head, "TARGET_APPIMAGE").is_empty();
+    let Some(elf) = Elf::read(&path).filter(|_| program.sandbox.is_none() && !program.appimage)
+    else {
         return Ok((program, environment));
     };
     let library_path = variable(&environment, "LD_LIBRARY_PATH").unwrap_or_default();
@@ -91,181 +96,4 @@ fn names_in(bytes: &[u8]) -> Vec<String> {
         .map(|(_, name)| (*name).to_owned())
         .chain(paths.cloned())
         .collect()
-}
-
-fn variable(set: &BTreeMap<String, String>, name: &str) -> Option<String> {
-    set.get(name).cloned().or_else(|| env::var(name).ok())
-}
-
-/// The file that runs in the end, past `env`, interpreters and scripts that end in `exec`.
-fn follow(mut words: Vec<String>, program: &mut Program) -> io::Result<PathBuf> {
-    let mut variables = BTreeMap::new();
-    let path = loop {
-        let is_env = |word: &str| file_name(Path::new(word)) == "env" || word.starts_with('-');
-        let start = words.iter().position(|word| !is_env(word) && !assign(word, &mut variables));
-        words.drain(..start.unwrap_or(words.len()));
-        let name = words.first().map_or("", String::as_str);
-        let path = locate(name, &variables).ok_or_else(|| {
-            io::Error::new(io::ErrorKind::NotFound, format!("there is no program `{name}`"))
-        })?;
-        program.sandbox = sandbox(&path, &words);
-        let script = read_bytes(&path, 1 << 20).filter(|bytes| bytes.starts_with(b"#!"));
-        match script {
-            Some(script) if program.sandbox.is_none() && program.wrappers.len() < MOST_WRAPPERS => {
-                program.wrappers.push(text(&path));
-                words = next_command(&path, &String::from_utf8_lossy(&script), &mut variables);
-            }
-            _ => break path,
-        }
-    };
-    variables.retain(|name, _| system::is_of_interest(name));
-    program.environment = variables;
-    Ok(path)
-}
-
-fn locate(name: &str, variables: &BTreeMap<String, String>) -> Option<PathBuf> {
-    let folders = if name.contains('/') { String::new() } else { variable(variables, "PATH")? };
-    let found =
-        env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
-    std::path::absolute(found?).ok()
-}
-
-fn sandbox(path: &Path, words: &[String]) -> Option<Sandbox> {
-    let name = file_name(path);
-    if name == "flatpak" {
-        let app = words
-            .iter()
-            .skip_while(|word| *word != "run")
-            .skip(1)
-            .find(|word| !word.starts_with('-'));
-        app.map(|app| Sandbox::Flatpak { app: app.clone() })
-    } else if text(path).contains("flatpak/exports/bin/") {
-        Some(Sandbox::Flatpak { app: name })
-    } else {
-        (name != "snap" && file_name(&real(path)) == "snap").then_some(Sandbox::Snap { name })
-    }
-}
-
-/// Whether `word` is `NAME=value`, which is then recorded.
-fn assign(word: &str, variables: &mut BTreeMap<String, String>) -> bool {
-    let is_name = |name: &str| !name.is_empty() && name.chars().all(is_in_name);
-    let assignment = word.split_once('=').filter(|(name, _)| is_name(name));
-    assignment.map(|(name, value)| variables.insert(name.to_owned(), value.to_owned())).is_some()
-}
-
-fn is_in_name(c: char) -> bool {
-    c.is_ascii_alphanumeric() || c == '_'
-}
-
-/// What a script runs: the target of a shell's `exec`, or else its interpreter. Only plain
-/// assignments outside any block are followed, which is what most launchers consist of.
-fn next_command(
-    path: &Path,
-    script: &str,
-    variables: &mut BTreeMap<String, String>,
-) -> Vec<String> {
-    let first_line = script[2..].lines().next().unwrap_or_default();
-    let interpreter: Vec<String> = first_line.split_whitespace().map(str::to_owned).collect();
-    if !interpreter.iter().any(|word| word.ends_with("sh")) {
-        return interpreter;
-    }
-    let folder = text(real(path).parent().unwrap_or(path));
-    for line in script.lines().filter(|line| !line.starts_with([' ', '\t', '#'])) {
-        let words = split(&with_own_folder(line, &folder), variables).unwrap_or_default();
-        let rest = words.iter().skip_while(|word| *word == "export" || assign(word, variables));
-        match Vec::from_iter(rest.cloned()).as_slice() {
-            [exec, command @ ..] if exec == "exec" && !command.is_empty() => {
-                return command.to_vec();
-            }
-            command @ [_, .., last] if last == "$@" => return command.to_vec(),
-            _ => {}
-        }
-    }
-    interpreter
-}
-
-/// Replaces the usual ways in which a script names its own folder.
-fn with_own_folder(line: &str, folder: &str) -> String {
-    let is_own = line.contains("dirname") && (line.contains("$0") || line.contains("BASH_SOURCE"));
-    match (line.find("$("), line.rfind(')')) {
-        (Some(start), Some(end)) if is_own && start < end => {
-            format!("{}{folder}{}", &line[..start], &line[end + 1..])
-        }
-        _ => line.replace("${0%/*}", folder),
-    }
-}
-
-/// A line's words with variables filled in, or `None` if only a shell could tell.
-fn split(line: &str, variables: &BTreeMap<String, String>) -> Option<Vec<String>> {
-    let (mut words, mut word, mut quote) = (Vec::new(), String::new(), None);
-    let mut rest = line;
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        match (c, quote) {
-            ('"' | '\'', None) => quote = Some(c),
-            _ if quote == Some(c) => quote = None,
-            (_, Some('\'')) => word.push(c),
-            ('$', _) if !rest.starts_with(['@', '(']) => {
-                let (name, after) = match rest.strip_prefix('{') {
-                    Some(braced) => braced.split_once('}')?,
-                    None => rest.split_at(rest.find(|c| !is_in_name(c)).unwrap_or(rest.len())),
-                };
-                word += &expand(name, variables)?;
-                rest = after;
-            }
-            ('`' | '(' | '\\', _) | (';' | '&' | '|' | '>' | '<', None) => return None,
-            ('#', None) if word.is_empty() => break,
-            (' ' | '\t', None) => words.push(std::mem::take(&mut word)),
-            _ => word.push(c),
-        }
-    }
-    words.push(word);
-    words.retain(|word| !word.is_empty());
-    Some(words)
-}
-
-/// `NAME`, `NAME:-default` or `NAME:+text`.
-fn expand(expression: &str, variables: &BTreeMap<String, String>) -> Option<String> {
-    let (name, operation) = expression.split_once(':').unwrap_or((expression, "-"));
-    let value = variable(variables, name).filter(|value| !value.is_empty());
-    let text = |text: &str| Some(split(text, variables)?.join(" "));
-    match (operation.split_at_checked(1)?, value) {
-        _ if !name.chars().all(is_in_name) => None,
-        (("-", _), Some(value)) => Some(value),
-        (("-", other), None) | (("+", other), Some(_)) => text(other),
-        (("+", _), None) => Some(String::new()),
-        _ => None,
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_launcher_script_gives_its_variables_and_its_program() {
-        let script = "#!/bin/sh\n\
-            HERE=\"$(dirname \"$(readlink -f \"$0\")\")\"\n\
-            export OCL_ICD_VENDORS=\"${HERE}/my vendors\" # ours\n\
-            if true; then\n  export RUSTICL_ENABLE=maybe\nfi\n\
-            export LP_CL=$(hostname)\n\
-            POCL_DEVICES=${NOT_SET_ANYWHERE:-basic}${HERE:+:'$x'}\n\
-            exec \"$HERE/real\" \"$@\"\n";
-        let mut variables = BTreeMap::new();
-        let command = next_command(Path::new("/no/app/run"), script, &mut variables);
-        assert_eq!(command, ["/no/app/real", "$@"]);
-        let variables =
-            Vec::from_iter(variables.iter().map(|(name, value)| format!("{name}={value}")));
-        assert_eq!(
-            variables,
-            ["HERE=/no/app", "OCL_ICD_VENDORS=/no/app/my vendors", "POCL_DEVICES=basic:$x"]
-        );
-    }
-
-    #[test]
-    fn another_language_leads_to_its_interpreter() {
-        let command =
-            next_command(Path::new("a"), "#!/usr/bin/env python3\nexec (1)", &mut BTreeMap::new());
-        assert_eq!(command, ["/usr/bin/env", "python3"]);
-    }
 }

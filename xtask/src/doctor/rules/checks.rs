@@ -3,6 +3,7 @@
 use clforge_opencl::ffi::CL_OUT_OF_HOST_MEMORY;
 use clforge_probe::report::{Check, Driver, Outcome, SeenDevice, Stage, Test};
 
+use super::{idle, paste};
 use crate::doctor::case::{Case, describe, during, is_phones, label};
 use crate::finding::{Finding, Severity};
 
@@ -49,7 +50,13 @@ fn judge(
             let is_misleading = (*stage, *code) == (Stage::Build, Some(CL_OUT_OF_HOST_MEMORY));
             Finding::new(id, severity, format!("{name} {verb} {kernel}"))
                 .facts((id == "device-failed").then(|| format!("it failed {}", during(*stage))))
-                .facts(message.lines().take(LOG_LINES))
+                .facts(
+                    message
+                        .lines()
+                        .take(LOG_LINES)
+                        .chain(message.lines().skip(LOG_LINES).last())
+                        .map(paste::with_code),
+                )
                 .facts(is_misleading.then_some("from a compiler, -6 is a defect, not low memory"))
         }
         Outcome::Died(death) => {
@@ -65,13 +72,16 @@ fn judge(
                 .to_owned()
         }
         (Test::Bench, _) => "Close other programs that use the device, and try again.".to_owned(),
+        _ if case.report.paste.is_some() => {
+            format!("{}\n{}", idle::suspects(case, seen.device.vendor()), case.examine())
+        }
         (_, Some(driver)) if is_phones(driver) => {
             "Install any system update. Until then, compute on the CPU.".to_owned()
         }
-        (_, Some(driver)) if !driver.entries.is_empty() => {
+        (_, Some(driver)) if case.is_spare(driver) => {
             format!("Update the driver, or take it out of use:{}", case.disable(driver))
         }
-        _ => "Update the driver. Until then, use another device.".to_owned(),
+        _ => format!("{}\n{}", idle::suspects(case, seen.device.vendor()), case.examine()),
     };
     let version = seen.device.driver_version.iter().map(|it| format!("driver version {it}"));
     Some(finding.facts(driver.map(label)).facts(version).fix(fix))

@@ -2,6 +2,7 @@
 
 use clforge_probe::report::{Binary, Clash, Death, Driver, End, Libc, Stage};
 
+use super::{gpus, idle};
 use crate::doctor::case::{Case, describe, file_name, is_phones, label, path, returned};
 use crate::finding::{Finding, Severity};
 
@@ -13,11 +14,11 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     let is_spare =
         |driver: &Driver| is_phones(driver) && phone_works && driver.session.death.is_none();
     let alone = report.drivers.iter().filter(|driver| !is_spare(driver));
-    let alone = alone.filter_map(|driver| trouble(case, driver));
+    let alone = alone.filter_map(|driver| trouble(case, driver).or_else(|| silent(case, driver)));
     alone.chain(report.clashes.iter().map(|found| clash(case, found))).collect()
 }
 
-/// The first thing that went wrong with `driver`.
+/// The first thing that kept `driver` from loading or from answering.
 pub fn trouble(case: &Case, driver: &Driver) -> Option<Finding> {
     let session = &driver.session;
     if let Some(death) = &session.death {
@@ -31,10 +32,10 @@ pub fn trouble(case: &Case, driver: &Driver) -> Option<Finding> {
         Some(_) => {
             foreign(case, driver).or_else(|| dependency(case, driver)).unwrap_or_else(|| {
                 let summary = format!("{} cannot be loaded", label(driver));
-                Finding::new("driver-unloadable", case.loss(), summary).fix(remedy(case, driver))
+                Finding::new("driver-unloadable", case.loss(), summary).fix(repair(driver))
             })
         }
-        None => dependency(case, driver).or_else(|| silent(case, driver))?,
+        None => dependency(case, driver)?,
     };
     Some(finding.facts(&session.load_error).facts([&session.output]))
 }
@@ -60,13 +61,18 @@ pub fn died(culprit: &str, death: &Death, remedy: &str) -> Finding {
     finding.facts([&death.output])
 }
 
+fn repair(driver: &Driver) -> &'static str {
+    match is_phones(driver) {
+        true => "It is part of the phone's system: install any update, or compute on the CPU.",
+        false => "Update or reinstall it.",
+    }
+}
+
 fn remedy(case: &Case, driver: &Driver) -> String {
-    if is_phones(driver) {
-        "It is part of the phone's system: install any update, or compute on the CPU.".to_owned()
-    } else if driver.entries.is_empty() {
-        "Reinstall it.".to_owned()
-    } else {
-        format!("Reinstall it, or take it out of use:{}", case.disable(driver))
+    let repair = repair(driver);
+    match case.is_spare(driver) {
+        true => format!("{repair} The other drivers work without it:{}", case.disable(driver)),
+        false => repair.to_owned(),
     }
 }
 
@@ -103,7 +109,7 @@ fn foreign(case: &Case, driver: &Driver) -> Option<Finding> {
         } else if its.bits < ours.bits && case.has_device() {
             (Severity::Info, "Nothing: it serves 32-bit programs.".to_owned())
         } else {
-            (case.loss(), format!("Install its build for {}.{}", ours.arch, case.disable(driver)))
+            (case.loss(), format!("Install its build for {}.", ours.arch))
         };
         return Some(Finding::new("driver-wrong-arch", severity, summary).fix(fix));
     }
@@ -152,11 +158,16 @@ fn dependency(case: &Case, driver: &Driver) -> Option<Finding> {
 fn silent(case: &Case, driver: &Driver) -> Option<Finding> {
     let session = &driver.session;
     let is_in_use = is_phones(driver) || !driver.entries.is_empty();
+    let is_silent = is_in_use && session.listed && session.platforms.is_empty();
+    let vendor = gpus::vendor(driver);
+    if !is_silent || gpus::explains(case, vendor) {
+        return None;
+    }
     let summary = format!("{} loads, and offers no platform", label(driver));
-    let finding = Finding::new("driver-no-platform", case.loss(), summary)
+    let finding = Finding::new("driver-no-platform", case.idleness(), summary)
         .facts(returned("clGetPlatformIDs", session.error))
-        .fix(format!("It found no hardware, or is no OpenCL driver. {}", remedy(case, driver)));
-    (is_in_use && session.listed && session.platforms.is_empty()).then_some(finding)
+        .facts([&session.output]);
+    Some(idle::explain(case, vendor, finding))
 }
 
 fn clash(case: &Case, clash: &Clash) -> Finding {

@@ -111,6 +111,7 @@ fn variable(case: &Case, vendors: &Vendors) -> Option<Finding> {
     let name = vendors.variable.as_deref().or(is_empty.then_some("OCL_ICD_VENDORS"))?;
     let sources = || case.report.drivers.iter().flat_map(|driver| &driver.entries);
     let is_one_file = sources().any(|entry| entry.source == name || entry.source == vendors.path);
+    let hidden: Vec<_> = vendors.hidden.iter().filter(|file| **file != vendors.path).collect();
     let (severity, trouble) = if !vendors.exists && vendors.path.contains(':') {
         (case.loss(), "is a list, and loaders take one folder")
     } else if !vendors.exists && vendors.variable.is_some() {
@@ -121,13 +122,13 @@ fn variable(case: &Case, vendors: &Vendors) -> Option<Finding> {
         (case.loss(), "is ignored by Khronos's loader, which reads OCL_ICD_VENDORS")
     } else if is_khronos && is_one_file && case.variable(FILENAMES).is_none() {
         (case.loss(), "names a file, and Khronos's loader takes only a folder")
-    } else if !vendors.hidden.is_empty() {
+    } else if !hidden.is_empty() {
         (Severity::Info, "hides the system's own drivers")
     } else {
         return None;
     };
     let finding = Finding::new("icd-variable", severity, format!("{name} {trouble}"))
         .evidence(format!("{name}={}", case.variable(name).unwrap_or_default()))
-        .facts(vendors.hidden.iter().map(|file| format!("it hides {file}")));
+        .facts(hidden.iter().map(|file| format!("it hides {file}")));
     Some(finding.fix(format!("To use the system's drivers:\nunset {}", path(name))))
 }

@@ -4,8 +4,8 @@ use clforge_devices::Vendor;
 use clforge_probe::report::{Driver, Linux, PciGpu};
 
 use super::nodes::{self, KFD};
-use super::{drivers, platforms, rocm};
-use crate::doctor::case::{Case, file_name};
+use super::{drivers, idle, platforms, rocm};
+use crate::doctor::case::{Case, file_name, label};
 use crate::doctor::packages::Package;
 use crate::finding::{Finding, Severity};
 
@@ -62,7 +62,14 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     }
 }
 
-/// Whether a finding here says why the platform of `vendor` is empty.
+/// Whose runtime `driver` is, by its name.
+pub fn vendor(driver: &Driver) -> Vendor {
+    let name = file_name(&driver.library).to_lowercase();
+    let other = if name.contains("mali") { Vendor::Arm } else { Vendor::Other };
+    MAKERS.iter().find(|maker| name.starts_with(maker.library)).map_or(other, |it| it.vendor)
+}
+
+/// Whether a finding here says why the runtime of `vendor` has no device.
 pub fn explains(case: &Case, vendor: Vendor) -> bool {
     let maker = MAKERS.iter().find(|maker| maker.vendor == vendor);
     case.report.linux.as_ref().zip(maker).is_some_and(|(linux, maker)| match linux.wsl {
@@ -117,7 +124,12 @@ impl<'a> Walk<'a> {
             return Vec::from_iter(finding.map(|finding| finding.evidence(bus)));
         }
         let idle = gpus.iter().filter(|gpu| !self.is_served(gpu));
-        idle.filter_map(|gpu| Some(self.missing_link(gpu)?.evidence(self.describe(gpu)))).collect()
+        let empty = self.runtime.filter(|it| it.session.devices().next().is_none());
+        let said = empty
+            .iter()
+            .flat_map(|it| [format!("{} gives no device", label(it)), it.session.output.clone()]);
+        let finding = |gpu| Some(self.missing_link(gpu)?.evidence(self.describe(gpu)));
+        idle.filter_map(finding).map(|finding| finding.facts(said.clone())).collect()
     }
 
     /// A container may show ROCm's topology and no PCI bus.
@@ -168,20 +180,28 @@ impl<'a> Walk<'a> {
     fn missing_link(&self, gpu: &PciGpu) -> Option<Finding> {
         let (case, linux, severity) = (self.case, self.linux, self.severity());
         let node = |path| nodes::check(case, linux, path, severity);
+        let is_sound = self.runtime.is_some_and(|it| drivers::trouble(case, it).is_none());
+        let is_idle =
+            is_sound && self.runtime.is_some_and(|it| it.session.devices().next().is_none());
         let below = self.kernel_driver(gpu).or_else(|| match self.maker.vendor {
             Vendor::Amd => (rocm::skipped(case, linux, gpu, severity))
                 .or_else(|| node(KFD))
                 .or_else(|| node(nodes::RENDER)),
             Vendor::Nvidia => node("/dev/nvidiactl").or_else(|| self.nvidia_mismatch()),
-            _ => node(nodes::RENDER),
+            _ => node(nodes::RENDER).or_else(|| {
+                idle::old_intel(case, gpu, severity).filter(|_| self.runtime.is_none() || is_sound)
+            }),
         });
-        below.or_else(|| self.runtime_missing()).or_else(|| self.filtered()).or_else(|| {
-            let is_sound = self.runtime.is_some_and(|it| drivers::trouble(case, it).is_none());
-            match self.maker.vendor {
-                Vendor::Amd if is_sound => rocm::unsupported(case, linux, gpu, severity),
-                Vendor::Nvidia => node("/dev/nvidia-uvm"),
-                _ => None,
+        below.or_else(|| self.runtime_missing()).or_else(|| self.filtered()).or_else(|| match self
+            .maker
+            .vendor
+        {
+            Vendor::Amd if is_sound => rocm::unsupported(case, linux, gpu, severity),
+            Vendor::Nvidia => {
+                node("/dev/nvidia-uvm").or_else(|| is_idle.then(|| idle::nvidia(severity)))
             }
+            Vendor::Intel if is_idle => Some(idle::intel(case, severity)),
+            _ => None,
         })
     }
 

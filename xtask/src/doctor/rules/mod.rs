@@ -5,6 +5,7 @@ mod checks;
 mod drivers;
 mod entries;
 mod gpus;
+mod idle;
 mod loaders;
 mod nodes;
 mod paste;
@@ -43,8 +44,18 @@ pub fn apply(case: &Case) -> Vec<Finding> {
         }
     }
     findings.extend(outcome(case, &findings));
+    findings.extend(untested(case));
     findings.sort_by_key(|finding| finding.severity);
     findings
+}
+
+/// Being listed is no proof that a device works.
+fn untested(case: &Case) -> Option<Finding> {
+    let listed = case.devices.iter().map(|it| it.seen).filter(|seen| seen.checks.is_empty());
+    let listed = Some(Vec::from_iter(listed)).filter(|listed| !listed.is_empty())?;
+    let summary = format!("no kernel's answer was checked on {}", names(listed));
+    let fix = "Run this on that machine, with the driver registered:\nclforge doctor";
+    Some(Finding::new("device-untested", Severity::Info, summary).fix(fix))
 }
 
 /// Whatever the rules made of it, a machine with no device is in error.
@@ -80,6 +91,9 @@ fn outcome(case: &Case, findings: &[Finding]) -> Option<Finding> {
                 linux.render_drivers.join(", "),
                 case.distribution.install(Package::Rusticl)
             ),
+            _ if case.report.system.os == "android" => {
+                format!("A phone's GPU has its driver in the system, or none.\n{}", case.examine())
+            }
             _ => "If the machine has one, install its maker's OpenCL driver.".to_owned(),
         }),
     )

@@ -4,7 +4,7 @@ use clforge_devices::{Device, Vendor};
 use clforge_opencl::ffi::CL_INVALID_VALUE;
 use clforge_probe::report::{Driver, SeenPlatform};
 
-use super::{drivers, gpus, nodes};
+use super::{drivers, gpus, idle, nodes};
 use crate::doctor::case::{Case, label, returned};
 use crate::finding::{Finding, Severity};
 
@@ -61,19 +61,8 @@ fn explain(case: &Case, driver: Option<&Driver>, seen: &SeenPlatform) -> Option<
             .facts(virtual_mac.iter().map(|model| format!("its model is {model}")))
             .fix("Run OpenCL on a real Mac, or on an Intel runner, whose CPU is a device.")
     } else {
-        let fix = match (vendor, driver) {
-            (Vendor::Amd, _) => {
-                "ROCm needs /dev/kfd, access to it, and a GPU that it supports. To learn which \
-                 is lacking, run this on that machine:\nclforge doctor"
-                    .to_owned()
-            }
-            (_, Some(driver)) if !driver.entries.is_empty() => {
-                format!("If no hardware here needs it, take it out of use:{}", case.disable(driver))
-            }
-            _ => "Check that this driver supports the hardware, and update it.".to_owned(),
-        };
         let summary = format!("the platform {name} has no device");
-        Finding::new("platform-empty", case.idleness(), summary).fix(fix)
+        idle::explain(case, vendor, Finding::new("platform-empty", case.idleness(), summary))
     };
     let source = driver.map(|driver| format!("it comes from {}", label(driver)));
     let output = driver.map(|driver| &driver.session.output);

@@ -11,14 +11,42 @@ use crate::process::quote;
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     let Some(program) = &case.report.program else { return Vec::new() };
-    let finding = match &program.sandbox {
-        Some(sandbox) => sandboxed(program, sandbox),
-        None => foreign(case, program)
-            .or_else(|| unloadable(case, program))
-            .or_else(|| Some(view(case, program, program.loader.as_ref()?)))
-            .unwrap_or_else(|| no_loader(case, program)),
+    let finding = match (&program.sandbox, &program.loader) {
+        (Some(sandbox), _) => Some(sandboxed(program, sandbox)),
+        (None, loader) => {
+            foreign(case, program).or_else(|| unloadable(case, program)).or_else(|| match loader {
+                Some(loader) => view(case, program, loader),
+                None => (!program.opens.is_empty()).then(|| no_loader(case, program)),
+            })
+        }
     };
-    vec![finding.facts(program.wrappers.iter().map(|script| format!("it is started by {script}")))]
+    let started = program.wrappers.iter().filter(|script| **script != program.path);
+    let started = started.map(|script| format!("it is started by {script}"));
+    finding.into_iter().chain(unread(program)).map(|it| it.facts(started.clone())).collect()
+}
+
+/// What stood between the probe and the library that the program would get.
+fn unread(program: &Program) -> Option<Finding> {
+    let name = program.wrappers.first().unwrap_or(&program.path);
+    let inner = "Name the program or the library that calls OpenCL, with any variables that it gets:\n\
+        clforge doctor -- env NAME=VALUE FILE";
+    let (reason, fix) = if program.appimage {
+        let unpack = format!("{} --appimage-extract", path(&program.path));
+        let fix = format!(
+            "Unpack it, and name what it starts:\n{unpack}\nclforge doctor -- squashfs-root/AppRun"
+        );
+        (Some("is an AppImage, whose programs and libraries are packed"), fix)
+    } else if program.binary.is_none() {
+        (Some("is no ELF program"), inner.to_owned())
+    } else {
+        let reason = "names no OpenCL library: a script, a plug-in or a packed file may open any";
+        (program.opens.is_empty().then_some(reason), inner.to_owned())
+    };
+    let summary = format!("what {name} sees of OpenCL is not known");
+    let finding = Finding::new("program-unread", Severity::Warning, summary)
+        .facts(reason.map(|reason| format!("{} {reason}", program.path)))
+        .facts(program.unfollowed.iter().map(|step| format!("{step} was not followed")));
+    (program.sandbox.is_none() && !finding.evidence.is_empty()).then(|| finding.fix(fix))
 }
 
 fn sandboxed(program: &Program, sandbox: &Sandbox) -> Finding {
@@ -47,11 +75,7 @@ fn sandboxed(program: &Program, sandbox: &Sandbox) -> Finding {
 /// A program of another kind than the probe, whose view the probe cannot take.
 fn foreign(case: &Case, program: &Program) -> Option<Finding> {
     let (name, ours) = (&program.path, &case.report.system.process);
-    let Some(its) = &program.binary else {
-        let summary = format!("{name} is no ELF program, so its view of OpenCL cannot be taken");
-        let finding = Finding::new("program-unread", Severity::Warning, summary);
-        return Some(finding.fix(format!("Check what it links:\nclforge audit {}", path(name))));
-    };
+    let its = program.binary.as_ref()?;
     let differs = its.arch != ours.arch || its.libc.zip(ours.libc).is_some_and(|(a, b)| a != b);
     let summary =
         format!("{name} is for {}, and the drivers were tested for {}", kind(its), kind(ours));
@@ -91,7 +115,7 @@ fn no_loader(case: &Case, program: &Program) -> Finding {
         .fix(format!("Install it:\n{}", case.distribution.install(package)))
 }
 
-fn view(case: &Case, program: &Program, loader: &Loader) -> Finding {
+fn view(case: &Case, program: &Program, loader: &Loader) -> Option<Finding> {
     let (name, session) = (&program.path, &loader.session);
     let seen = format!("through {} it sees {}", loader.path, names(session.devices()));
     let guessed = program.opens.is_empty().then_some("it names no OpenCL library; a plug-in may");
@@ -99,23 +123,27 @@ fn view(case: &Case, program: &Program, loader: &Loader) -> Finding {
     if lost.is_empty() {
         let summary = format!("{name} sees all that the machine does");
         let finding = Finding::new("program-sees-all", Severity::Info, summary);
-        return finding.evidence(seen).facts(guessed).fix("Check its own choice of device.");
+        let finding = finding.evidence(seen).fix("Check its own choice of device.");
+        return unread(program).is_none().then_some(finding);
     }
     let usual = case.report.loaders.first().filter(|usual| usual.path != loader.path);
     let set = program.environment.iter().map(|(name, value)| format!("it sets {name}={value}"));
     let keeps_gpu = session.devices().any(|seen| seen.device.is_gpu());
     let is_grave = !keeps_gpu && (case.has_gpu() || session.devices().next().is_none());
     let severity = if is_grave { Severity::Error } else { Severity::Warning };
-    Finding::new("program-sees-less", severity, format!("{name} does not see {}", names(lost)))
-        .evidence(seen)
-        .facts(guessed)
-        .facts(usual.map(|usual| format!("other programs get {}", usual.path)))
-        .facts(loader.own_vendors.iter().map(|folder| format!("its loader reads {folder}")))
-        .facts(set)
-        .facts(program.bundled.iter().map(|file| format!("it forces its own {file} on drivers")))
-        .facts(&session.load_error)
-        .facts(session.death.iter().map(|death| format!("the process {}", describe(death))))
-        .fix(remedy(case, program, loader))
+    let finding =
+        Finding::new("program-sees-less", severity, format!("{name} does not see {}", names(lost)))
+            .evidence(seen)
+            .facts(guessed)
+            .facts(usual.map(|usual| format!("other programs get {}", usual.path)))
+            .facts(loader.own_vendors.iter().map(|folder| format!("its loader reads {folder}")))
+            .facts(set)
+            .facts(
+                program.bundled.iter().map(|file| format!("it forces its own {file} on drivers")),
+            )
+            .facts(&session.load_error)
+            .facts(session.death.iter().map(|death| format!("the process {}", describe(death))));
+    Some(finding.fix(remedy(case, program, loader)))
 }
 
 fn remedy(case: &Case, program: &Program, loader: &Loader) -> String {

@@ -3,7 +3,7 @@
 use clforge_devices::{Device, Vendor};
 use clforge_probe::report::SeenDevice;
 
-use crate::doctor::case::{Case, Subject};
+use crate::doctor::case::{Case, Subject, label};
 use crate::doctor::packages::Package;
 use crate::finding::{Finding, Severity};
 
@@ -24,12 +24,16 @@ fn clover(case: &Case, subject: &Subject) -> Option<Finding> {
     let summary =
         format!("{} comes from Mesa's Clover, which few programs work on", device.model());
     let finding = Finding::new("clover", Severity::Warning, summary)
+        .facts(subject.driver.map(label))
         .evidence("it stops at OpenCL 1.1, and lists GPUs that it cannot compile for");
     Some(finding.fix(format!(
-        "Use ROCm or Mesa's Rusticl in its place:\n{}{}",
-        case.distribution.install(Package::Rocm),
-        subject.driver.map_or(String::new(), |driver| case.disable(driver))
-    )))
+            "Use ROCm or Mesa's Rusticl in its place:\n{}{}",
+            case.distribution.install(Package::Rocm),
+            subject
+                .driver
+                .filter(|driver| case.is_spare(driver))
+                .map_or(String::new(), |driver| case.disable(driver))
+        )))
 }
 
 fn narrow(case: &Case, device: &Device) -> Option<Finding> {
