@@ -93,7 +93,8 @@ impl Device {
     pub fn model(&self) -> String {
         let name = self.name.trim();
         if let Some(board) = self.board_name.as_deref().filter(|board| !board.trim().is_empty()) {
-            return format!("{} ({name})", board.trim());
+            let board = board.trim();
+            return if name.is_empty() { board.to_owned() } else { format!("{board} ({name})") };
         }
         let in_version = self
             .version

@@ -75,6 +75,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         if asked.is_empty() && is_here { Vec::from_iter(Target::all()) } else { asked.clone() };
     if listed.is_empty() {
         args.refuse_build_flags()?;
+    } else {
+        args.options.must_apply(&listed)?;
     }
     let mut diagnosis = Diagnosis::default();
     let toolchains = thread::scope(|scope| {

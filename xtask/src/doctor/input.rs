@@ -107,8 +107,12 @@ fn parse(text: &str) -> Result<Report> {
     })
 }
 
+/// With single spaces, and the quote marks that a forum or an editor replaced.
 fn spaced(line: &str) -> String {
-    Vec::from_iter(line.split_whitespace()).join(" ")
+    Vec::from_iter(line.split_whitespace())
+        .join(" ")
+        .replace(['“', '”'], "\"")
+        .replace(['‘', '’'], "'")
 }
 
 /// Reads only the report, since a bug tracker's text may surround it.

@@ -144,6 +144,7 @@ fn a_flag_that_cannot_take_effect_is_refused() {
         ("--from paste.txt --platform 24", "--target TARGET --platform"),
         ("--from paste.txt --bench", "--bench"),
         ("--on adb --rocm 6.2", "--rocm concerns a toolchain"),
+        ("--target android --glibc 2.17", "--glibc has no effect"),
         ("--target android --timeout 5", "with --on"),
     ] {
         run(clforge().arg("doctor").args(arguments.split(' '))).exits(2).says(words);

@@ -41,6 +41,7 @@ The code execution cannot proceed because OpenCL.dll was not found. | no-loader 
 The program can't start because MSVCP140.dll is missing from your computer. | program-dependency | Redistributable
 /usr/bin/ld: cannot find -lOpenCL: No such file or directory | link-failed | ocl-icd-opencl-dev
 aarch64-linux-android-ld.lld: error: unable to find library -lOpenCL | link-failed | --target android
+/usr/bin/ld: -lOpenCL kann nicht gefunden werden | link-failed | ocl-icd-opencl-dev
 ld: library not found for -lOpenCL | link-failed | -framework OpenCL
 LINK : fatal error LNK1181: cannot open input file 'OpenCL.lib' | link-failed | SDK
 Could NOT find OpenCL (missing: OpenCL_LIBRARY OpenCL_INCLUDE_DIR) | link-failed | opencl-headers
