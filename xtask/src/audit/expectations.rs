@@ -16,6 +16,10 @@ pub struct Expectations {
     pub opencl: Option<clforge_devices::Version>,
     /// Folders whose libraries will be installed where the loader finds them.
     pub library_folders: Vec<PathBuf>,
+    /// Libraries that the package may take from the machine, beyond what every system has.
+    pub system_libraries: Vec<String>,
+    /// Files that may go unexamined, by their paths or their names.
+    pub allowed_unexamined: Vec<glob::Pattern>,
     /// RUNPATH entries that were put there on purpose.
     pub run_paths: Vec<String>,
     /// Whether a packaging step is still to come, which may add the libraries that are missing.

@@ -1,7 +1,8 @@
 //! Static checks of what was built, whoever built it.
 //!
-//! [`binary`] and `manifest` read files, `rules` judges one binary, and `bundle` judges what lies
-//! together in a package or a folder. Nothing here runs the code that it reads.
+//! [`binary`] and `manifest` read files, `source` opens packages and folders, `rules` judges one
+//! binary or one package, and `bundle` applies the rules to all that was found. Nothing here runs
+//! the code that it reads.
 
 pub mod binary;
 mod bundle;
@@ -20,16 +21,16 @@ pub use expectations::Expectations;
 pub use rules::platform::{is_opencl, relative_to_file, supplies};
 pub use rules::unreadable;
 pub use strings::driver_names;
-pub use summary::{Audit, Summary};
+pub use summary::{Audit, Summary, Unexamined};
 
 use crate::finding::Finding;
 
 /// What is wrong with a binary, a package or a folder. Only an unreadable `path` is an error.
 pub fn file(path: &Path, expected: &Expectations) -> Result<Vec<Finding>> {
-    Ok(inspect(path, expected)?.findings)
+    Ok(inspect(path, expected)?.findings().to_vec())
 }
 
-/// Like [`file`], with a summary of each binary that was checked.
+/// Like [`file`], with a summary of each binary that was checked, and the files that were not.
 pub fn inspect(path: &Path, expected: &Expectations) -> Result<Audit> {
     Ok(bundle::check(&source::read(path)?, expected))
 }

@@ -3,15 +3,77 @@
 use clforge_targets::{Version, android};
 use serde::Serialize;
 
-use super::binary::{Binary, Format, Kind, System};
-use super::rules;
-use crate::finding::Finding;
+use super::binary::{Binary, Format, Kind, System, file_name};
+use super::{Expectations, rules};
+use crate::finding::{Finding, Severity};
 
-#[derive(Debug, Default)]
+/// Only [`Audit::new`] and [`Audit::unreadable`] make one, so that its findings always tell of
+/// what was left out, and are never empty unless something was examined.
+#[derive(Debug)]
 pub struct Audit {
     pub binaries: Vec<Summary>,
+    pub unexamined: Vec<Unexamined>,
     /// Worst first.
-    pub findings: Vec<Finding>,
+    findings: Vec<Finding>,
+}
+
+/// A file that is code, or may hold some, and was not judged.
+#[derive(Debug, Serialize)]
+pub struct Unexamined {
+    pub name: String,
+    pub reason: String,
+    /// Whether it is of a format that is read, and is damaged or too large.
+    pub unreadable: bool,
+    /// Whether the user has said that it may be left out.
+    pub allowed: bool,
+}
+
+impl Unexamined {
+    pub(super) fn unsupported(name: String, what: &str) -> Self {
+        Self { name, reason: format!("it is {what}"), unreadable: false, allowed: false }
+    }
+
+    pub(super) fn unreadable(name: String, error: &anyhow::Error) -> Self {
+        Self { name, reason: format!("{error:#}"), unreadable: true, allowed: false }
+    }
+
+    pub fn matches(&self, pattern: &glob::Pattern) -> bool {
+        pattern.matches(&self.name) || pattern.matches(file_name(&self.name))
+    }
+}
+
+impl Audit {
+    pub(super) fn new(
+        binaries: Vec<Summary>,
+        mut unexamined: Vec<Unexamined>,
+        mut findings: Vec<Finding>,
+        expected: &Expectations,
+    ) -> Self {
+        for file in &mut unexamined {
+            file.allowed = expected.allowed_unexamined.iter().any(|pattern| file.matches(pattern));
+        }
+        let left_out = rules::archive::unexamined(&unexamined, expected);
+        if binaries.is_empty() && left_out.iter().all(|it| it.severity != Severity::Error) {
+            findings.push(rules::archive::nothing_examined());
+        }
+        findings.extend(left_out);
+        findings.sort_by_key(|finding| finding.severity);
+        Self { binaries, unexamined, findings }
+    }
+
+    /// For a file that could not be opened at all.
+    pub fn unreadable(name: String, error: &anyhow::Error) -> Self {
+        let findings = vec![rules::unreadable(format!("{error:#}"))];
+        Self {
+            binaries: Vec::new(),
+            unexamined: vec![Unexamined::unreadable(name, error)],
+            findings,
+        }
+    }
+
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
 }
 
 /// What one binary is, and the least that it asks of a machine.

@@ -6,8 +6,8 @@ use anyhow::Result;
 use clforge_targets::{Family, Floors, Target, Version};
 use serde::Serialize;
 
-use crate::audit::binary::{Format, Kind};
-use crate::audit::{self, Audit, Expectations, Summary};
+use crate::audit::binary::{Format, Kind, System};
+use crate::audit::{self, Audit, Expectations, Summary, Unexamined};
 use crate::finding::{self, Finding, Severity};
 use crate::report::{BOLD, GOOD, Output, Report, Table, Usage};
 
@@ -17,7 +17,7 @@ use crate::report::{BOLD, GOOD, Output, Report, Table, Usage};
   clforge audit --platform 24 app/src/main/jniLibs
   clforge audit --target linux-x86_64 --glibc 2.17 --opencl 1.2 build/solver")]
 pub struct Args {
-    /// ELF or Mach-O files, static archives, APKs, AARs, or folders to search
+    /// ELF or Mach-O files, folders, tar and zip files, AppImages, wheels, APKs, AARs or AABs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What the files must be for [default: what each says of itself]
@@ -38,6 +38,9 @@ pub struct Args {
     /// A folder of libraries that are installed with the files
     #[arg(short = 'L', long = "library-dir", value_name = "DIR")]
     library_dirs: Vec<PathBuf>,
+    /// Pass although files of this name or path, such as '*.dll', could not be examined
+    #[arg(long, value_name = "PATTERN")]
+    allow_unexamined: Vec<glob::Pattern>,
     /// Exit with 1 on a warning too
     #[arg(long)]
     deny_warnings: bool,
@@ -60,6 +63,17 @@ impl Args {
             );
         }
         let wants = |family| targets.iter().any(|target| target.family == family);
+        for (flag, family, system) in self.floor_flags() {
+            // The host's own system is the only one that its files must load on.
+            if !targets.is_empty() && !targets.iter().any(|it| it.family == family && !it.is_host())
+            {
+                let names = self.target.join(",");
+                let fix = format!("leave it out, or add a target for {system} by its name");
+                return Err(
+                    Usage(format!("{flag} has no effect on --target {names}: {fix}")).into()
+                );
+            }
+        }
         let opencl = self.opencl.as_ref().map(|version| format!("OpenCL {version}"));
         Ok(Expectations {
             api_level: self.platform,
@@ -67,9 +81,44 @@ impl Args {
             macos: self.macos_min.or(wants(Family::Macos).then_some(usual.macos)),
             opencl: opencl.as_deref().and_then(clforge_devices::Version::find),
             library_folders: self.library_dirs.clone(),
+            allowed_unexamined: self.allow_unexamined.clone(),
             targets,
             ..Expectations::default()
         })
+    }
+
+    /// The floors that were given, each with what it applies to.
+    fn floor_flags(&self) -> impl Iterator<Item = (&'static str, Family, System)> {
+        let flags = [
+            self.platform.map(|_| ("--platform", Family::Android, System::Android)),
+            self.glibc.map(|_| ("--glibc", Family::Linux, System::Glibc)),
+            self.macos_min.map(|_| ("--macos-min", Family::Macos, System::Apple)),
+        ];
+        flags.into_iter().flatten()
+    }
+
+    /// A pass must not seem to vouch for a flag that no file was held to.
+    fn check_effect(&self, report: &Audited) -> Result<(), Usage> {
+        for (flag, _, system) in self.floor_flags() {
+            // An ELF file that names no C library loads on any Linux or Android.
+            let applies = |one: &Of<Summary>| match one.item.system {
+                Some(own) => own == system,
+                None => system != System::Apple,
+            };
+            if !report.binaries.iter().any(applies) {
+                return Err(Usage(format!(
+                    "{flag} has no effect, since no file is for {system}: leave it out, or say \
+                     with --target what the files must be for"
+                )));
+            }
+        }
+        let is_used = |pattern| report.unexamined.iter().any(|one| one.item.matches(pattern));
+        match self.allow_unexamined.iter().find(|pattern| !is_used(pattern)) {
+            Some(pattern) => Err(Usage(format!(
+                "--allow-unexamined '{pattern}' matches no file that went unexamined: leave it out"
+            ))),
+            None => Ok(()),
+        }
     }
 }
 
@@ -81,10 +130,17 @@ struct Of<T> {
     item: T,
 }
 
+impl<T> Of<T> {
+    fn each(file: &str, items: Vec<T>) -> impl Iterator<Item = Self> {
+        items.into_iter().map(|item| Self { file: file.to_owned(), item })
+    }
+}
+
 #[derive(Default, Serialize)]
 struct Audited {
     files: Vec<String>,
     binaries: Vec<Of<Summary>>,
+    unexamined: Vec<Of<Unexamined>>,
     findings: Vec<Of<Finding>>,
     #[serde(skip)]
     deny_warnings: bool,
@@ -98,16 +154,17 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         if report.files.contains(&file) {
             continue;
         }
-        let Audit { binaries, findings } =
-            audit::inspect(path, &expected).unwrap_or_else(|error| Audit {
-                binaries: Vec::new(),
-                findings: vec![audit::unreadable(format!("{error:#}"))],
-            });
-        report.binaries.extend(binaries.into_iter().map(|item| Of { file: file.clone(), item }));
-        report.findings.extend(findings.into_iter().map(|item| Of { file: file.clone(), item }));
+        let audit = audit::inspect(path, &expected)
+            .unwrap_or_else(|error| Audit::unreadable(file.clone(), &error));
+        report.findings.extend(Of::each(&file, audit.findings().to_vec()));
+        report.binaries.extend(Of::each(&file, audit.binaries));
+        report.unexamined.extend(Of::each(&file, audit.unexamined));
         report.files.push(file);
     }
     report.pool_elf_files(&expected.targets);
+    if report.failure().is_none() {
+        args.check_effect(&report)?;
+    }
     output.report(&report)
 }
 
@@ -118,8 +175,10 @@ impl Audited {
             one.item.format == Format::Elf && Path::new(&one.file).ends_with(&one.item.name)
         };
         let files: Vec<_> = self.binaries.iter().filter(is_lone).collect();
-        let has_code =
-            |target: &&Target| files.iter().any(|it| it.item.machine == target.arch.name());
+        let has_code = |target: &&Target| {
+            target.family != Family::Macos
+                && files.iter().any(|it| it.item.machine == target.arch.name())
+        };
         if targets.iter().all(has_code) {
             self.findings.retain(|one| {
                 one.item.id != "missing-architecture" || files.iter().all(|it| it.file != one.file)
@@ -153,12 +212,7 @@ impl Display for Audited {
             write!(f, "{table}")?;
             let mut findings = self.findings.iter().filter(|one| one.file == *file).peekable();
             if findings.peek().is_none() {
-                let has_code = self.binaries.iter().any(|one| one.file == *file);
-                writeln!(
-                    f,
-                    "  {GOOD}{}{GOOD:#}",
-                    if has_code { "no findings" } else { "no native code" }
-                )?;
+                writeln!(f, "  {GOOD}no findings{GOOD:#}")?;
             }
             findings.try_for_each(|finding| write!(f, "\n{}", finding.item))?;
         }

@@ -1,11 +1,13 @@
-//! A damaged file gets a message, never a panic.
+//! A damaged file gets a message, never a panic, and never a pass that it would not have had whole.
 
 use std::fs;
+use std::io::Write;
 use std::process::Command;
 
 use clforge_testkit::{run, write};
 use zip::write::SimpleFileOptions;
 
+use crate::archives::{every_container, release};
 use crate::finds;
 use crate::packages::{compiled, manifest, zip};
 use crate::workshop::{Workshop, calls};
@@ -24,14 +26,24 @@ fn what_is_no_binary_is_named() {
         (write(path("Main.class"), b"\xca\xfe\xba\xbe\0\0\0\x34"), "is none of them"),
         (write(path("short"), b"\x7fELF\x02\x01\x01"), "damaged"),
         (write(path("cut.apk"), b"PK\x03\x04"), "damaged"),
-        (write(path("texts/a"), "a").with_file_name(""), "holds no ELF"),
-        (zipped("texts.zip", "a", b"a"), "no AndroidManifest.xml"),
+        (zipped("texts.apk", "a", b"a"), "no AndroidManifest.xml"),
+        (write(path("page.tar.gz"), "<html>404</html>"), "not what its name says"),
         (zipped("open.aar", "AndroidManifest.xml", b"<manifest><application>"), "ends inside"),
-        (zipped("bomb.aar", "jni/arm64-v8a/lib.so", &vec![0; 17 << 20]), "zip bomb"),
+        (write(path("bomb.gz"), gzip(&vec![0; 1 << 20]).repeat(4000)), "zip bomb"),
+        (write(path("deep"), (0..7).fold(vec![0], |bytes, _| gzip(&bytes))), "6 times over"),
         ("/dev/null".into(), "not a regular file"),
     ] {
         finds(&file, "", "error unreadable-file").says(message);
     }
+    for file in [write(path("texts/a"), "a").with_file_name(""), zipped("texts.zip", "a", b"a")] {
+        finds(&file, "", "error nothing-examined");
+    }
+}
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
 }
 
 /// Cut short, or with a few bytes changed, most often among the headers.
@@ -83,4 +95,32 @@ fn damage_of_any_kind_ends_in_a_report() {
     let findings = document["findings"].as_array().unwrap();
     let refused = findings.iter().filter(|finding| finding["id"] == "unreadable-file").count();
     assert!((damaged.len() / 10..damaged.len()).contains(&refused), "{refused} were refused");
+}
+
+#[test]
+#[ignore = "needs clang, lld, mksquashfs, xz, zstd and bzip2"]
+fn no_damage_to_a_container_hides_the_fault_in_it() {
+    let shop = Workshop::linux("x86_64");
+    release(&shop, "malloc dlopen");
+    let (mut random, mut folders) = (fastrand::Rng::with_seed(13), Vec::new());
+    for container in every_container(&shop) {
+        let (bytes, name) = (fs::read(&container).unwrap(), container.file_name().unwrap());
+        // These have no checksum of their contents, so a changed byte just makes another program.
+        let only_cut = name == "a.tar" || name == "zstd.AppImage";
+        for round in 0..40 {
+            let folder = shop.path(&format!("{round}-{}", name.display()));
+            let cut = bytes[..random.usize(..bytes.len() / 512 + 1) * 512].to_vec();
+            write(folder.join(name), if only_cut { cut } else { damage(&bytes, &mut random) });
+            // With a sound file beside it, a container that was passed over would mean a pass.
+            fs::copy(shop.path("app/usr/lib/libown.so.1.0"), folder.join("libown.so.1")).unwrap();
+            folders.push(folder);
+        }
+    }
+    let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
+    let document = run(command.args(["audit", "--json", "--glibc", "2.17"]).args(&folders)).json();
+    let findings = document["findings"].as_array().unwrap();
+    for folder in folders.iter().map(|folder| folder.to_str().unwrap()) {
+        let fails = findings.iter().any(|it| it["file"] == folder && it["severity"] == "error");
+        assert!(fails, "{folder} passes");
+    }
 }

@@ -3,7 +3,9 @@
 #![cfg(target_os = "linux")]
 
 mod android;
+mod archives;
 mod damaged;
+mod install;
 mod linux;
 mod macos;
 mod packages;
@@ -67,6 +69,9 @@ fn wrong_usage_exits_with_2() {
         ("--platform 9", "out of range"),
         ("--glibc new", "not a version"),
         ("-L absent", "not a folder"),
+        ("--target android --glibc 2.17", "--glibc has no effect"),
+        ("--target linux-arm64 --platform 24", "--platform has no effect"),
+        ("--target host --macos-min 12", "--macos-min has no effect"),
     ] {
         audit(Path::new("file"), arguments).exits(2).says(message);
     }

@@ -9,6 +9,7 @@ use zip::{CompressionMethod, ZipArchive, ZipWriter};
 use crate::workshop::{Workshop, calls, holds};
 use crate::{finds, passes};
 
+pub const V2: u32 = 0x7109_871a;
 const DECLARED: &str =
     r#"<uses-native-library android:name="libOpenCL.so" android:required="false"/>"#;
 
@@ -42,12 +43,35 @@ pub fn zip(path: &Path, entries: &[(&str, &[u8])], options: SimpleFileOptions) -
     path.to_owned()
 }
 
-fn packed(shop: &Workshop, manifest: &[u8], libraries: &[(&str, &[u8])]) -> PathBuf {
-    let entries = [&[("AndroidManifest.xml", manifest)], libraries].concat();
-    zip(&shop.path("package"), &entries, SimpleFileOptions::default())
+/// Puts an empty signature of each scheme where `apksigner` puts a real one.
+pub fn signed(path: PathBuf, schemes: &[u32]) -> PathBuf {
+    let mut bytes = fs::read(&path).unwrap();
+    let pairs =
+        schemes.iter().flat_map(|id| [&4_u64.to_le_bytes()[..], &id.to_le_bytes()].concat());
+    let size = (schemes.len() as u64 * 12 + 24).to_le_bytes();
+    let block = [&size[..], &Vec::from_iter(pairs), &size, b"APK Sig Block 42"].concat();
+    let field = bytes.len() - 6..bytes.len() - 2;
+    let directory = u32::from_le_bytes(bytes[field.clone()].try_into().unwrap());
+    bytes[field].copy_from_slice(&(directory + block.len() as u32).to_le_bytes());
+    bytes.splice(directory as usize..directory as usize, block);
+    write(path, bytes)
 }
 
-fn code(shop: &Workshop, source: &str, flags: &str) -> Vec<u8> {
+pub fn packed_with(
+    shop: &Workshop,
+    manifest: &[u8],
+    files: &[(&str, &[u8])],
+    options: SimpleFileOptions,
+) -> PathBuf {
+    let entries = [files, &[("AndroidManifest.xml", manifest), ("classes.dex", b"dex\n")]].concat();
+    signed(zip(&shop.path("package"), &entries, options), &[V2])
+}
+
+pub fn packed(shop: &Workshop, manifest: &[u8], files: &[(&str, &[u8])]) -> PathBuf {
+    packed_with(shop, manifest, files, SimpleFileOptions::default())
+}
+
+pub fn code(shop: &Workshop, source: &str, flags: &str) -> Vec<u8> {
     fs::read(shop.library("libapp.so", source, flags)).unwrap()
 }
 
@@ -101,8 +125,8 @@ fn mapped_libraries_lie_on_page_boundaries() {
     let shop = Workshop::arm64();
     let manifest = compiled(&shop, &manifest(35, r#"android:extractNativeLibs="false">"#));
     let code = code(&shop, &calls("malloc"), "");
-    let entries = [("lib/arm64-v8a/libapp.so", &code[..]), ("AndroidManifest.xml", &manifest)];
-    let apk = |options| zip(&shop.path("app.apk"), &entries, options);
+    let entries = [("lib/arm64-v8a/libapp.so", &code[..])];
+    let apk = |options| packed_with(&shop, &manifest, &entries, options);
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     passes(&apk(stored.with_alignment(16384)), "");
     finds(&apk(stored.with_alignment(4096)), "", "error apk-alignment");
@@ -127,11 +151,27 @@ fn a_packages_libraries_are_judged_by_its_manifest_and_folders() {
     finds(&apk(&[(arm64, b"version https://git-lfs")]), "", "error unreadable-file");
     let stub = fs::read(shop.opencl("")).unwrap();
     finds(&apk(&[("lib/arm64-v8a/libOpenCL.so", &stub)]), "", "error opencl-shipped");
+    finds(&apk(&[]), "", "error nothing-examined");
+    passes(&apk(&[(arm64, &good)]), "--platform 24");
+    for level in ["21", "28"] {
+        finds(&apk(&[(arm64, &good)]), &format!("--platform {level}"), "error floor-mismatch");
+    }
+}
 
-    let bundle = [
-        ("base/manifest/AndroidManifest.xml", &b"\n"[..]),
-        ("base/lib/arm64-v8a/libapp.so", &good),
-    ];
-    let bundle = zip(&shop.path("app.aab"), &bundle, SimpleFileOptions::default());
-    finds(&bundle, "", "info manifest-not-read");
+#[test]
+#[ignore = "needs clang, lld and aapt"]
+fn a_vendors_library_is_declared_and_not_shipped() {
+    let shop = Workshop::arm64();
+    let apk = |library: &str, declaration: &str| {
+        shop.stand_in(&format!("lib{library}.so"), "dsp", "");
+        let code = code(&shop, &calls("dsp"), &format!("-l{library}"));
+        let element = declaration.replace("OpenCL", library);
+        let manifest = compiled(&shop, &manifest(34, &format!(">{element}")));
+        packed(&shop, &manifest, &[("lib/arm64-v8a/libapp.so", &code)])
+    };
+    finds(&apk("cdsprpc", DECLARED), "", "info vendor-library-linked");
+    passes(&apk("npu", &DECLARED.replace("false", "true")), "");
+    finds(&apk("cdsprpc", ""), "", "error native-library-undeclared");
+    finds(&apk("npu", ""), "", "error library-not-shipped");
+    finds(&apk("cutils", DECLARED), "", "error library-not-shipped");
 }

@@ -17,10 +17,15 @@ const ATTRIBUTE_SIZE: usize = 20;
 const MAX_STRING: usize = 127;
 
 /// Android knows attributes by these numbers, and shrinkers drop their names.
-const ATTRIBUTES: [(usize, &str); 5] = [
+const ATTRIBUTES: [(usize, &str); 10] = [
     (0x0101_0003, "name"),
+    (0x0101_000c, "hasCode"),
+    (0x0101_000f, "debuggable"),
+    (0x0101_0010, "exported"),
+    (0x0101_0024, "value"),
     (0x0101_020c, "minSdkVersion"),
     (0x0101_0270, "targetSdkVersion"),
+    (0x0101_0272, "testOnly"),
     (0x0101_028e, "required"),
     (0x0101_04ea, "extractNativeLibs"),
 ];
@@ -78,18 +83,21 @@ fn element(body: Bytes, depth: usize, pool: Bytes, resources: Bytes) -> Result<E
     let mut attributes = Vec::new();
     for index in 0..count {
         let attribute = body.from(start)?.from(index * stride)?;
-        let resource = resources.number(attribute.number(4, 4)?.saturating_mul(4), 4).ok();
-        let Some((_, name)) = ATTRIBUTES.iter().find(|(id, _)| Some(*id) == resource) else {
-            continue;
+        let key = attribute.number(4, 4)?;
+        let resource = resources.number(key.saturating_mul(4), 4).ok();
+        let name = match ATTRIBUTES.iter().find(|(id, _)| Some(*id) == resource) {
+            Some((_, name)) => name,
+            None if depth == 0 && string(pool, key)? == "split" => "split",
+            None => continue,
         };
         let value = match (attribute.number(15, 1)?, attribute.number(16, 4)?) {
             (0x03, index) => string(pool, index)?,
             (0x10 | 0x11, number) => number.to_string(),
             (0x12, flag) => (flag != 0).to_string(),
             // A reference, which only the app's resource table resolves.
-            _ => continue,
+            _ => "@".to_owned(),
         };
-        attributes.push(((*name).to_owned(), value));
+        attributes.push((name.to_owned(), value));
     }
     Ok(Element { depth, name: string(pool, body.number(4, 4)?)?, attributes })
 }

@@ -96,6 +96,7 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
         }
         // The rule on linking to OpenCL speaks of this one.
         None if platform::is_opencl(name) => None,
+        None if subject.expected.system_libraries.iter().any(|it| it == name) => None,
         None => {
             let severity = error_if(!subject.expected.before_packaging);
             let predicate = format!("needs {name}, which is not shipped with it");

@@ -1,13 +1,16 @@
 //! The rules: functions from a binary and its surroundings to findings.
 
 mod android;
+pub mod archive;
 mod floors;
+pub mod install;
 mod libraries;
 mod machine;
 mod opencl;
 pub mod package;
 mod paths;
 pub mod platform;
+pub mod wheel;
 
 pub use floors::{bionic_imports, glibc_of};
 pub use machine::missing_targets;

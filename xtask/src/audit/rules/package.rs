@@ -1,34 +1,90 @@
-//! Rules on an Android package as a whole: its manifest, its layout and its ABIs.
+//! Rules on an Android package as a whole: the libraries that it declares, and its ABIs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use clforge_targets::android::PAGE_SIZE;
+use clforge_targets::android::API_LEVELS;
 
-use super::{Abi, error_if, list, platform};
-use crate::audit::manifest::Manifest;
-use crate::audit::source::Entry;
+use super::{Abi, archive, error_if, list, platform};
+use crate::audit::Expectations;
+use crate::audit::binary::file_name;
+use crate::audit::manifest::{Form, Manifest};
+use crate::audit::source::{App, Entries};
 use crate::audit::strings::driver_names;
 use crate::finding::{Finding, Severity};
 
 /// From this target SDK, an app opens only the vendor libraries that it declares.
 const DECLARATIONS_SINCE: u32 = 31;
+/// What phones' makers offer to apps, besides OpenCL.
+const VENDORS: [&str; 4] =
+    ["libadsprpc.so", "libcdsprpc.so", "libsdsprpc.so", "libedgetpu_util.so"];
+/// No phone offers these to apps, whatever a manifest declares.
+const PRIVATE: &str = "libandroid_runtime.so libbase.so libbinder.so libc++.so libc++_shared.so \
+    libcrypto.so libcutils.so libgui.so libhardware.so libhidlbase.so libomp.so libsqlite.so \
+    libssl.so libui.so libutils.so";
 
-type Entries = BTreeMap<String, Entry>;
+/// Also adds to `expected` the API level and the libraries that the manifest states.
+pub fn check(
+    app: &App,
+    manifest: &Manifest,
+    entries: &Entries,
+    expected: &mut Expectations,
+) -> Vec<Finding> {
+    let declared = manifest.native_libraries.iter().map(|one| one.name.as_str());
+    let vendors: BTreeSet<_> = (declared.chain(VENDORS))
+        .filter(|name| !platform::is_opencl(name) && !PRIVATE.split(' ').any(|it| it == *name))
+        .filter(|name| entries.keys().all(|entry| file_name(entry) != *name))
+        .collect();
+    expected.system_libraries.extend(vendors.iter().map(|name| (*name).to_owned()));
+    let own = [floor(manifest, expected), required(manifest)].into_iter().flatten();
+    own.filter(|_| !app.manifest.is_split)
+        .chain(undeclared(manifest, entries))
+        .chain(vendors.iter().filter_map(|name| vendor_library(name, manifest, entries)))
+        .collect()
+}
 
-pub fn check(manifest: &Manifest, entries: &Entries) -> Vec<Finding> {
-    let declarations = [undeclared(manifest, entries), required(manifest)];
-    declarations.into_iter().flatten().chain(placement(manifest, entries)).collect()
+fn floor(manifest: &Manifest, expected: &mut Expectations) -> Option<Finding> {
+    let stated = manifest.min_sdk?.max(*API_LEVELS.start());
+    let meant = *expected.api_level.get_or_insert(stated);
+    // An app may well ask for more than a library of its does.
+    if meant == stated || meant > stated && manifest.form == Form::Aar {
+        return None;
+    }
+    expected.api_level = Some(meant.min(stated));
+    let fix = format!("Set minSdk to {meant}, or leave --platform out.");
+    Some(archive::floor_mismatch(format!("API level {stated}"), meant.to_string(), fix))
+}
+
+/// A library of the phone's maker, which the package's own code may be linked to.
+fn vendor_library(library: &str, manifest: &Manifest, entries: &Entries) -> Option<Finding> {
+    let needs = entries.iter().filter(|(_, it)| it.binaries().iter().any(|it| it.0.needs(library)));
+    let users = Some(list(needs.map(|(name, _)| name))).filter(|users| !users.is_empty())?;
+    let finding = match manifest.native_libraries.iter().find(|one| one.name == library) {
+        Some(declared) if declared.required => return None,
+        None if manifest.targets(DECLARATIONS_SINCE) => {
+            let summary = format!("the manifest does not declare {library}");
+            Finding::new("native-library-undeclared", Severity::Error, summary)
+                .fix(format!("Add inside <application>:{}", element(library)))
+        }
+        _ => {
+            let summary = format!("some of its code loads only on a phone that has {library}");
+            Finding::new("vendor-library-linked", Severity::Info, summary)
+                .fix("Catch the failure to load, or declare the library as required.")
+        }
+    };
+    Some(finding.evidence(format!("it is needed by {users}")))
+}
+
+fn element(name: &str) -> String {
+    format!("\n<uses-native-library android:name=\"{name}\" android:required=\"false\" />")
 }
 
 fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
-    // A library's own target SDK does not count: the app's does.
-    let target_sdk = manifest.target_sdk.or(manifest.min_sdk).filter(|_| manifest.compiled);
-    if target_sdk.is_some_and(|level| level < DECLARATIONS_SINCE) {
+    if !manifest.targets(DECLARATIONS_SINCE) {
         return None;
     }
     let (mut users, mut used) = (BTreeSet::new(), BTreeSet::new());
     for (name, entry) in entries.iter().filter(|(name, _)| !platform::is_opencl(name)) {
-        for (binary, strings) in entry.code.iter().flatten() {
+        for (binary, strings) in entry.binaries() {
             for driver in driver_names() {
                 if binary.needs(driver) || strings.driver_names.contains(&driver) {
                     users.insert(name);
@@ -44,12 +100,9 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
     let usual = driver_names().find(|name| used.contains(name));
     let severity = error_if(Some(*missing.first()?) == usual);
     let summary = format!("the manifest does not declare {}", list(&missing));
-    let applies = match target_sdk {
+    let applies = match manifest.target_sdk {
         Some(level) => format!("the app targets SDK {level}"),
         None => format!("an app that targets SDK {DECLARATIONS_SINCE} or later is affected"),
-    };
-    let element = |name| {
-        format!("\n<uses-native-library android:name=\"{name}\" android:required=\"false\" />")
     };
     Some(
         Finding::new("native-library-undeclared", severity, summary)
@@ -57,7 +110,7 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
             .evidence(format!("{applies}: from Android 12, undeclared vendor libraries are hidden"))
             .fix(format!(
                 "Add inside <application>:{}",
-                missing.iter().map(element).collect::<String>()
+                missing.iter().copied().map(element).collect::<String>()
             )),
     )
 }
@@ -72,29 +125,6 @@ fn required(manifest: &Manifest) -> Option<Finding> {
             .evidence("<uses-native-library> is required unless it says otherwise")
             .fix("Add android:required=\"false\", and fall back when there is no driver.")
     })
-}
-
-/// Libraries that are mapped straight from the APK must lie in it as they would in memory.
-fn placement(manifest: &Manifest, entries: &Entries) -> Vec<Finding> {
-    let mapped = entries.iter().filter(|(name, _)| {
-        manifest.compiled && manifest.maps_libraries && name.starts_with("lib/")
-    });
-    let misplaced = mapped.filter_map(|(name, entry)| {
-        let is_64_bit = entry.code.as_ref().ok()?.first()?.0.is_64_bit;
-        let page = if is_64_bit { PAGE_SIZE } else { 4096 };
-        let evidence = match entry.stored_at {
-            None => "it is compressed".to_owned(),
-            Some(offset) if offset % page == 0 => return None,
-            Some(offset) => format!("it starts at byte {offset}, which is no multiple of {page}"),
-        };
-        let summary = format!("{name} cannot be mapped from the APK");
-        let finding = Finding::new("apk-alignment", Severity::Error, summary).evidence(evidence);
-        Some(finding.evidence("the manifest has extractNativeLibs=\"false\"").fix(
-            "Store libraries uncompressed and run `zipalign -P 16 4`, as the Android Gradle plugin\n\
-             does from 8.5.1.",
-        ))
-    });
-    misplaced.collect()
 }
 
 /// `libraries` has the file names in each ABI's folder, by the folder above it and the ABI.

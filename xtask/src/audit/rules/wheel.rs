@@ -1,0 +1,134 @@
+//! Holding a Python wheel to its platform tags, by which pip decides where to install it.
+
+use clforge_targets::Version;
+
+use super::{archive, list};
+use crate::audit::Expectations;
+use crate::audit::binary::{Binary, Format, System};
+use crate::audit::source::{Container, Content, Source};
+use crate::finding::{Finding, Severity};
+
+/// What manylinux lets a wheel take from the machine, beyond what any program may.
+const MANYLINUX: &str = "libnsl.so.1 libXext.so.6 libXrender.so.1 libICE.so.6 libSM.so.6 \
+    libglib-2.0.so.0 libgobject-2.0.so.0 libgthread-2.0.so.0 libexpat.so.1";
+
+/// What one tag promises.
+struct Platform<'a> {
+    /// `None` for any Linux.
+    system: Option<System>,
+    floor: Option<Version>,
+    machines: Vec<&'a str>,
+}
+
+impl<'a> Platform<'a> {
+    fn parse(tag: &'a str) -> Option<Self> {
+        let (family, rest) = tag.split_once('_')?;
+        let versioned = |system| {
+            let (major, rest) = rest.split_once('_')?;
+            let (minor, arch) = rest.split_once('_')?;
+            Some((Some(system), Some(Version::new(major.parse().ok()?, minor.parse().ok()?)), arch))
+        };
+        let glibc = |minor| (Some(System::Glibc), Some(Version::new(2, minor)), rest);
+        let (system, floor, arch) = match family {
+            "linux" => (None, None, rest),
+            "manylinux1" => glibc(5),
+            "manylinux2010" => glibc(12),
+            "manylinux2014" => glibc(17),
+            "manylinux" => versioned(System::Glibc)?,
+            "musllinux" => versioned(System::Musl)?,
+            "macosx" => versioned(System::Apple)?,
+            "android" => {
+                let (level, abi) = rest.split_once('_')?;
+                (Some(System::Android), Some(Version::new(level.parse().ok()?, 0)), abi)
+            }
+            _ => return None,
+        };
+        let machines = match arch {
+            "universal2" => vec!["x86_64", "arm64"],
+            "intel" | "universal" => vec!["x86_64"],
+            "aarch64" | "arm64_v8a" => vec!["arm64"],
+            "armv6l" | "armv7l" | "armeabi_v7a" => vec!["arm"],
+            "i686" | "i386" => vec!["x86"],
+            // ELF's own numbers, by which machines that have no target are known.
+            "ppc64" | "ppc64le" => vec!["machine 21"],
+            "s390x" => vec!["machine 22"],
+            "loongarch64" => vec!["machine 258"],
+            other => vec![other],
+        };
+        Some(Self { system, floor, machines })
+    }
+
+    fn runs(&self, slices: &[&Binary]) -> bool {
+        let fits = |binary: &Binary| match (self.system, binary.system()) {
+            (Some(System::Apple), _) => binary.format == Format::MachO,
+            (None, own) => !matches!(own, Some(System::Apple | System::Android)),
+            (wanted, own) => own.is_none() || own == wanted,
+        };
+        self.machines.iter().all(|one| slices.iter().any(|it| it.machine == *one && fits(it)))
+    }
+}
+
+/// Also lowers the floors in `expected` to those of the tags.
+pub fn check(tags: &[String], wheel: &Source, expected: &mut Expectations) -> Vec<Finding> {
+    let platforms: Vec<_> = tags.iter().filter_map(|tag| Platform::parse(tag)).collect();
+    let floor = |system| {
+        platforms.iter().filter(|one| one.system == Some(system)).filter_map(|one| one.floor).min()
+    };
+    let mut findings = Vec::new();
+    let mut android = expected.api_level.map(|level| Version::new(level, 0));
+    for (name, stated, meant) in [
+        ("glibc", floor(System::Glibc), &mut expected.glibc),
+        ("macOS", floor(System::Apple), &mut expected.macos),
+        ("API level", floor(System::Android), &mut android),
+    ] {
+        let Some(stated) = stated else { continue };
+        match *meant {
+            Some(meant) if meant < stated => findings.push(archive::floor_mismatch(
+                format!("{name} {stated}"),
+                meant.to_string(),
+                format!("Build and tag the wheel for {name} {meant}: pip refuses it there."),
+            )),
+            _ => *meant = Some(stated),
+        }
+    }
+    expected.api_level = android.map(|level| level.major);
+    expected.system_libraries.extend(MANYLINUX.split_whitespace().map(str::to_owned));
+    findings.extend(tags.iter().filter_map(|tag| misfits(tag, wheel)).chain(links(wheel)));
+    findings
+}
+
+fn misfits(tag: &str, wheel: &Source) -> Option<Finding> {
+    let platform = Platform::parse(tag);
+    let misfits = wheel.entries.iter().filter(|(name, entry)| {
+        let code = match &entry.content {
+            Content::Package(inner) if matches!(inner.container, Container::AppImage) => {
+                inner.entries.get("(launcher)").map_or(&[][..], |launcher| launcher.binaries())
+            }
+            _ => entry.binaries(),
+        };
+        let slices = code.iter().map(|(binary, _)| binary);
+        let slices: Vec<_> =
+            slices.filter(|it| archive::not_loaded(name, it, false).is_none()).collect();
+        !slices.is_empty() && !platform.as_ref().is_some_and(|platform| platform.runs(&slices))
+    });
+    let names = list(misfits.map(|(name, _)| name));
+    (!names.is_empty()).then(|| {
+        let summary = format!("the tag {tag} has pip install the wheel where its code cannot run");
+        Finding::new("wheel-mismatch", Severity::Error, summary)
+            .evidence(format!("not for every such machine: {names}"))
+            .fix("Make one wheel for each platform, and let auditwheel or delocate tag it.")
+    })
+}
+
+fn links(wheel: &Source) -> Option<Finding> {
+    let links = wheel.entries.iter().filter(|(name, entry)| {
+        matches!(entry.content, Content::Link(_))
+            && wheel.follow(name).is_some_and(|target| !target.binaries().is_empty())
+    });
+    let names = list(links.map(|(name, _)| name));
+    (!names.is_empty()).then(|| {
+        Finding::new("wheel-mismatch", Severity::Error, format!("pip turns {names} into text"))
+            .evidence("a wheel cannot hold symbolic links")
+            .fix("Store each library under the name that it is needed by.")
+    })
+}
