@@ -88,7 +88,9 @@ jobs:
         with:
           name: release
           path: release
-      - uses: actions/attest-build-provenance@v3
+      # In a private repository only GitHub Enterprise Cloud attests.
+      - if: ${{ !github.event.repository.private }}
+        uses: actions/attest-build-provenance@v3
         with:
           subject-checksums: release/SHA256SUMS
       - run: ci/draft-release "$GITHUB_REF_NAME" release

@@ -2,16 +2,16 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use clforge_targets::Target;
-use serde::Serialize;
+use anyhow::{Context, Result, bail};
+use clforge_targets::{Route, Target};
+use serde::{Deserialize, Serialize};
 
 use crate::build;
 use crate::machine::On;
 use crate::package::{self, Kind, Staging};
 use crate::project::Project;
 use crate::report::{Output, Report, Table, Usage};
-use crate::smoke::{Evidence, Require};
+use crate::smoke::Evidence;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  clforge dist --target all\n  \
@@ -20,24 +20,25 @@ pub struct Args {
     /// What to release for; may be repeated [default: the project's targets, or else the host]
     #[arg(short, long, value_name = "TARGET", value_delimiter = ',')]
     target: Vec<String>,
-    /// The release's folder, which is replaced whole [default: `dist` in the target folder]
+    /// The release's folder; one that it holds moves to `earlier` in it [default: `dist` in the
+    /// target folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Refuse the release unless this much was shown of every archive
-    #[arg(long, value_enum)]
-    require: Option<Require>,
+    #[command(flatten)]
+    demand: package::evidence::Demand,
     /// Where to test the archives [default: the best way at hand]
     #[arg(long, value_name = "MACHINE")]
     on: Vec<On>,
     /// Refuse the release unless this git tag names its version
     #[arg(long)]
     tag: Option<String>,
-    /// Run this on each program and shared library, with its path as the last argument
-    #[arg(long, value_name = "COMMAND", env = "CLFORGE_SIGN")]
+    /// Run this on each program and shared library, with its path as the last argument [env:
+    /// CLFORGE_SIGN]
+    #[arg(long, value_name = "COMMAND")]
     sign: Option<String>,
     /// Build nothing: join the releases in these folders
     #[arg(long, value_name = "DIR", num_args = 1.., requires = "out")]
-    #[arg(conflicts_with_all = ["target", "on", "tag", "manifest_path", "cargo_args"])]
+    #[arg(conflicts_with_all = ["target", "on", "tag", "sign", "manifest_path", "cargo_args"])]
     merge: Vec<PathBuf>,
     /// The project's Cargo.toml
     #[arg(long, value_name = "PATH")]
@@ -62,6 +63,7 @@ struct File {
     path: PathBuf,
     sha256: String,
     minimum_os: Option<String>,
+    toolchain: serde_json::Value,
     /// What each smoke run of an archive showed.
     evidence: Vec<Evidence>,
 }
@@ -69,38 +71,63 @@ struct File {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (staging, manifest) = match args.out.as_ref().filter(|_| !args.merge.is_empty()) {
         Some(out) => {
-            let staging = Staging::beside(out)?;
-            let manifest = package::merge(&args.merge, args.require, &staging)?;
-            (staging, manifest)
+            refuse_build_flags(&args.options)?;
+            package::merge(&args.merge, &args.demand, out)?
         }
         None => release(args)?,
     };
-    let folder = staging.commit()?;
     let mut artifacts = Vec::new();
     for entry in manifest.artifacts {
         let evidence = match entry.kind {
-            Kind::Archive => package::evidence::of(&folder, &entry.file)?,
+            Kind::Archive => package::evidence::of(&staging.release(), &entry)?,
             _ => Vec::new(),
         };
-        let (target, kind, path) = (entry.target, entry.kind, folder.join(entry.file));
-        let (sha256, minimum_os) = (entry.sha256, entry.minimum_os);
-        artifacts.push(File { target, kind, path, sha256, minimum_os, evidence });
+        let (target, kind, path) = (entry.target, entry.kind, staging.out().join(entry.file));
+        let (sha256, minimum_os, toolchain) = (entry.sha256, entry.minimum_os, entry.toolchain);
+        artifacts.push(File { target, kind, path, sha256, minimum_os, toolchain, evidence });
     }
-    output.report(&Released { folder, artifacts })
+    output.report(&Released { folder: staging.commit()?, artifacts })
+}
+
+/// A variable may be set for every job of a workflow, but a flag is meant for this one.
+fn refuse_build_flags(given: &build::Options) -> Result<()> {
+    let usual = build::Options::from_environment()?;
+    let flags = [
+        ("--platform", given.platform != usual.platform),
+        ("--glibc", given.glibc != usual.glibc),
+        ("--macos-min", given.macos_min != usual.macos_min),
+        ("--forwarder", given.forwarder != usual.forwarder),
+        ("--opencl-sdk", given.opencl.opencl_sdk != usual.opencl.opencl_sdk),
+        ("--rocm", given.opencl.rocm != usual.opencl.rocm),
+        ("--link-libcxx-shared", given.link_libcxx_shared != usual.link_libcxx_shared),
+    ];
+    if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
+        bail!(Usage(format!("--merge builds nothing: give {flag} to the `dist` of each part")));
+    }
+    Ok(())
+}
+
+fn signing_command(flag: Option<&str>) -> Result<Vec<String>> {
+    let variable = std::env::var("CLFORGE_SIGN").unwrap_or_default();
+    let words = shlex::split(flag.unwrap_or(&variable))
+        .ok_or(Usage("the signing command has an unclosed quote".to_owned()))?;
+    if flag.is_some() && words.is_empty() {
+        bail!(Usage("--sign has no command: give one, or leave the flag out".to_owned()));
+    }
+    Ok(words)
 }
 
 fn release(args: Args) -> Result<(Staging, package::Manifest)> {
     let targets = Target::select(&args.target).map_err(|error| Usage(error.to_string()))?;
-    let sign = shlex::split(args.sign.as_deref().unwrap_or_default())
-        .ok_or(Usage("the command of --sign has an unclosed quote".to_owned()))?;
+    let sign = signing_command(args.sign.as_deref())?;
     let project = Project::load(args.manifest_path.as_deref(), &args.cargo_args)?;
     let workspace =
         project.workspace.as_ref().context("dist releases crates: it needs a Cargo.toml")?;
     let staging = Staging::beside(&args.out.unwrap_or_else(|| workspace.target_dir.join("dist")))?;
-    let Args { options, manifest_path, cargo_args, tag, on, require, .. } = args;
+    let Args { options, manifest_path, cargo_args, tag, on, demand, target, .. } = args;
     let build =
         build::Request { targets, options, manifest_path, cargo_args, ..Default::default() };
-    let request = package::Request { build, tag, sign, on, require };
+    let request = package::Request { build, target_words: target, tag, sign, on, demand };
     let manifest = package::release(&request, &project, workspace, &staging)?;
     Ok((staging, manifest))
 }
@@ -109,13 +136,23 @@ impl Report for Released {}
 
 impl Display for Released {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut table = Table::with_header(&["file", "needs", "shown"]);
+        let mut table = Table::with_header(&["file", "needs", "built with", "shown"]);
         for file in &self.artifacts {
             let name = file.path.file_name().unwrap_or_default().display();
             let needs = file.minimum_os.as_deref().filter(|_| file.kind != Kind::Debug);
             let shown: Vec<_> = file.evidence.iter().map(ToString::to_string).collect();
-            table.row(&[&name, &needs.unwrap_or_default(), &shown.join("; ")]);
+            let tools =
+                if file.kind == Kind::Archive { built_with(&file.toolchain) } else { "".into() };
+            table.row(&[&name, &needs.unwrap_or_default(), &tools, &shown.join("; ")]);
         }
         writeln!(f, "{table}\nThe release is in {}", self.folder.display())
     }
+}
+
+/// Such as `rustc 1.93.1, generated sysroot`. The manifest has the C compiler too.
+fn built_with(toolchain: &serde_json::Value) -> String {
+    let rustc = toolchain["rustc"].as_str().and_then(|it| it.split(" (").next());
+    let route = Route::deserialize(&toolchain["route"]).ok().map(|it| it.to_string());
+    let route = [route.as_deref(), toolchain["ndk"].as_str()].into_iter().flatten();
+    format!("{}, {}", rustc.unwrap_or_default(), route.collect::<Vec<_>>().join(" "))
 }

@@ -15,6 +15,10 @@ pub struct Args {
     /// The project's Cargo.toml
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
+    /// The Git repository from which the workflow installs clforge [default: the one that this
+    /// clforge was installed from]
+    #[arg(long, value_name = "URL[#REVISION]")]
+    source: Option<init::Source>,
 }
 
 #[derive(Serialize)]
@@ -24,7 +28,7 @@ struct Initialised {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let project = Project::load(args.manifest_path.as_deref(), &[])?;
-    output.report(&Initialised { files: init::init(&project)? })
+    output.report(&Initialised { files: init::init(&project, args.source.as_ref())? })
 }
 
 impl Report for Initialised {}

@@ -1,17 +1,23 @@
-//! Setting another project up for clforge. Files only ever gain lines.
+//! Setting another project up for clforge. Nothing that a file says is lost.
+
+mod source;
+mod workflow;
 
 use std::fs;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::ErrorKind;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::project::{Package, Project};
+pub use self::source::Source;
+use self::workflow::Products;
+use crate::files;
+use crate::project::{Package, Project, Workspace};
 
 const ALIAS: &str = "xtask = \"clforge\"\n";
 const METADATA: &str = include_str!("metadata.toml");
-const WORKFLOW: &str = include_str!("workflow.yml");
 
 #[derive(Serialize)]
 pub struct Step {
@@ -27,29 +33,64 @@ enum Edit {
     Keep(&'static str),
 }
 
-pub fn init(project: &Project) -> Result<Vec<Step>> {
-    let root =
-        &project.workspace.as_ref().context("init sets up crates: it needs a Cargo.toml")?.root;
+/// `source` is where the workflow gets clforge: by default, where this one came from.
+pub fn init(project: &Project, source: Option<&Source>) -> Result<Vec<Step>> {
+    let workspace =
+        project.workspace.as_ref().context("init sets up crates: it needs a Cargo.toml")?;
+    let root = &workspace.root;
     // Where both exist, cargo reads only the file with the older name.
     let config = Some(root.join(".cargo/config")).filter(|old| old.is_file());
     let config = config.unwrap_or_else(|| root.join(".cargo/config.toml"));
     let mut edits = vec![plan(config, with_alias)?];
     // A workspace's own build tool is not for release, and only packages with the section are.
     let is_tool = |package: &&Package| package.name == "xtask" && project.packages.len() > 1;
-    for package in project.packages.iter().filter(|package| !is_tool(package)) {
+    let packages: Vec<_> = project.packages.iter().filter(|package| !is_tool(package)).collect();
+    for package in &packages {
         edits.push(plan(package.folder.join("Cargo.toml"), with_metadata)?);
     }
     let repository = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
     let path = repository.join(".github/workflows/clforge.yml");
-    let edit = match path.symlink_metadata() {
-        Ok(_) => Edit::Keep("it exists already"),
-        Err(_) => Edit::Write(
-            workflow(root.strip_prefix(repository)?),
-            "checks, and releases on tags, with clforge from crates.io",
-        ),
+    let own = Source::of_installed(&std::env::current_exe()?);
+    let edit = if path.symlink_metadata().is_ok() {
+        let text = fs::read_to_string(&path);
+        let text = text.with_context(|| format!("cannot read {}", path.display()))?;
+        workflow::existing(&text, source, own.as_ref())?
+    } else {
+        let products = products(workspace, &packages)?;
+        workflow::new(root.strip_prefix(repository)?, &products, source.or(own.as_ref()))
     };
     edits.push((path, edit));
     edits.into_iter().map(apply).collect()
+}
+
+/// What `dist` will make of `packages`. Where that is nothing yet, a program is expected.
+fn products(workspace: &Workspace, packages: &[&Package]) -> Result<Products> {
+    let mut cargo = cargo_metadata::MetadataCommand::new();
+    let metadata = cargo.manifest_path(&workspace.manifest).no_deps().exec()?;
+    let everything = Project::load(Some(&workspace.manifest), &["--workspace".to_owned()])?;
+    let only = everything.packages.iter().filter(|it| it.settings.dist.only);
+    let every = || Target::all().iter().collect();
+    let mut products = Products::default();
+    for package in packages.iter().copied().chain(only) {
+        let (dist, checks) = (&package.settings.dist, &package.settings.smoke.checks);
+        let own = metadata.packages.iter().filter(|it| *it.name == package.name);
+        let has = |kind: fn(&_) -> bool| own.clone().flat_map(|it| &it.targets).any(kind);
+        let is_library = has(|it| it.is_cdylib() || it.is_staticlib());
+        let list = match has(|it| it.is_bin()) || (is_library && !checks.is_empty()) {
+            true => &mut products.runnable,
+            false if is_library => &mut products.libraries,
+            false => continue,
+        };
+        let targets = dist.targets.as_deref().map(Target::select).transpose()?;
+        let name = dist.name.as_ref().unwrap_or(&package.name);
+        list.push((name.clone(), targets.unwrap_or_else(every)));
+    }
+    let Products { runnable, libraries } = &mut products;
+    libraries.retain(|(name, _)| runnable.iter().all(|(other, _)| other != name));
+    if runnable.is_empty() && libraries.is_empty() {
+        runnable.push((String::new(), every()));
+    }
+    Ok(products)
 }
 
 fn plan(path: PathBuf, edit: fn(&str) -> Result<Edit>) -> Result<(PathBuf, Edit)> {
@@ -66,24 +107,11 @@ fn apply((path, edit): (PathBuf, Edit)) -> Result<Step> {
     let (changed, detail) = match edit {
         Edit::Keep(reason) => (false, reason),
         Edit::Write(text, purpose) => {
-            replace(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+            files::replace(&path, text)?;
             (true, purpose)
         }
     };
     Ok(Step { path, changed, detail: detail.to_owned() })
-}
-
-/// A full disk must not leave half a manifest.
-fn replace(path: &Path, text: &str) -> Result<()> {
-    let Ok(path) = path.canonicalize() else {
-        fs::create_dir_all(path.parent().context("it has no folder")?)?;
-        return Ok(fs::write(path, text)?);
-    };
-    let mut file = tempfile::NamedTempFile::new_in(path.parent().context("it has no folder")?)?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(path.metadata()?.permissions())?;
-    file.persist(path)?;
-    Ok(())
 }
 
 fn with_alias(text: &str) -> Result<Edit> {
@@ -115,17 +143,6 @@ fn with_metadata(text: &str) -> Result<Edit> {
             Edit::Keep("its `metadata` is an inline table: add `clforge = {}` to it yourself")
         }
     })
-}
-
-/// `folder` leads from the repository to the workspace.
-fn workflow(folder: &Path) -> String {
-    let parts = folder.iter().map(|part| format!("/{}", part.display()));
-    let folder = format!(".{}", parts.collect::<String>()).replace("${{", "${{ '${{' }}");
-    // A JSON string is a YAML string too.
-    let folder = serde_json::Value::from(folder).to_string();
-    WORKFLOW
-        .replace("CLFORGE_VERSION", env!("CARGO_PKG_VERSION"))
-        .replace("WORKSPACE_FOLDER", &folder)
 }
 
 fn parse(text: &str) -> Result<serde_json::Value> {
@@ -172,11 +189,5 @@ mod tests {
         for text in ["[package.metadata.clforge]", "[package]\nmetadata = { docs = 1 }"] {
             assert!(matches!(with_metadata(text).unwrap(), Edit::Keep(_)), "{text}");
         }
-    }
-
-    #[test]
-    fn a_folder_stays_text_in_the_workflow() {
-        let text = workflow(Path::new("a: \"b\"/${{ c }}"));
-        assert!(text.contains(r#"working-directory: "./a: \"b\"/${{ '${{' }} c }}""#), "{text}");
     }
 }

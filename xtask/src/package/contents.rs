@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Plan, Target};
 
 use super::product::{Extras, Product, file_name};
+use super::sources::Sources;
 use super::tarball::Tarball;
 use super::{notices, symbols};
 use crate::build::{self, Artifact};
@@ -22,6 +23,7 @@ const SIGN_DEADLINE: std::time::Duration = std::time::Duration::from_secs(3600);
 pub struct Contents<'a> {
     pub product: &'a Product,
     pub extras: &'a Extras,
+    pub sources: &'a Sources,
     /// A target's name, or `macos` for universal files.
     pub target: &'a str,
     /// For universal files, that of either architecture.
@@ -63,11 +65,22 @@ impl Contents<'_> {
         }
         for package in &self.product.project.packages {
             let (smoke, target) = (&package.settings.smoke, &self.plan.target);
-            let scripts = smoke.find_scripts(&package.folder, target);
-            for (file, name) in
-                smoke.find_files(&package.folder, target)?.into_iter().chain(scripts)
-            {
-                archive.add(name, file)?;
+            let mut by_pattern = BTreeMap::<String, Vec<_>>::new();
+            smoke.each_match(&package.folder, target, |pattern, _, name| {
+                let files = self.sources.matched(&package.folder, pattern, name)?;
+                by_pattern.entry(pattern.to_owned()).or_default().extend(files);
+                Ok(())
+            })?;
+            for (pattern, files) in by_pattern {
+                ensure!(
+                    !files.is_empty(),
+                    "`{pattern}` of `smoke.files` gives no file, or only hidden or built ones: \
+                     name those"
+                );
+                files.into_iter().try_for_each(|(name, file)| archive.add(name, file))?;
+            }
+            for (_, name) in smoke.find_scripts(&package.folder, target) {
+                archive.add(&name, self.sources.named(&package.folder, &name)?)?;
             }
         }
         for (name, text) in [(notices::FILE, notices), (SETTINGS_FILE, &self.settings()?)] {

@@ -1,4 +1,4 @@
-//! The release's folder, which is replaced whole or not at all.
+//! The release's folder, in which a new release takes the place of the old whole or not at all.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -6,9 +6,11 @@ use std::io;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use same_file::Handle;
 
-use super::evidence;
 use super::manifest::{self, Manifest};
+use super::{earlier, evidence};
+use crate::progress;
 
 /// A hidden folder beside the output. It holds `new`, scratch files, and for a moment `old`.
 pub struct Staging {
@@ -26,7 +28,11 @@ impl Staging {
         let unwritable = || format!("cannot write {}, beside the release", root.display());
         fs::create_dir_all(&root).with_context(unwritable)?;
         let lock = File::create(root.join("lock")).with_context(unwritable)?;
-        ensure!(lock.try_lock().is_ok(), "another `dist` is writing {}", out.display());
+        // A run that ends removes the file that it had locked.
+        let is_held = lock.try_lock().is_ok()
+            && Handle::from_path(root.join("lock")).ok()
+                == Some(Handle::from_file(lock.try_clone()?)?);
+        ensure!(is_held, "another `dist` is writing {}", out.display());
         let staging = Self { out, root, _lock: lock };
         staging.put_back()?;
         for folder in [staging.root.join("old"), staging.release(), staging.scratch()] {
@@ -38,6 +44,11 @@ impl Staging {
         fs::create_dir_all(staging.release().join(manifest::EVIDENCE))?;
         fs::create_dir(staging.scratch())?;
         Ok(staging)
+    }
+
+    /// Where the release will be.
+    pub fn out(&self) -> &Path {
+        &self.out
     }
 
     /// Where the new release is put together.
@@ -52,6 +63,8 @@ impl Staging {
     /// Puts the new release in place, and returns where that is.
     pub fn commit(self) -> Result<PathBuf> {
         self.require_replaceable()?;
+        let kept = earlier::carry_over(&self.out, &self.release())
+            .with_context(|| format!("cannot keep the release in {}", self.out.display()))?;
         let replace = || {
             if self.out.exists() {
                 if exchange(&self.release(), &self.out).is_ok() {
@@ -64,6 +77,9 @@ impl Staging {
         replace().with_context(|| {
             format!("cannot replace {}: if it is a mount, name a folder in it", self.out.display())
         })?;
+        if let Some(kept) = kept.map(|place| self.out.join(place)) {
+            progress::note(format_args!("the previous release is now in {}", kept.display()));
+        }
         Ok(self.out.clone())
     }
 
@@ -81,10 +97,11 @@ impl Staging {
             }
         };
         // A CI cache may bring back a release's folders without their files.
-        let mut ours = vec![self.out.join(manifest::EVIDENCE)];
+        let mut ours = vec![self.out.join(manifest::EVIDENCE), self.out.join(earlier::FOLDER)];
         ours.retain(|folder| folder.is_dir());
         if let Ok(previous) = Manifest::read(&self.out) {
             ours.extend(previous.names().into_iter().map(|name| self.out.join(name)));
+            ours.push(self.out.join(manifest::EVIDENCE).join(manifest::SUMS));
             ours.extend(previous.artifacts.iter().map(|it| evidence::file(&self.out, &it.file)));
         }
         let evidence = fs::read_dir(self.out.join(manifest::EVIDENCE)).into_iter().flatten();
@@ -92,8 +109,8 @@ impl Staging {
             let path = entry?.path();
             ensure!(
                 path.ends_with(".DS_Store") || ours.contains(&path),
-                "{} holds {}, which is no part of a release, and dist replaces the whole folder: \
-                 move it, or give another --out",
+                "{} holds {}, which is no part of a release, and a release has its folder to \
+                 itself: move it, or give another --out",
                 self.out.display(),
                 path.strip_prefix(&self.out)?.display()
             );

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::sbom;
-use crate::cache;
+use crate::{cache, files};
 
 pub const FILE: &str = "manifest.json";
 pub const SUMS: &str = "SHA256SUMS";
@@ -33,6 +33,9 @@ pub struct Entry {
     pub name: String,
     pub version: String,
     pub target: String,
+    /// The commit that was checked out, for a project in Git.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     /// As `build --json` gives it.
     pub toolchain: serde_json::Value,
     /// None for `host`, which is built for the machine that built it.
@@ -72,6 +75,10 @@ impl Manifest {
         read().with_context(|| format!("cannot read {}", folder.join(FILE).display()))
     }
 
+    pub fn archives(&self) -> impl Iterator<Item = &Entry> {
+        self.artifacts.iter().filter(|entry| entry.kind == Kind::Archive)
+    }
+
     /// Every name that lies directly in the release's folder.
     pub fn names(&self) -> BTreeSet<&str> {
         let files = self.artifacts.iter().map(|entry| &*entry.file);
@@ -80,27 +87,40 @@ impl Manifest {
 
     /// Writes the manifest, and then the sums of it and of all that it lists.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        fs::write(folder.join(FILE), serde_json::to_string_pretty(self)? + "\n")?;
-        let lines = self.sums(folder)?.into_iter().map(|(name, sum)| format!("{sum}  {name}\n"));
-        Ok(fs::write(folder.join(SUMS), lines.collect::<String>())?)
+        files::replace(&folder.join(FILE), serde_json::to_string_pretty(self)? + "\n")?;
+        write_sums(folder, self.summed())
     }
 
     /// Fails unless each file has the sum that it was released with.
     pub fn verify(&self, folder: &Path) -> Result<()> {
-        let file = folder.join(SUMS);
-        let listed =
-            fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
-        for (name, sum) in self.sums(folder)? {
-            let agrees = listed.lines().any(|line| line == format!("{sum}  {name}"));
-            ensure!(agrees, "{} does not match {SUMS}", folder.join(name).display());
-        }
-        Ok(())
+        verify_sums(folder, self.summed())
     }
 
-    fn sums(&self, folder: &Path) -> Result<Vec<(&str, String)>> {
-        let names = self.names().into_iter().filter(|name| ![SUMS, EVIDENCE].contains(name));
-        names.map(|name| Ok((name, sha256_of(&folder.join(name))?))).collect()
+    fn summed(&self) -> impl Iterator<Item = &str> {
+        self.names().into_iter().filter(|name| ![SUMS, EVIDENCE].contains(name))
     }
+}
+
+/// Writes the `SHA256SUMS` of the files `names` in `folder`.
+pub fn write_sums(folder: &Path, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+    let lines = names.into_iter().map(|name| Ok(sum_line(folder, name.as_ref())? + "\n"));
+    files::replace(&folder.join(SUMS), lines.collect::<Result<String>>()?)
+}
+
+pub fn verify_sums<'a>(folder: &Path, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let file = folder.join(SUMS);
+    let listed =
+        fs::read_to_string(&file).with_context(|| format!("cannot read {}", file.display()))?;
+    for name in names {
+        let line = sum_line(folder, name)?;
+        let agrees = listed.lines().any(|listed| listed == line);
+        ensure!(agrees, "{} does not match {SUMS}", folder.join(name).display());
+    }
+    Ok(())
+}
+
+fn sum_line(folder: &Path, name: &str) -> Result<String> {
+    Ok(format!("{}  {name}", sha256_of(&folder.join(name))?))
 }
 
 pub fn sha256_of(file: &Path) -> Result<String> {

@@ -1,18 +1,28 @@
 //! Joining the releases that several jobs made.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
-use super::manifest::{Entry, Kind, Manifest};
+use super::evidence::Demand;
+use super::manifest::{Entry, Kind, Manifest, sha256_of};
 use super::sbom::Sbom;
 use super::{Staging, evidence};
-use crate::smoke::Require;
+use crate::files;
+use crate::report::Usage;
 
-/// Fills `staging` with every file of `parts`, each checked against its sums.
-pub fn merge(parts: &[PathBuf], require: Option<Require>, staging: &Staging) -> Result<Manifest> {
+/// Stages for `folder` every file of `parts`, each checked against its sums.
+pub fn merge(parts: &[PathBuf], demand: &Demand, folder: &Path) -> Result<(Staging, Manifest)> {
+    let absolute = crate::paths::without_parents(&std::path::absolute(folder)?);
+    let is_around = |part: &&PathBuf| {
+        absolute.ancestors().any(|it| same_file::is_same_file(it, part).unwrap_or(false))
+    };
+    if let Some(part) = parts.iter().find(is_around) {
+        let part = part.display();
+        bail!(Usage(format!("--out would change the input {part}: name another folder")));
+    }
+    let staging = Staging::beside(folder)?;
     let out = staging.release();
     let (mut entries, mut sbom) = (BTreeMap::<String, Entry>::new(), Sbom::default());
     for part in parts {
@@ -22,20 +32,21 @@ pub fn merge(parts: &[PathBuf], require: Option<Require>, staging: &Staging) -> 
             .with_context(|| format!("cannot read the SBOM in {}", part.display()))?;
         for entry in manifest.artifacts {
             require_agreement(&entry, entries.values(), part)?;
-            fs::copy(part.join(&entry.file), out.join(&entry.file))?;
+            let (from, to) = (part.join(&entry.file), out.join(&entry.file));
+            files::copy(&from, &to)?;
+            let is_listed = sha256_of(&to)? == entry.sha256;
+            ensure!(is_listed, "{} is not the file that its manifest describes", from.display());
             if entry.kind == Kind::Archive {
-                evidence::add(&out, &entry.file, evidence::read(part, &entry.file)?)?;
+                evidence::add(&out, &entry, evidence::read(part, &entry)?)?;
             }
             entries.insert(entry.file.clone(), entry);
         }
     }
-    for entry in entries.values().filter(|entry| entry.kind == Kind::Archive) {
-        evidence::require(&out, &entry.file, require)?;
-    }
     sbom.write(&out)?;
     let manifest = Manifest::new(entries.into_values().collect());
+    demand.check(&out, &manifest)?;
     manifest.write(&out)?;
-    Ok(manifest)
+    Ok((staging, manifest))
 }
 
 fn require_agreement<'a>(
@@ -52,6 +63,14 @@ fn require_agreement<'a>(
             new.version,
             old.version
         );
+        if let Some((ours, theirs)) = new.commit.as_ref().zip(old.commit.as_ref()) {
+            ensure!(
+                old.name != new.name || ours == theirs,
+                "{} holds {} of commit {ours}, and another part of {theirs}: build all from one",
+                part.display(),
+                new.name
+            );
+        }
         let hint =
             if new.kind == Kind::Aar { ": build all Android targets in one job" } else { "" };
         ensure!(

@@ -3,18 +3,22 @@
 pub mod aar;
 mod contents;
 mod dependencies;
+mod earlier;
 pub mod evidence;
 mod folder;
 mod manifest;
 mod merge;
 mod notices;
 mod product;
+mod public;
 mod release;
 mod sbom;
 mod settings;
 mod share;
+mod sources;
 mod symbols;
 mod tarball;
+mod unused;
 
 pub use folder::Staging;
 pub use manifest::{Kind, Manifest};

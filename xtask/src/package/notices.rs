@@ -4,12 +4,15 @@ use std::fmt::Write;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
 
 use super::product::file_name;
 
 pub const FILE: &str = "THIRD-PARTY-NOTICES.txt";
+
+/// How the extension of a licence file starts, where it is not in capitals.
+const TEXT: &str = "txt md markdown rst adoc htm spdx mit apache bsd gpl lgpl lesser zlib";
 
 /// What the compiler and the linker add to the crates.
 const RUNTIME: &str = "\
@@ -34,6 +37,13 @@ pub fn notices(product: &str, packages: &[&Package]) -> Result<String> {
         let source = package.repository.as_ref().map(|url| format!(", <{url}>"));
         writeln!(list, "{name}: {terms}{}", source.unwrap_or_default())?;
         for file in files {
+            let real = file.canonicalize().unwrap_or_else(|_| file.clone());
+            ensure!(
+                !file.is_symlink() || is_licence(&file_name(&real), false),
+                "{} is a link to {}, which is no licence: put the text in its place",
+                file.display(),
+                real.display()
+            );
             let bytes =
                 fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
             let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").trim_end().to_owned();
@@ -57,22 +67,49 @@ pub fn expression(package: &Package) -> Option<String> {
 
 pub fn licence_files(package: &Package) -> Result<Vec<PathBuf>> {
     let folder = package.manifest_path.parent().context("a manifest lies in a folder")?;
-    let mut files = licence_files_in(folder.as_std_path())?;
+    let mut files = licence_files_in(folder.as_std_path(), package.source.is_some())?;
     let named = package.license_file().map(PathBuf::from);
     files.extend(named.filter(|file| !files.contains(file)));
     Ok(files)
 }
 
-pub fn licence_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+/// `is_published` tells that the folder came from a registry or a repository, and is nobody's desk.
+pub fn licence_files_in(folder: &Path, is_published: bool) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        let name = file_name(&path).to_uppercase();
-        let starts = ["LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"];
-        if path.is_file() && starts.iter().any(|start| name.starts_with(start)) {
+        if path.is_file() && is_licence(&file_name(&path), is_published) {
             files.push(path);
         }
     }
     files.sort();
     Ok(files)
+}
+
+/// Beside a licence may lie `license.key`, `license_server.py` or `LICENSE.bak`.
+fn is_licence(name: &str, is_published: bool) -> bool {
+    let (upper, starts) = (
+        name.to_uppercase(),
+        ["LICENSE", "LICENCE", "UNLICENSE", "COPYING", "COPYRIGHT", "NOTICE"],
+    );
+    let is_text = name.rsplit_once('.').is_none_or(|(_, end)| {
+        let names_terms = !end.contains(char::is_lowercase) || end.starts_with(char::is_numeric);
+        names_terms || TEXT.split(' ').any(|it| end.to_lowercase().starts_with(it))
+    });
+    let is_private = upper.contains("KEY") || name.ends_with('~');
+    starts.iter().any(|start| upper.starts_with(start)) && (is_published || is_text && !is_private)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_text_of_a_licence_is_taken_from_a_working_folder() {
+        let taken = |name| super::is_licence(name, false);
+        let texts =
+            "LICENSE license.md LICENSE-APACHE-2.0 COPYING.LESSER LICENSE.Apache NOTICES.txt";
+        assert!(texts.split(' ').all(taken));
+        let others =
+            "license.key LICENSE_KEY.txt license.pem license_server.py LICENSE.bak NOTICE~";
+        assert!(!others.split(' ').any(taken));
+    }
 }

@@ -1,14 +1,14 @@
 //! What is released under one name: one package, or several.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Metadata;
 use clforge_targets::Target;
 
-use super::{notices, share};
+use super::sources::{Files, Sources};
+use super::{notices, share, unused};
 use crate::project::{CargoArgs, Package, Project, Workspace};
 
 pub struct Product {
@@ -24,8 +24,8 @@ pub struct Product {
 
 /// The files that a product's `dist` settings name, each with its path below what was named.
 pub struct Extras {
-    pub headers: Vec<(String, PathBuf)>,
-    pub files: Vec<(String, PathBuf)>,
+    pub headers: Files,
+    pub files: Files,
 }
 
 impl Product {
@@ -35,6 +35,7 @@ impl Product {
         workspace: &Workspace,
         metadata: &Metadata,
         cargo_args: &[String],
+        sources: &Sources,
     ) -> Result<Vec<Self>> {
         let manifest = Some(&*workspace.manifest);
         let mut packages = project.packages.clone();
@@ -47,6 +48,7 @@ impl Product {
             packages.extend(everything.packages.into_iter().filter(|it| it.settings.dist.only));
         }
         let mut groups: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        let mut described: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for package in &packages {
             let name = package.settings.dist.name.as_ref().unwrap_or(&package.name);
             let plain = |c: char| c.is_alphanumeric() || "-_.".contains(c);
@@ -56,7 +58,9 @@ impl Product {
                 package.name
             );
             groups.entry(name).or_default().push(member(metadata, package));
+            described.entry(name).or_default().push(describe(metadata, package));
         }
+        described.values().try_for_each(|members| unused::settings(members))?;
         let args = CargoArgs(cargo_args);
         groups.retain(|_, members| members.iter().any(|it| share::is_deliverable(it, args)));
         let all: Vec<_> = groups.values().flatten().copied().collect();
@@ -71,9 +75,12 @@ impl Product {
             for member in members {
                 let mut files = notices::licence_files(member)?;
                 if files.is_empty() {
-                    files = notices::licence_files_in(&workspace.root)?;
+                    files = notices::licence_files_in(&workspace.root, false)?;
                 }
-                licences.extend(files.into_iter().map(|file| (file_name(&file), file)));
+                for file in files {
+                    let (folder, name) = (file.parent().unwrap_or(&file), file_name(&file));
+                    licences.insert(name.clone(), sources.named(folder, name)?);
+                }
             }
             let project = Project::load(manifest, &cargo_args)?;
             let (name, version) = (name.to_owned(), version.to_string());
@@ -111,24 +118,39 @@ impl Product {
         targets.any(|target| target.is_custom_build())
     }
 
-    pub fn extras(&self) -> Result<Extras> {
+    pub fn extras(&self, sources: &Sources) -> Result<Extras> {
         Ok(Extras {
-            headers: self.files(|dist| &dist.headers)?,
-            files: self.files(|dist| &dist.files)?,
+            headers: self.files(sources, |dist| &dist.headers)?,
+            files: self.files(sources, |dist| &dist.files)?,
         })
     }
 
-    fn files(&self, list: fn(&super::Settings) -> &[String]) -> Result<Vec<(String, PathBuf)>> {
-        let mut files = Vec::new();
+    fn files(&self, sources: &Sources, list: fn(&super::Settings) -> &[String]) -> Result<Files> {
+        let mut files = Files::new();
         for package in &self.project.packages {
             for written in list(&package.settings.dist) {
-                let path = package.folder.join(written);
-                walk(file_name(&path), &path, 0, &mut files).with_context(|| {
-                    format!("cannot read `{written}`, which `dist` of {} names", package.name)
-                })?;
+                let find = || {
+                    let name = file_name(&package.folder.join(written));
+                    ensure!(!name.is_empty(), "it must end in the name of a file or a folder");
+                    let found = sources.tree(&package.folder, written, &name)?;
+                    ensure!(!found.is_empty(), "it holds no file, or only hidden ones: name those");
+                    Ok(found)
+                };
+                files.extend(find().with_context(|| {
+                    format!("cannot release `{written}`, which `dist` of {} names", package.name)
+                })?);
             }
         }
         Ok(files)
+    }
+}
+
+pub fn describe<'a>(metadata: &Metadata, package: &'a Package) -> unused::Member<'a> {
+    let about = member(metadata, package);
+    unused::Member {
+        package,
+        has_shared_library: about.targets.iter().any(|target| target.is_cdylib()),
+        has_artifact: share::is_deliverable(about, CargoArgs(&["--all-targets".to_owned()])),
     }
 }
 
@@ -142,16 +164,18 @@ pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn walk(name: String, path: &Path, depth: u32, files: &mut Vec<(String, PathBuf)>) -> Result<()> {
-    ensure!(!name.is_empty(), "it must end in the name of a file or a folder");
-    ensure!(depth < 32, "it has more than 32 levels of folders");
-    if !path.metadata()?.is_dir() {
-        files.push((name, path.to_owned()));
-        return Ok(());
+/// A tag that names a product releases that one. A bare version must be that of them all.
+pub fn keep_tagged(products: &mut Vec<Product>, tag: &str) -> Result<()> {
+    let is_named = |it: &Product| tag.starts_with(&it.name) && tag.contains(['-', '/']);
+    if products.iter().any(|it| is_named(it) && it.has_tag(tag)) {
+        products.retain(|it| it.has_tag(tag));
     }
-    for entry in fs::read_dir(path)? {
-        let path = entry?.path();
-        walk(format!("{name}/{}", file_name(&path)), &path, depth + 1, files)?;
+    let advice = if products.len() > 1 { "; `NAME-vVERSION` releases one product" } else { "" };
+    for product @ Product { name, version, .. } in products.iter() {
+        ensure!(
+            product.has_tag(tag),
+            "the tag is {tag:?}, but {name} has version {version}{advice}"
+        );
     }
     Ok(())
 }

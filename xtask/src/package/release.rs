@@ -1,34 +1,35 @@
 //! Making a release: build, pack, record, and then test what was packed.
 
 use std::collections::BTreeMap;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use cargo_metadata::Metadata;
 use clforge_targets::{Family, Target};
-use serde::Deserialize;
 
 use super::contents::Contents;
 use super::dependencies::{self, Cargo};
 use super::manifest::{self, Entry, Kind, Manifest};
 use super::product::{self, Extras, Product};
 use super::sbom::Sbom;
-use super::{Staging, aar, evidence, notices};
+use super::sources::Sources;
+use super::{Staging, aar, evidence, notices, public, unused};
 use crate::build::{self, Artifact};
 use crate::machine::On;
+use crate::progress;
 use crate::project::{Project, Workspace};
-use crate::report::Report;
-use crate::{progress, smoke};
 
 pub struct Request {
     pub build: build::Request,
+    /// The targets of `build`, as the user wrote them.
+    pub target_words: Vec<String>,
     /// A git tag that must name the version.
     pub tag: Option<String>,
     /// A command and its first arguments, or nothing.
     pub sign: Vec<String>,
     pub on: Vec<On>,
-    pub require: Option<smoke::Require>,
+    pub demand: evidence::Demand,
 }
 
 /// Fills `staging` with a release that has passed its checks.
@@ -42,19 +43,28 @@ pub fn release(
     let (wanted, cargo_args) = (&request.build.targets, &request.build.cargo_args);
     let every: Vec<_> = Target::all().iter().chain([Target::host()]).collect();
     let metadata = cargo.metadata(if wanted.is_empty() { &every } else { wanted }, cargo_args)?;
-    let mut products = Product::all(project, workspace, &metadata, cargo_args)?;
+    let build_folder = workspace.target_dir.join("clforge").join("dist");
+    let _lock = lock(&build_folder)?;
+    let sources = Sources::new(&workspace.root, &workspace.target_dir, staging.out());
+    let mut products = Product::all(project, workspace, &metadata, cargo_args, &sources)?;
     if let Some(tag) = &request.tag {
-        keep_tagged(&mut products, tag)?;
+        product::keep_tagged(&mut products, tag)?;
     }
+    unused::targets(&request.target_words, &products)?;
+    let targets = products.iter().map(|it| it.targets(wanted)).collect::<Result<Vec<_>>>()?;
+    request.build.options.must_apply(&targets.concat())?;
     // A mistyped name should not cost a build.
     for product in products.iter().filter(|it| !it.has_build_script(&metadata)) {
-        product.extras()?;
+        product.extras(&sources)?;
     }
     let mut release = Release {
         request,
         cargo,
         metadata: &metadata,
         staging,
+        build_folder,
+        commit: sources.commit(),
+        sources: &sources,
         entries: vec![],
         sbom: Sbom::default(),
     };
@@ -66,13 +76,27 @@ pub fn release(
         "there is nothing to release: no package has a program, a cdylib or a staticlib for these \
          targets (an example needs `-- --example NAME`)"
     );
+    unused::signing(&request.sign, &release.entries)?;
     release.sbom.write(&staging.release())?;
     let manifest = Manifest::new(release.entries);
     manifest.write(&staging.release())?;
-    for entry in manifest.artifacts.iter().filter(|entry| entry.kind == Kind::Archive) {
-        try_out(request, &staging.release(), &entry.file)?;
-    }
+    evidence::gather(&staging.release(), &manifest, &request.on, &request.demand)?;
     Ok(manifest)
+}
+
+/// Releases are built in a `folder` of their own, one at a time: cargo's lock ends with cargo, and
+/// any other build would then replace the files that are still to be packed.
+fn lock(folder: &Path) -> Result<File> {
+    let lock = || {
+        fs::create_dir_all(folder)?;
+        let file = File::create(folder.join("lock"))?;
+        if file.try_lock().is_err() {
+            progress::status("Blocking", "while another `dist` of this project runs");
+            file.lock()?;
+        }
+        std::io::Result::Ok(file)
+    };
+    lock().with_context(|| format!("cannot lock {}", folder.display()))
 }
 
 struct Release<'a> {
@@ -80,6 +104,9 @@ struct Release<'a> {
     cargo: Cargo<'a>,
     metadata: &'a Metadata,
     staging: &'a Staging,
+    build_folder: PathBuf,
+    sources: &'a Sources,
+    commit: Option<String>,
     entries: Vec<Entry>,
     sbom: Sbom,
 }
@@ -88,12 +115,14 @@ impl Release<'_> {
     fn add(&mut self, product: &Product) -> Result<()> {
         let targets = product.targets(&self.request.build.targets)?;
         if targets.is_empty() {
+            progress::note(format_args!("`dist.targets` leaves {} out", product.name));
             return Ok(());
         }
         let built = build::build(&build::Request {
             targets: targets.clone(),
             cargo_args: product.cargo_args.clone(),
             debug_symbols: true,
+            target_dir: Some(self.build_folder.clone()),
             ..self.request.build.clone()
         })?;
         let mut by_target: BTreeMap<String, Vec<Artifact>> = BTreeMap::new();
@@ -103,7 +132,7 @@ impl Release<'_> {
         if !by_target.is_empty() && product.licences.is_empty() {
             progress::warning(format_args!("{} has no licence file to ship", product.name));
         }
-        let extras = &product.extras()?;
+        let extras = &product.extras(self.sources)?;
         let options = self.request.build.options.or_defaults(&product.project)?;
         let (mut android, mut android_sample) = (Vec::new(), None);
         for (name, artifacts) in &by_target {
@@ -116,6 +145,7 @@ impl Release<'_> {
             let contents = Contents {
                 product,
                 extras,
+                sources: self.sources,
                 target: name,
                 plan: &plan,
                 options: &options,
@@ -166,10 +196,9 @@ impl Release<'_> {
         sample: &Artifact,
         api_level: u32,
     ) -> Result<()> {
-        let has_library = |package: &&_| {
-            product::member(self.metadata, package).targets.iter().any(|it| it.is_cdylib())
-        };
-        let Some(package) = product.project.packages.iter().find(has_library) else {
+        let packages = product.project.packages.iter();
+        let owners = packages.filter(|it| product::describe(self.metadata, it).has_shared_library);
+        let Some(package) = owners.min_by_key(|it| it.settings.android.is_default()) else {
             return Ok(());
         };
         let about = product::member(self.metadata, package);
@@ -185,6 +214,9 @@ impl Release<'_> {
             description: about.description.as_deref(),
             license: about.license.as_deref(),
             url: about.homepage.as_deref().or(about.repository.as_deref()),
+            repository: about.repository.as_deref(),
+            authors: &about.authors,
+            sources: self.sources,
             api_level,
             libraries,
             headers: &extras.headers,
@@ -213,6 +245,15 @@ impl Release<'_> {
         kind: Kind,
         file: String,
     ) -> Result<Entry> {
+        if let Some(other) = self.entries.iter().find(|it| it.file == file) {
+            let (a, b) = (&other.name, &product.name);
+            anyhow::bail!(
+                "{a} and {b} would both be {file}: change a `dist.name` or `android.artifact`"
+            );
+        }
+        let mut toolchain = sample.toolchain.clone();
+        // A compiler that somebody built names their checkout.
+        toolchain.c_compiler = toolchain.c_compiler.map(|it| public::text(&it, &[]));
         Ok(Entry {
             sha256: manifest::sha256_of(&self.staging.release().join(&file))?,
             file,
@@ -220,41 +261,10 @@ impl Release<'_> {
             name: product.name.clone(),
             version: product.version.clone(),
             target: target.to_owned(),
-            toolchain: serde_json::to_value(&sample.toolchain)?,
+            toolchain: serde_json::to_value(toolchain)?,
+            commit: self.commit.clone(),
             minimum_os: sample.minimum_os.clone(),
             build_ids: BTreeMap::new(),
         })
     }
-}
-
-/// A tag that names a product releases that one. A bare version must be that of them all.
-fn keep_tagged(products: &mut Vec<Product>, tag: &str) -> Result<()> {
-    let is_named = |it: &Product| tag.starts_with(&it.name) && tag.contains(['-', '/']);
-    if products.iter().any(|it| is_named(it) && it.has_tag(tag)) {
-        products.retain(|it| it.has_tag(tag));
-    }
-    let advice = if products.len() > 1 { "; `NAME-vVERSION` releases one product" } else { "" };
-    for product @ Product { name, version, .. } in products.iter() {
-        ensure!(
-            product.has_tag(tag),
-            "the tag is {tag:?}, but {name} has version {version}{advice}"
-        );
-    }
-    Ok(())
-}
-
-/// Unpacks, audits and smoke-tests an archive, and keeps what that showed.
-fn try_out(request: &Request, folder: &Path, archive: &str) -> Result<()> {
-    progress::status("Testing", archive);
-    let outcome = smoke::run(&smoke::Request {
-        archives: vec![folder.join(archive)],
-        conditions: smoke::Conditions { on: request.on.clone(), ..Default::default() },
-        ..Default::default()
-    })?;
-    if let Some(reason) = outcome.failure() {
-        bail!("{archive} is not fit to release: {reason}\n{outcome}");
-    }
-    evidence::add(folder, archive, Vec::deserialize(&serde_json::to_value(&outcome)?["runs"])?)?;
-    evidence::require(folder, archive, request.require)
-        .map_err(|error| anyhow!("{error:#}\n{outcome}"))
 }

@@ -81,7 +81,7 @@ impl Sbom {
             "components": self.components.values().collect::<Vec<_>>(),
             "dependencies": self.components.keys().map(uses).collect::<Vec<_>>(),
         });
-        Ok(fs::write(folder.join(FILE), format!("{document:#}\n"))?)
+        crate::files::replace(&folder.join(FILE), format!("{document:#}\n"))
     }
 }
 

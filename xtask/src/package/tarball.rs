@@ -35,7 +35,12 @@ impl Tarball {
     /// Writes `TOP.tar.gz` into `folder`, with every file below `top`, and returns its name.
     pub fn write(&self, folder: &Path, top: &str) -> Result<String> {
         let name = format!("{top}.tar.gz");
-        let file = BufWriter::new(File::create(folder.join(&name))?);
+        crate::files::replace_with(&folder.join(&name), |file| self.pack(top, file))?;
+        Ok(name)
+    }
+
+    fn pack(&self, top: &str, file: &mut File) -> Result<()> {
+        let file = BufWriter::new(file);
         let mut tar = tar::Builder::new(GzEncoder::new(file, Compression::default()));
         for (name, source) in &self.files {
             let mut append = || {
@@ -52,8 +57,7 @@ impl Tarball {
             };
             append().with_context(|| format!("cannot pack {}", source.display()))?;
         }
-        tar.into_inner()?.finish()?.flush()?;
-        Ok(name)
+        Ok(tar.into_inner()?.finish()?.flush()?)
     }
 }
 

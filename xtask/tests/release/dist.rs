@@ -76,7 +76,7 @@ fn a_refused_release_leaves_the_previous_one_whole() {
     project.dist(&[]).exits(1).says("is not fit to release");
     project.write("greeting.txt", "hello");
     fs::rename(project.folder.join("count.h"), project.folder.join("moved.h")).unwrap();
-    project.dist(&[]).exits(1).says("cannot read `count.h`");
+    project.dist(&[]).exits(1).says("cannot release `count.h`");
     fs::rename(project.folder.join("moved.h"), project.folder.join("count.h")).unwrap();
     for name in ["notes.txt", "evidence/notes.txt"] {
         project.write(&format!("out/{name}"), "mine");
@@ -87,6 +87,7 @@ fn a_refused_release_leaves_the_previous_one_whole() {
 
     project.dist(&[]).success();
     assert_ne!(sums(&project.out())[HOST], before[HOST]);
+    assert_eq!(sums(&project.out().join("earlier/1.2.3-1")), before);
     assert!(!project.folder.join(".out.clforge").exists());
 }
 
@@ -120,6 +121,7 @@ fn every_target_gives_the_same_bytes_from_any_folder() {
     assert_eq!(sums(&first.out()), sums(&second.out()));
 
     let manifest = json(first.out().join("manifest.json"));
+    assert_eq!(report["artifacts"][0]["toolchain"], manifest["artifacts"][0]["toolchain"]);
     let needs = |file: &str| {
         let index = each(&manifest["artifacts"], "file").iter().position(|it| *it == file).unwrap();
         &manifest["artifacts"][index]["minimum_os"]

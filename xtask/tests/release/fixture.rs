@@ -88,6 +88,23 @@ impl Crate {
         this
     }
 
+    /// A program called `tiny` that uses nothing, and so builds at once.
+    pub fn tiny(version: &str, more: &str) -> Self {
+        let parent = tempfile::tempdir().unwrap();
+        let this = Self { folder: parent.path().join("secret-client"), _parent: parent };
+        this.describe_tiny(version, more);
+        this.write("src/main.rs", "fn main() {}");
+        this.write("LICENSE", "The terms of tiny.");
+        this
+    }
+
+    /// `more` follows the header of clforge's settings.
+    pub fn describe_tiny(&self, version: &str, more: &str) {
+        let package = format!("name = 'tiny'\nversion = '{version}'\nedition = '2021'");
+        let manifest = format!("[package]\n{package}\n[package.metadata.clforge]\n{more}\n");
+        self.write("Cargo.toml", &manifest);
+    }
+
     pub fn write(&self, name: &str, text: &str) {
         write(self.folder.join(name), text);
     }

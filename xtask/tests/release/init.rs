@@ -6,7 +6,7 @@ use clforge_testkit::{provisioned, run};
 use crate::fixture::{Crate, each};
 
 #[test]
-#[ignore = "needs the cross toolchains, qemu and actionlint"]
+#[ignore = "needs the cross toolchains and qemu"]
 fn a_new_crate_is_released_through_its_new_alias() {
     let project = Crate::new("new crate", "");
     run(project.clforge().arg("init")).success();
@@ -19,8 +19,57 @@ fn a_new_crate_is_released_through_its_new_alias() {
     let report = run(&mut cargo).success().json();
     let archive = project.folder.join("target/dist/count-1.2.3-host.tar.gz");
     assert!(each(&report["artifacts"], "path").contains(&archive.to_str().unwrap()));
-    let workflow = project.folder.join(".github/workflows/clforge.yml");
-    run(Command::new(provisioned("actionlint/bin/actionlint")).arg(workflow)).success();
+}
+
+#[test]
+#[ignore = "needs actionlint"]
+fn the_workflow_stops_until_it_has_a_source_and_then_installs_only_from_there() {
+    let project = Crate::tiny("1.0.0", "");
+    let file = project.folder.join(".github/workflows/clforge.yml");
+    let init = |arguments: &[&str]| run(project.clforge().arg("init").args(arguments));
+    let install = || {
+        run(Command::new(provisioned("actionlint/bin/actionlint")).arg(&file)).success();
+        let text = fs::read_to_string(&file).unwrap();
+        let mut bash = Command::new("bash");
+        for (name, value) in text.lines().filter_map(|line| line.trim().split_once(": ")) {
+            if name.starts_with("CLFORGE_") {
+                bash.env(name, serde_json::from_str::<String>(value).unwrap());
+            }
+        }
+        let step = text.split_once("Install clforge\n        run: |\n").unwrap().1;
+        let script = format!("cargo() {{ echo \"$@\"; }}\n{}", step.split_once("  - ").unwrap().0);
+        run(bash.args(["-ec", &script]))
+    };
+    init(&[]).success().says("it stops until CLFORGE_GIT");
+    assert_eq!(install().exits(1).says("fill in the Git URL").stdout, "");
+    init(&["--source", "../clforge"]).exits(2).says("write https://");
+    for _ in 0..2 {
+        init(&["--source", "https://example.com/$(id)#v1"]).success();
+    }
+    install().success().says("install clforge --locked --git https://example.com/$(id) --rev=v1");
+    init(&["--source", "https://example.com/other"]).exits(2).says("a workflow that exists");
+}
+
+#[test]
+fn the_workflow_runs_each_archive_that_can_run_on_a_machine_that_suits_it() {
+    let jobs = |project: Crate| -> Vec<String> {
+        run(project.clforge().arg("init")).success();
+        let text =
+            fs::read_to_string(project.folder.join(".github/workflows/clforge.yml")).unwrap();
+        let mut builds = text.lines().filter(|line| line.contains("clforge dist --target"));
+        assert!(builds.clone().count() == 2 && builds.all(|it| it.contains("--require run")));
+        let jobs = text.lines().filter_map(|it| serde_json::from_str(it.trim().get(2..)?).ok());
+        let show = |job: serde_json::Map<_, _>| {
+            ["runner", "targets", "except"].map(|key| job[key].as_str().unwrap()).join(" ")
+        };
+        jobs.map(show).collect()
+    };
+    let program = Crate::tiny("1.0.0", "dist.targets = ['macos-arm64', 'linux-arm64']");
+    assert_eq!(jobs(program), ["ubuntu-24.04 linux-arm64 ", "macos-15 macos-arm64 "]);
+    let settings = "dist.targets = ['android-arm64']\n[lib]\ncrate-type = ['cdylib']";
+    let library = Crate::tiny("1.0.0", settings);
+    fs::rename(library.folder.join("src/main.rs"), library.folder.join("src/lib.rs")).unwrap();
+    assert_eq!(jobs(library), ["ubuntu-24.04 android-arm64 tiny"]);
 }
 
 #[test]

@@ -3,11 +3,13 @@
 
 mod bench;
 mod command_line;
+mod contents;
 mod dist;
 mod fixture;
 mod init;
 mod merge;
 mod rehearsal;
+mod unused;
 mod workflows;
 mod workspace;
 

@@ -6,33 +6,39 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use clforge_targets::Version;
 
-use super::Entries;
+use super::{Entries, Input};
 use crate::discover::Host;
 use crate::process;
-use crate::project::{Package, source_files};
+use crate::project::source_files;
 use crate::provision::conda;
 
 const DEADLINE: Duration = Duration::from_secs(600);
-/// Every Android plugin reads Java 8's class files.
-const FLAGS: [&str; 7] =
-    ["--release", "8", "-Xlint:-options", "-encoding", "UTF-8", "-proc:none", "-g:source,lines"];
+/// Every Android plugin reads Java 8's class files. Without `-parameters`, javac 21 and later list
+/// the parameters of an enum's or an inner class's constructor with no names, which crashes the
+/// D8 of older plugins.
+const FLAGS: &str =
+    "--release 8 -Xlint:-options -encoding UTF-8 -proc:none -g:source,lines -parameters";
 
 /// The class files, by their paths in the jar.
-pub fn compile(package: &Package, offline: bool) -> Result<Entries> {
+pub fn compile(input: &Input) -> Result<Entries> {
     let mut sources = Vec::new();
-    for folder in package.settings.android.java.iter().map(|it| package.folder.join(it)) {
-        let mut files = source_files(&folder);
-        files.retain(|file| file.extension().is_some_and(|extension| extension == "java"));
-        ensure!(!files.is_empty(), "`android.java`: {} has no Java source", folder.display());
-        sources.extend(files);
+    for folder in &input.package.settings.android.java {
+        let none = || format!("`android.java`: {folder} gives no Java source");
+        let mut files = input.sources.tree(&input.package.folder, folder, "").with_context(none)?;
+        files.retain(|(name, _)| name.ends_with(".java"));
+        ensure!(!files.is_empty(), none());
+        sources.extend(
+            files.into_iter().map(|(name, _)| input.package.folder.join(folder).join(name)),
+        );
     }
     if sources.is_empty() {
         return Ok(Entries::new());
     }
     let (host, classes) = (Host::current(), tempfile::tempdir()?);
-    let mut command = Command::new(javac(&host, offline)?);
-    command.args(FLAGS).arg("-d").arg(classes.path());
+    let mut command = Command::new(javac(&host, input.offline)?);
+    command.args(FLAGS.split(' ')).arg("-d").arg(classes.path());
     // Stated even when there is none, so that the user's CLASSPATH stays out.
     command.arg("-classpath").arg(android_classes(&host).unwrap_or(classes.path().into()));
     process::read(command.args(sources), DEADLINE).context(
@@ -46,9 +52,9 @@ pub fn compile(package: &Package, offline: bool) -> Result<Entries> {
 }
 
 /// Native code finds classes and members by name, where no shrinker can see it.
-pub fn keep_rules(package: &Package, classes: &Entries) -> Result<Vec<u8>> {
+pub fn keep_rules(Input { package, sources, .. }: &Input, classes: &Entries) -> Result<Vec<u8>> {
     if let Some(file) = package.settings.android.keep_rules.as_ref() {
-        let path = package.folder.join(file);
+        let path = sources.named(&package.folder, file).context("in `android.keep-rules`")?;
         return fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
     }
     let names = classes.keys().filter_map(|path| path.strip_suffix(".class"));
@@ -73,12 +79,28 @@ fn javac(host: &Host, offline: bool) -> Result<PathBuf> {
     Ok(jdk.root().join("lib/jvm/bin").join(name))
 }
 
-/// The newest platform's `android.jar`.
+/// The `android.jar` of the newest platform, whose folder is such as `android-35` or `android-36.1`.
 fn android_classes(host: &Host) -> Option<PathBuf> {
     let sdk = host.path("ANDROID_HOME").or_else(|| host.path("ANDROID_SDK_ROOT"))?;
     let platforms = fs::read_dir(sdk.join("platforms")).ok()?.flatten().filter_map(|platform| {
-        let level: u32 = platform.file_name().to_str()?.strip_prefix("android-")?.parse().ok()?;
+        let level: Version =
+            platform.file_name().to_str()?.strip_prefix("android-")?.parse().ok()?;
         Some((level, platform.path().join("android.jar"))).filter(|(_, jar)| jar.is_file())
     });
     platforms.max().map(|(_, jar)| jar)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_newest_platform_may_have_a_minor_version() {
+        let sdk = tempfile::tempdir().unwrap();
+        let host = Host::with(crate::discover::Os::Linux, &[("ANDROID_HOME", sdk.path())]);
+        for level in ["9", "36", "36.1", "37.0"] {
+            let jar = sdk.path().join(format!("platforms/android-{level}/android.jar"));
+            assert_eq!(Some(clforge_testkit::write(jar, "")), android_classes(&host));
+        }
+    }
 }

@@ -18,15 +18,16 @@ use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
-use self::names::Names;
+pub use self::names::Names;
+use super::sources::Sources;
 use crate::audit::binary::Binary;
 use crate::audit::{self, Expectations};
 use crate::finding::Severity;
 use crate::project::Package;
 
-/// `uses-native-library` is unknown to the packager of older plugins.
+/// Older plugins cannot read version 2 of Prefab's schema.
 const GRADLE_METADATA: &str = "aarFormatVersion=1.0\naarMetadataVersion=1.0\nminCompileSdk=1\n\
-    minAndroidGradlePluginVersion=7.0.0\n";
+    minAndroidGradlePluginVersion=7.1.0\n";
 
 /// The `android` table of `[package.metadata.clforge]`. Paths are relative to the package.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -56,6 +57,10 @@ pub struct Input<'a> {
     pub description: Option<&'a str>,
     pub license: Option<&'a str>,
     pub url: Option<&'a str>,
+    pub repository: Option<&'a str>,
+    /// Each as `NAME` or `NAME <ADDRESS>`.
+    pub authors: &'a [String],
+    pub sources: &'a Sources,
     pub api_level: u32,
     /// Shared libraries, each under the file name that it keeps.
     pub libraries: &'a [(&'a Target, PathBuf)],
@@ -88,10 +93,17 @@ pub fn write(input: &Input, out: &Path) -> Result<Vec<PathBuf>> {
     let errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
     let errors: String = errors.map(|finding| format!("\n{finding}")).collect();
     ensure!(errors.is_empty(), "the Android library fails its audit:{}", errors.trim_end());
+    let lacking = xml::lacking_for_central(input).join(", ");
+    if input.package.settings.android.group.is_some() && !lacking.is_empty() {
+        crate::progress::note(format_args!(
+            "Maven Central would refuse the POM: give {} its {lacking}",
+            input.package.name
+        ));
+    }
     let pom = xml::pom(input, &names).into_bytes();
     let save = |(extension, bytes): (&str, Vec<u8>)| {
         let path = out.join(format!("{}-{}.{extension}", names.artifact, input.version));
-        fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+        crate::files::replace(&path, bytes)?;
         Ok(path)
     };
     [("aar", archive), ("pom", pom)].into_iter().map(save).collect()
@@ -100,8 +112,8 @@ pub fn write(input: &Input, out: &Path) -> Result<Vec<PathBuf>> {
 fn entries(input: &Input, names: &Names) -> Result<Entries> {
     let libraries: Vec<_> = input.libraries.iter().map(read_library).collect::<Result<_>>()?;
     ensure!(!libraries.is_empty(), "an Android library needs a crate of type `cdylib`");
-    let mut classes = java::compile(input.package, input.offline)?;
-    let keep_rules = java::keep_rules(input.package, &classes)?;
+    let mut classes = java::compile(input)?;
+    let keep_rules = java::keep_rules(input, &classes)?;
     let mut entries = prefab::entries(input, names, &libraries)?;
     for (name, text) in input.notices {
         // An app merges what is in the jar, and two libraries must not bring the same path.

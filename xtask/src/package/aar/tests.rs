@@ -47,7 +47,10 @@ impl Crate {
             version: "1.2.3-beta.1",
             description: Some("Solves a < b & \"c\"</description>\u{1}"),
             license: Some("MIT OR Apache-2.0"),
-            url: None,
+            url: Some("https://example.com"),
+            repository: Some("https://example.com/solver"),
+            authors: &["The solver's authors <all@example.com>".to_owned()],
+            sources: &Sources::new(&folder, &folder.join("target"), &folder.join("out")),
             api_level: 24,
             libraries: &self.libraries,
             headers: &[(
@@ -161,6 +164,10 @@ fn the_pom_has_the_coordinates_and_keeps_text_as_text() {
         "<version>1.2.3-beta.1</version>\n  <packaging>aar</packaging>",
         "<description>Solves a &lt; b &amp; &quot;c&quot;&lt;/description&gt; </description>",
         "<license><name>MIT OR Apache-2.0</name></license>",
+        "<url>https://example.com</url>",
+        "<developers>\n    <developer><name>The solver&apos;s authors</name></developer>",
+        "<scm>\n    <connection>scm:git:https://example.com/solver</connection>",
+        "<url>https://example.com/solver</url>\n  </scm>",
     ] {
         assert!(pom.contains(expected), "{pom}");
     }
@@ -174,6 +181,7 @@ fn classes_are_compiled_kept_and_the_same_from_any_folder() {
         solver.settings.java = vec!["java".to_owned()];
         let source = "package a; public class Solver { class Inner {} String name = \"é\"; }";
         save(solver.folder.path().join("java/a/Solver.java"), source);
+        save(solver.folder.path().join("java/a/._Solver.java"), "What a Mac leaves on FAT.");
         solver
     };
     let (one, mut other) = (with_java(), with_java());
@@ -183,6 +191,8 @@ fn classes_are_compiled_kept_and_the_same_from_any_folder() {
     assert!(archive == bytes(&other));
     let entries = unzip(&archive);
     assert_eq!(unzip(&entries["classes.jar"])["a/Solver.class"][6..8], [0, 52], "Java 8");
+    let inner = &unzip(&entries["classes.jar"])["a/Solver$Inner.class"];
+    assert!(String::from_utf8_lossy(inner).contains("MethodParameters"));
     assert_eq!(
         entries["proguard.txt"],
         b"-keep class a.Solver$Inner { *; }\n-keep class a.Solver { *; }\n"
@@ -190,6 +200,11 @@ fn classes_are_compiled_kept_and_the_same_from_any_folder() {
 
     save(one.folder.path().join("java/a/Broken.java"), "class Broken {");
     assert!(one.refusal().contains("Broken.java:1"));
+    #[cfg(unix)]
+    {
+        std::os::unix::fs::symlink(one.folder.path(), other.folder.path().join("java/b")).unwrap();
+        assert!(other.refusal().contains("link out of the project"));
+    }
 }
 
 #[test]
@@ -216,8 +231,8 @@ fn what_would_break_an_app_is_refused_and_nothing_is_written() {
 }
 
 #[test]
-#[ignore = "needs clang, lld, a JDK, and the engine's library, which `cargo test --workspace` builds"]
-fn the_engines_classes_run_the_sample_on_a_jvm() {
+#[ignore = "needs clang, lld, a JDK, ProGuard, and the engine's library, which `cargo test --workspace` builds"]
+fn the_engines_classes_run_the_sample_on_a_jvm_after_shrinking() {
     let (checkout, mut engine) = (clforge_testkit::workspace(), Crate::new());
     let project = crate::project::Project::load(Some(&checkout.join("engine/ffi")), &[]).unwrap();
     let ffi = &project.packages[0];
@@ -226,9 +241,6 @@ fn the_engines_classes_run_the_sample_on_a_jvm() {
     engine.settings.java = engine.settings.java.iter().map(absolute).collect();
     engine.settings.keep_rules = engine.settings.keep_rules.as_ref().map(absolute);
     let entries = engine.entries();
-    assert!(
-        String::from_utf8_lossy(&entries["proguard.txt"]).contains("-keep class clforge.Engine")
-    );
 
     let folder = engine.folder.path();
     save(folder.join("classes.jar"), &entries["classes.jar"]);
@@ -241,15 +253,24 @@ fn the_engines_classes_run_the_sample_on_a_jvm() {
     let sample = checkout.join("samples/android/src/main/java/clforge/sample/Analysis.java");
     let mut javac = Command::new(tool("javac"));
     javac
-        .args(["-cp", "classes.jar", "-d", "."])
+        .args(["--release", "8", "-cp", "classes.jar", "-d", "app"])
         .args([sample, save(folder.join("Main.java"), main)]);
     run(javac.current_dir(folder)).success();
     let assets = checkout.join("engine/src/formats/embedded");
     let libraries = std::env::current_exe().unwrap().with_file_name("");
-    let mut java = Command::new(tool("java"));
-    java.arg(format!("-Djava.library.path={}", libraries.display())).current_dir(folder);
-    let ran =
-        run(java.args(["-cp", "classes.jar:.", "clforge.sample.Main"]).arg(&assets)).success();
+    let run_shrunk = |rules: &[u8]| {
+        // Debian's ProGuard cannot read the JDK's own classes, which verifying needs.
+        let app = "-injars app -injars classes.jar -outjars shrunk.jar -forceprocessing \
+            -dontwarn -dontnote -dontoptimize -dontpreverify \
+            -keep class clforge.sample.** { *; }\n";
+        save(folder.join("rules"), [app.as_bytes(), rules].concat());
+        run(Command::new(tool("proguard")).arg("@rules").current_dir(folder)).success();
+        let mut java = Command::new(tool("java"));
+        java.arg(format!("-Djava.library.path={}", libraries.display())).current_dir(folder);
+        run(java.args(["-Xverify:none", "-cp", "shrunk.jar", "clforge.sample.Main"]).arg(&assets))
+    };
+    run_shrunk(b"").exits(1).says("UnsatisfiedLinkError");
+    let ran = run_shrunk(&entries["proguard.txt"]).success();
     let katago: Value =
         serde_json::from_slice(&fs::read(assets.join("katago.json")).unwrap()).unwrap();
     let difference = ran.stdout.parse::<f64>().unwrap() - katago["whiteWin"].as_f64().unwrap();

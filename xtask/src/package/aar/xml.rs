@@ -40,9 +40,33 @@ pub fn pom(input: &Input, Names { group, artifact, .. }: &Names) -> String {
     if let Some(name) = input.license.map(|license| element("name", license)) {
         body += &format!("  <licenses>\n    <license>{name}</license>\n  </licenses>\n");
     }
+    // Central asks for no address, so none is published.
+    let name = |author: &String| element("name", author.split('<').next().unwrap_or_default());
+    let developer = |author| format!("    <developer>{}</developer>\n", name(author));
+    if !input.authors.is_empty() {
+        let developers: String = input.authors.iter().map(developer).collect();
+        body += &format!("  <developers>\n{developers}  </developers>\n");
+    }
+    if let Some(url) = input.repository {
+        let git = format!("scm:git:{url}");
+        let fields = [("connection", &*git), ("developerConnection", &git), ("url", url)];
+        let lines = fields.map(|(tag, text)| format!("    {}\n", element(tag, text)));
+        body += &format!("  <scm>\n{}  </scm>\n", lines.concat());
+    }
     format!(
         "{DECLARATION}\n<project xmlns=\"http://maven.apache.org/POM/4.0.0\">\n{body}</project>\n"
     )
+}
+
+/// The keys of the package without which Maven Central refuses its POM.
+pub fn lacking_for_central(input: &Input) -> Vec<&'static str> {
+    let keys = [
+        ("`description`", input.description.is_none()),
+        ("`license`", input.license.is_none()),
+        ("`repository`", input.repository.is_none()),
+        ("`authors`", input.authors.is_empty()),
+    ];
+    keys.into_iter().filter(|(_, is_lacking)| *is_lacking).map(|(key, _)| key).collect()
 }
 
 fn element(tag: &str, text: &str) -> String {
