@@ -41,6 +41,9 @@ static bool review(const ClfEvaluator *evaluator, ClfPosition *position, ClfErro
     ClfEvaluation *evaluation = NULL;
     if (!clf_evaluate(evaluator, &position, 1, &evaluation, error)) return false;
 
+    for (size_t i = 0; clf_position_warning(position, i); i++)
+        printf("note: %s\n", clf_position_warning(position, i));
+    printf("rules %s, komi %.1f\n", clf_position_rules(position), clf_position_komi(position));
     printf("backend %s on %s\n", clf_evaluator_backend(evaluator), clf_evaluator_device(evaluator));
     if (clf_evaluator_fallback(evaluator)) printf("(%s)\n", clf_evaluator_fallback(evaluator));
     printf("whiteWin %.4f\n", clf_evaluation_value(evaluation, "whiteWin"));

@@ -84,8 +84,19 @@ pub fn go_position(width: i32, height: i32, rules: &str, komi: f32) -> Result<Po
 }
 
 /// The position after `moves` moves of a record, or with a negative number after all of them.
-pub fn sgf_position(sgf: &[u8], moves: i32) -> Result<Position> {
-    let record = Record::parse(sgf, &RecordOptions::default())?;
+pub fn sgf_position(
+    sgf: &[u8],
+    moves: i32,
+    game: i32,
+    rules: Option<&str>,
+    komi: Option<f32>,
+) -> Result<Position> {
+    let refuse = |_| Failure::argument(format!("games are counted from 0, so none is {game}"));
+    let mut options = RecordOptions::default();
+    options.game = game.try_into().map_err(refuse)?;
+    options.rules = rules.map(str::parse).transpose()?;
+    options.komi = komi;
+    let record = Record::parse(sgf, &options)?;
     Ok(record.position(moves.try_into().unwrap_or(record.moves()))?)
 }
 

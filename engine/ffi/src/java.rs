@@ -106,8 +106,23 @@ natives! {
         Ok(keep(Shared::new(handles::go_position(width, height, &rules.try_to_string(env)?, komi)?)))
     }
 
-    fn "positionFromSgf" position_from_sgf(env, sgf: JByteArray<'a>, moves: i32) -> i64 {
-        Ok(keep(Shared::new(handles::sgf_position(&env.convert_byte_array(&sgf)?, moves)?)))
+    fn "positionFromSgf" position_from_sgf(env, sgf: JByteArray<'a>, moves: i32, game: i32, rules: JString<'a>, has_komi: bool, komi: f32) -> i64 {
+        let rules = (!rules.is_null()).then(|| rules.try_to_string(env)).transpose()?;
+        let (sgf, komi) = (env.convert_byte_array(&sgf)?, has_komi.then_some(komi));
+        Ok(keep(Shared::new(handles::sgf_position(&sgf, moves, game, rules.as_deref(), komi)?)))
+    }
+
+    fn "positionKomi" position_komi(env, position: i64) -> f32 {
+        Ok(get::<Shared<Position>>(position)?.lock().rules_and_komi().map_or(f32::NAN, |(_, komi)| komi))
+    }
+
+    fn "positionRules" position_rules(env, position: i64) -> JString<'a> {
+        let found = get::<Shared<Position>>(position)?.lock().rules_and_komi();
+        Ok(found.map(|(rules, _)| env.new_string(rules.to_string())).transpose()?.unwrap_or_default())
+    }
+
+    fn "positionWarnings" position_warnings(env, position: i64) -> JObjectArray<'a, JString<'a>> {
+        strings(env, get::<Shared<Position>>(position)?.snapshot().warnings())
     }
 
     fn "positionFromFen" position_from_fen(env, fen: JString<'a>) -> i64 {

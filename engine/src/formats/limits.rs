@@ -15,8 +15,8 @@ pub const NESTING: usize = 4;
 pub const UNPACKED_BYTES: u64 = 2 << 30;
 /// The same for an lc0 network, which is held whole while it is decoded.
 pub const LC0_BYTES: u64 = 512 << 20;
-/// Layers of gzip.
-pub const PACKINGS: usize = 4;
+/// Layers of gzip: the file's own, and one that a web server adds.
+pub const PACKINGS: usize = 2;
 /// Trained weights shrink to a third at best. A stream that unpacks to more than this many times
 /// its size, and to more than [`BOMB_BYTES`], is no network.
 pub const BOMB_RATIO: u64 = 100;

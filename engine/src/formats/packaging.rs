@@ -29,12 +29,10 @@ pub fn unwrap<'a>(source: impl Read + 'a) -> Result<(Content, Stream<'a>), Cause
         }
         let stream: Stream<'a> =
             BufReader::with_capacity(1 << 18, Box::new(Cursor::new(head.clone()).chain(source)));
-        let inner: Box<dyn Read + 'a> = match head[..] {
-            [0x1f, 0x8b, ..] => Box::new(Gunzip(Some(GzDecoder::new(stream)))),
-            [0xff, 0xfe, _, 0, ..] => Box::new(Utf16 { stream, decode: u16::from_le_bytes }),
-            [0xfe, 0xff, 0, ..] => Box::new(Utf16 { stream, decode: u16::from_be_bytes }),
-            _ => return Ok((recognise(&head)?, stream)),
-        };
+        if !head.starts_with(b"\x1f\x8b") {
+            return Ok((recognise(&head)?, stream));
+        }
+        let inner = Box::new(Gunzip(Some(GzDecoder::new(stream))));
         source = Box::new(Bounded { source: inner, packed: packed.clone(), unpacked: 0 });
     }
     Err(Cause::TooLarge(format!(
@@ -67,6 +65,9 @@ fn recognise(head: &[u8]) -> Result<Content, Cause> {
         }
         _ if text.starts_with("version https://git-lfs") => {
             "this is a Git LFS pointer, not a network: run `git lfs pull`".to_owned()
+        }
+        _ if holds(0, b"\xff\xfe") || holds(0, b"\xfe\xff") => {
+            "this is UTF-16 text: use the network's file as it was published".to_owned()
         }
         _ if text.starts_with("(;") => "this is an SGF game record, not a network".to_owned(),
         ["1" | "2" | "3", weight, _] if !integer(weight) && weight.parse::<f32>().is_ok() => {
@@ -154,25 +155,5 @@ impl Read for Gunzip<'_> {
             self.0 = self.0.take().filter(|_| more).map(|done| GzDecoder::new(done.into_inner()));
         }
         Ok(0)
-    }
-}
-
-/// Text that PowerShell or Notepad saved. A network's text is ASCII, so a unit becomes one byte.
-struct Utf16<'a> {
-    stream: Stream<'a>,
-    decode: fn([u8; 2]) -> u16,
-}
-
-impl Read for Utf16<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut units = Vec::new();
-        self.stream.by_ref().take(2 * buffer.len() as u64).read_to_end(&mut units)?;
-        for (byte, &unit) in buffer.iter_mut().zip(units.as_chunks().0) {
-            *byte = match (self.decode)(unit) {
-                0xfeff => b' ',
-                unit => u8::try_from(unit).unwrap_or(b'?'),
-            };
-        }
-        Ok(units.len() / 2)
     }
 }

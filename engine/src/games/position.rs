@@ -1,6 +1,7 @@
 //! A position of either game, as callers make it and play on it.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::go::{self, Rules, Symmetry};
 use super::{Colour, GameKind, Record, RecordOptions, chess};
@@ -25,7 +26,7 @@ use crate::graph::Size;
 /// # Ok::<(), clforge_engine::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Position(pub(super) State);
+pub struct Position(pub(super) State, pub(super) Arc<[String]>);
 
 #[derive(Clone)]
 pub(super) enum State {
@@ -39,7 +40,8 @@ impl Position {
         go::Game::new(Size { width, height }, rules, komi).map(Self::from)
     }
 
-    /// The end of the first game in an SGF file. [`Record`] gives the other positions.
+    /// The end of the first game in an SGF file. [`Self::warnings`] has what was assumed.
+    /// [`Record`] gives the other positions, and takes rules and a komi in place of the file's.
     pub fn from_sgf(sgf: &[u8]) -> Result<Self, Error> {
         let record = Record::parse(sgf, &RecordOptions::default())?;
         record.position(record.moves())
@@ -47,7 +49,7 @@ impl Position {
 
     /// A chess position from its FEN, or from `startpos`.
     pub fn from_fen(fen: &str) -> Result<Self, Error> {
-        Ok(Self(State::Chess(chess::Game::from_fen(fen)?)))
+        Ok(Self(State::Chess(chess::Game::from_fen(fen)?), Arc::default()))
     }
 
     /// Plays a move, or leaves the position as it was and says why not.
@@ -58,6 +60,21 @@ impl Position {
         match &mut self.0 {
             State::Go(game, _) => game.play_named(chosen),
             State::Chess(game) => game.play_named(chosen),
+        }
+    }
+
+    /// The moves in a text, for [`Self::play`] to play from here. Spaces or commas part them.
+    ///
+    /// In chess the text may be a game in PGN, of which the main line is taken. It is refused if it
+    /// is cut short, or if its move numbers or tags do not fit this position.
+    pub fn moves_in(&self, text: &str) -> Result<Vec<String>, Error> {
+        match &self.0 {
+            State::Go(..) => {
+                let words = text.split(|letter: char| letter.is_whitespace() || letter == ',');
+                Ok(words.filter(|word| !word.is_empty()).map(str::to_owned).collect())
+            }
+            State::Chess(game) => chess::main_line(text, game)
+                .map_err(|cause| Error::Position(format!("bad PGN: {cause}"))),
         }
     }
 
@@ -111,6 +128,11 @@ impl Position {
         }
     }
 
+    /// What was assumed or tolerated in the record that it came from, such as a missing komi.
+    pub fn warnings(&self) -> &[String] {
+        &self.1
+    }
+
     /// The rules and komi of a Go position.
     pub fn rules_and_komi(&self) -> Option<(Rules, f32)> {
         match &self.0 {
@@ -123,7 +145,7 @@ impl Position {
 #[doc(hidden)]
 impl From<go::Game> for Position {
     fn from(game: go::Game) -> Self {
-        Self(State::Go(Box::new(game), Symmetry::default()))
+        Self(State::Go(Box::new(game), Symmetry::default()), Arc::default())
     }
 }
 

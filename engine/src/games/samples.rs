@@ -54,7 +54,7 @@ fn chess_position(random: &mut Rng) -> Position {
         let Some(chosen) = chess_move(&game, random) else { break };
         game.play(chosen);
     }
-    Position(State::Chess(game))
+    Position(State::Chess(game), Default::default())
 }
 
 fn chess_move(game: &chess::Game, random: &mut Rng) -> Option<cozy_chess::Move> {

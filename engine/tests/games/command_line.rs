@@ -86,6 +86,22 @@ fn wrong_usage_exits_2_with_one_document() {
 }
 
 #[test]
+fn a_flag_that_cannot_take_effect_says_what_to_write() {
+    for (flag, advice) in [
+        ("--moves 3", "give --play only the moves to play"),
+        ("--game 1", "give --play only that game"),
+        ("--rules aga", "--rules is for a Go record (--sgf)"),
+        ("--komi 7", "--komi is for a Go record (--sgf)"),
+        ("--symmetry 0", "--symmetry is for a Go record (--sgf)"),
+        ("--precision fp16", "write --backend opencl"),
+        ("--device 0", "write --backend opencl"),
+    ] {
+        let mut command = eval_command(&small_network());
+        run(command.args(["--fen", "startpos"]).args(flag.split(' '))).exits(2).says(advice);
+    }
+}
+
+#[test]
 fn a_guess_is_told_to_people_and_to_programs() {
     let ran = eval("(;SZ[9]RU[Martian])", &["--json"]).success();
     assert!(ran.stderr.contains("note: RU[Martian]"));

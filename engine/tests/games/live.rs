@@ -65,9 +65,13 @@ fn the_records_in_katagos_package() {
         "sampletest2/messy",
     ] {
         let sgf = std::fs::read_to_string(folder.join(name).with_extension("sgf")).unwrap();
-        let stones_in_the_root =
-            if name == "foxlike" { sgf.replace(";AB", "AB") } else { sgf.clone() };
-        assert!(agree(sgf.as_bytes(), stones_in_the_root.as_bytes(), 0) > 1, "{name}");
+        // KataGo needs stones in the root, and would follow the longest variation.
+        let for_katago = match name {
+            "foxlike" => sgf.replace(";AB", "AB"),
+            "sampletest2/messy" => "(;RU[Japanese]SZ[9]KM[6];B[fd];W[df];B[ff];W[dd];B[dg])".into(),
+            _ => sgf.clone(),
+        };
+        assert!(agree(sgf.as_bytes(), for_katago.as_bytes(), 0) > 1, "{name}");
     }
 }
 
@@ -78,7 +82,9 @@ fn defaults_and_corners_that_random_games_miss() {
     let names = "Japanese Korean Chinese chinese-ogs AGA aga-button BGA French GOE Tromp-Taylor \
                  stone-scoring ancient-territory unheard-of koSPIGHT scoreTERRITORYbutton1";
     let mut games: Vec<String> = (names.split_whitespace())
-        .map(|name| format!("(;SZ[9]RU[{name}]AB[ee][ec][ce]{moves})"))
+        // KataGo gives a handicap game that states no komi that of an even game.
+        .flat_map(|name| ["", "KM[0.5]AB[ee][ec][ce]"].map(|start| (name, start)))
+        .map(|(name, start)| format!("(;SZ[9]RU[{name}]{start}{moves})"))
         .collect();
     games.extend([
         format!("(;{moves})"),
@@ -88,9 +94,9 @@ fn defaults_and_corners_that_random_games_miss() {
         // A problem laid out as moves is no handicap game.
         "(;SZ[9]RU[Chinese];B[aa];B[ba];B[ca];W[ii];W[hi];B[ee])".to_owned(),
         "(;SZ[9]RU[AGA];B[aa];W[];B[ba];W[];B[ca];W[ii];B[ee])".to_owned(),
-        "(;SZ[9]AB[cc][gg])".to_owned(),
+        "(;SZ[9]KM[0.5]AB[cc][gg])".to_owned(),
         "(;SZ[9]AB[cc]AW[gg]PL[W])".to_owned(),
-        "(;SZ[9];B[ee](;W[aa];B[bb])(;W[cc];B[dd];W[ff])(;W[gg];B[hh];W[ii]))".to_owned(),
+        "(;SZ[9];B[ee](;W[cc];B[dd];W[ff])(;W[aa];B[bb]))".to_owned(),
         // Suicide that the rules forbid is played as recorded.
         "(;SZ[5]RU[Japanese];B[aa];W[ab];B[ee];W[bb];B[ed];W[ca];B[ba];W[cc])".to_owned(),
         // A triple ko voids the game when its position comes a third time.

@@ -6,12 +6,15 @@ mod command_line;
 mod go;
 #[path = "../common/katago.rs"]
 mod katago;
+mod komi;
 mod live;
+mod pgn;
 mod random_game;
 mod recorded;
 mod records;
 #[path = "../common/reference.rs"]
 mod reference;
+mod stray_text;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

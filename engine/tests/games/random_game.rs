@@ -19,6 +19,8 @@ pub fn random_game(seed: u64) -> RandomGame {
     let width = random.usize(sides.clone());
     let height = if random.bool() { width } else { random.usize(sides) };
     let (rules, komi) = (random_rules(random), random.i32(-30..=30) as f32 / 2.0);
+    // In a record, Ing's 8 points mean 7.5.
+    let komi = if komi == 8.0 && rules.to_string() == "ing" { 7.5 } else { komi };
     let mut end = Position::go(width, height, rules, komi).unwrap();
     let mut sgf = format!("(;SZ[{width}:{height}]RU[{rules}]KM[{komi}]");
 

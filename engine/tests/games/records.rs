@@ -57,7 +57,7 @@ fn a_handicap_that_fox_only_states_is_placed() {
         ("AP[foxwq]HA[9]", "[dp][pd][dd][pp][dj][pj][jd][jp][jj]"),
         ("AP[GNU Go:3.8]HA[2]", "[]"),
     ] {
-        assert_same_game(format!("(;{header};W[cf])"), &format!("(;AB{stones};W[cf])"));
+        assert_same_game(format!("(;{header};W[cf])"), &format!("(;KM[0.5]AB{stones};W[cf])"));
     }
 }
 
@@ -69,12 +69,12 @@ fn rules_are_found_among_other_words() {
 }
 
 #[test]
-fn utf16_is_read_with_or_without_its_mark() {
-    let text = PLAIN.replace(";W", "C[崝屜];W");
-    for text in [format!("\u{feff}{text}"), text] {
-        for order in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_same_game(text.encode_utf16().flat_map(order).collect::<Vec<_>>(), PLAIN);
-        }
+fn utf16_is_read_by_its_mark() {
+    let text = format!("\u{feff}{}", PLAIN.replace(";W", "C[崝屜];W"));
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(order).collect();
+        assert_same_game(&bytes, PLAIN);
+        assert!(refusal(&bytes[2..]).contains("UTF-16 with no byte order mark"));
     }
 }
 
@@ -105,8 +105,8 @@ fn a_characters_second_byte_is_no_bracket_or_backslash() {
 }
 
 #[test]
-fn the_longest_variation_is_played_and_the_first_of_equals() {
-    let sgf = "(;SZ[9]RU[Japanese]KM[6.5];B[ee](;W[aa])(;W[cc](;B[];W[gc])(;B[aa];W[bb]))(;W[ii]))";
+fn the_main_line_is_played_though_a_variation_is_longer() {
+    let sgf = "(;SZ[9]RU[Japanese]KM[6.5];B[ee](;W[cc](;B[];W[gc])(;B[aa];W[bb];B[ii]))(;KM[0]))";
     assert_same_game(sgf, PLAIN);
 }
 
@@ -142,30 +142,6 @@ fn stones_are_set_up_in_the_root_below_it_and_between_moves() {
 }
 
 #[test]
-fn rules_and_komi_have_katagos_defaults_and_guesses_are_told() {
-    for (header, rules, komi, is_guess) in [
-        ("", "tromp-taylor", 7.5, false),
-        ("RU[]KM[]", "tromp-taylor", 7.5, false),
-        ("RU[Korean]", "japanese", 6.5, false),
-        ("RU[NZ]", "new-zealand", 7.0, false),
-        ("RU[Martian]KM[-3]", "tromp-taylor", -3.0, true),
-        ("AP[GNU Go:3.8]AP[foxwq]RU[Japanese]KM[325]", "japanese", 6.5, false),
-        ("AP[foxwq]RU[Chinese]KM[375]", "chinese", 7.5, false),
-        ("AP[foxwq]RU[Chinese]KM[0]", "chinese", 0.0, false),
-        ("AP[foxwq]RU[Chinese]KM[50]", "chinese", 7.5, true),
-        ("KM[325]", "tromp-taylor", 6.5, true),
-        ("RU[Chinese]KM[2.75]", "chinese", 5.5, true),
-        ("RU[Japanese]KM[six]", "japanese", 6.5, true),
-        ("HA[3]", "tromp-taylor", 7.5, true),
-    ] {
-        let record = parse(format!("(;{header})")).unwrap();
-        let found = record.position(0).unwrap().rules_and_komi().unwrap();
-        assert_eq!((&*found.0.to_string(), found.1), (rules, komi), "{header}");
-        assert_eq!(record.warnings().len(), usize::from(is_guess), "{header}");
-    }
-}
-
-#[test]
 fn an_illegal_move_has_a_number_and_spares_the_positions_before_it() {
     let opening = "(;SZ[5];B[bc];W[cc];B[ad];W[dd];B[be];W[ce];B[cd];W[bd]";
     for (last, message) in [
@@ -182,7 +158,7 @@ fn an_illegal_move_has_a_number_and_spares_the_positions_before_it() {
 
 #[test]
 fn a_move_that_other_rules_allow_is_played_with_a_warning() {
-    let record = parse("(;SZ[5]RU[Japanese];B[aa];W[ab];B[ee];W[bb];B[ed];W[ca];B[ba])").unwrap();
+    let record = parse("(;SZ[5]RU[JP]KM[0];B[aa];W[ab];B[ee];W[bb];B[ed];W[ca];B[ba])").unwrap();
     assert!(record.warnings()[0].starts_with("move 7 (Black B5) is illegal: it is suicide"));
     assert!(record.position(7).is_ok());
 }
@@ -195,7 +171,7 @@ fn a_bad_record_is_refused_with_its_cause() {
         ("(;SZ[9];B[ee]", "cut short"),
         ("(;SZ[9];B[e", "cut short"),
         ("(;SZ[9]\n;B[ee]\n;W cc)", "line 3: a property has no value"),
-        ("(;SZ[9]\nC[a]b]])", "line 2"),
+        ("(;SZ[9]\n;B[aa]b]])", "line 2"),
         ("(;GM[3])", "not a game of Go"),
         ("(;SZ[21])", "each side must be 2 to 19"),
         ("(;SZ[large])", "SZ[large] is not a board size"),

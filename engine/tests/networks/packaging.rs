@@ -54,7 +54,6 @@ fn the_name_and_the_layers_of_gzip_change_nothing() {
 #[test]
 fn text_has_the_weights_of_the_binary_however_it_was_saved() {
     let (text, crlf) = (text(), text().replace('\n', "\r\n"));
-    let units = || "\u{feff}".encode_utf16().chain(crlf.encode_utf16());
     for (name, bytes) in [
         ("LF", text.clone().into_bytes()),
         ("CRLF", crlf.clone().into_bytes()),
@@ -64,8 +63,6 @@ fn text_has_the_weights_of_the_binary_however_it_was_saved() {
         ("no last line end", text.trim_end().into()),
         ("blank lines", format!("\n\n{}", text.replace('\n', "\n\n")).into_bytes()),
         ("byte order mark", format!("\u{feff}{crlf}").into_bytes()),
-        ("UTF-16", units().flat_map(u16::to_le_bytes).collect()),
-        ("UTF-16, big-endian", units().flat_map(u16::to_be_bytes).collect()),
     ] {
         assert_eq!(digest(name, &bytes), format!("{:016x}", embedded::DIGEST), "{name}");
     }

@@ -53,6 +53,7 @@ fn a_file_that_is_something_else() {
         (pointer.as_bytes(), "Git LFS pointer"),
         (embedded::GAME.as_bytes(), "SGF game record"),
         (b"PK\x03\x04\x14\0\0\0", "zip archive"),
+        (b"\xff\xfen\0e\0t\0", "UTF-16 text"),
         (&[0; 4096], "unfinished download"),
         (&[0xab; 4096], "neither a KataGo nor an lc0 network"),
     ] {
@@ -118,6 +119,15 @@ fn absurd_dimensions() {
 }
 
 #[test]
+fn a_version_17_policy_head_has_two_or_four_channels() {
+    let text = Recipe { text: true, ..Recipe::convolutional(17) }.generate().bytes;
+    let text = String::from_utf8(text).unwrap();
+    let count = text.find("\npolicy").unwrap() + 1;
+    let count = count + text[count..].find('\n').unwrap() + 1;
+    refused([&text[..count], "3", &text[count + 1..]].concat().as_bytes(), "has 3 channels");
+}
+
+#[test]
 fn a_decompression_bomb() {
     // 8 GiB once unpacked, as members of 1 MiB.
     let bomb = |start: &[u8], filler: &[u8]| {
@@ -144,7 +154,7 @@ fn a_decompression_bomb() {
         bomb(NETWORK, b"\n"),
         bomb(&lc0_with(Vec::new()), &[0]),
         layers.concat(),
-        (0..9).fold(NETWORK.to_vec(), |bytes, _| gzip(&bytes)),
+        (0..3).fold(NETWORK.to_vec(), |bytes, _| gzip(&bytes)),
     ] {
         refused(&bytes, "decompression bomb");
     }

@@ -140,9 +140,21 @@ public final class Engine implements AutoCloseable {
       return new Position(positionGo(width, height, rules, komi));
     }
 
-    /** Reads an SGF file's position after so many moves, or with -1 after all of them. */
+    /**
+     * Reads an SGF file's position after so many moves, or with -1 at the end of its main line.
+     * {@link #warnings} tells what was assumed.
+     */
     public static Position fromSgf(byte[] sgf, int moves) {
-      return new Position(positionFromSgf(sgf, moves));
+      return fromSgf(sgf, moves, 0, null, null);
+    }
+
+    /**
+     * Reads a position of a collection's game, counted from 0. Unless they are null, the rules and
+     * the komi replace the record's. A record whose komi is ambiguous needs one.
+     */
+    public static Position fromSgf(byte[] sgf, int moves, int game, String rules, Float komi) {
+      return new Position(
+          positionFromSgf(sgf, moves, game, rules, komi != null, komi != null ? komi : 0));
     }
 
     /** Reads a chess position from its FEN, or from "startpos". */
@@ -163,6 +175,21 @@ public final class Engine implements AutoCloseable {
     /** Returns how many moves both sides have played since the board was set up. */
     public int movesPlayed() {
       return positionMovesPlayed(handle);
+    }
+
+    /** Returns the komi that a Go position is evaluated with, or NaN for chess. */
+    public float komi() {
+      return positionKomi(handle);
+    }
+
+    /** Returns the rules that a Go position is evaluated under, or null for chess. */
+    public String rules() {
+      return positionRules(handle);
+    }
+
+    /** Returns what was assumed or tolerated in its record, such as a missing komi. */
+    public String[] warnings() {
+      return positionWarnings(handle);
     }
 
     /** Returns whether it is White's turn. */
@@ -273,7 +300,14 @@ public final class Engine implements AutoCloseable {
 
   private static native long positionGo(int width, int height, String rules, float komi);
 
-  private static native long positionFromSgf(byte[] sgf, int moves);
+  private static native long positionFromSgf(
+      byte[] sgf, int moves, int game, String rules, boolean hasKomi, float komi);
+
+  private static native float positionKomi(long position);
+
+  private static native String positionRules(long position);
+
+  private static native String[] positionWarnings(long position);
 
   private static native long positionFromFen(String fen);
 

@@ -1,16 +1,24 @@
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::mem::MaybeUninit;
 
 use clforge_engine::{Colour, Position};
 
-use super::{ClfError, array, attempt, changeable, free, text};
+use super::{ClfError, array, attempt, c_string, changeable, free, or_null, text};
 use crate::handles::{self, Shared};
 
 /// A position of Go or chess, with the history that networks and rules need.
-pub struct ClfPosition(pub(super) Shared<Position>);
+pub struct ClfPosition(pub(super) Shared<Position>, Texts);
+
+/// What no move changes, kept for C to borrow.
+struct Texts {
+    rules: Option<CString>,
+    warnings: Vec<CString>,
+}
 
 fn handle(position: Position) -> Box<ClfPosition> {
-    Box::new(ClfPosition(Shared::new(position)))
+    let rules = position.rules_and_komi().map(|(rules, _)| c_string(&rules.to_string()));
+    let warnings = position.warnings().iter().map(|warning| c_string(warning)).collect();
+    Box::new(ClfPosition(Shared::new(position), Texts { rules, warnings }))
 }
 
 /// An empty Go board with Black to move. Each side is 2 to 19. `rules` is a name such as
@@ -29,7 +37,7 @@ pub unsafe extern "C" fn clf_position_go(
 }
 
 /// The position after `moves` moves of an SGF file's bytes, in any encoding. With a negative
-/// `moves`, the end of its longest variation.
+/// `moves`, the end of its main line. clf_position_warning tells what was assumed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clf_position_from_sgf(
     sgf: *const c_void,
@@ -37,9 +45,50 @@ pub unsafe extern "C" fn clf_position_from_sgf(
     moves: i32,
     error: Option<&mut MaybeUninit<Box<ClfError>>>,
 ) -> Option<Box<ClfPosition>> {
-    // SAFETY: the caller gives `size` bytes.
-    attempt(error, || handles::sgf_position(unsafe { array(sgf.cast(), size, "sgf") }?, moves))
+    // SAFETY: the contract is the same.
+    unsafe { clf_position_from_sgf_with(sgf, size, moves, 0, std::ptr::null(), None, error) }
+}
+
+/// As clf_position_from_sgf, for a collection's `game`, counted from 0. Unless they are NULL,
+/// `rules` and `komi` replace the record's. A record whose komi is ambiguous needs `komi`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clf_position_from_sgf_with(
+    sgf: *const c_void,
+    size: usize,
+    moves: i32,
+    game: i32,
+    rules: *const c_char,
+    komi: Option<&f32>,
+    error: Option<&mut MaybeUninit<Box<ClfError>>>,
+) -> Option<Box<ClfPosition>> {
+    // SAFETY: the caller gives `size` bytes, and keeps the header's contract for text.
+    let (sgf, rules) = unsafe {
+        (array(sgf.cast(), size, "sgf"), (!rules.is_null()).then(|| text(rules, "rules")))
+    };
+    attempt(error, || handles::sgf_position(sgf?, moves, game, rules.transpose()?, komi.copied()))
         .map(handle)
+}
+
+/// The komi that a Go position is evaluated with, in points. NaN for chess.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_komi(position: Option<&ClfPosition>) -> f32 {
+    position.and_then(|it| it.0.lock().rules_and_komi()).map_or(f32::NAN, |(_, komi)| komi)
+}
+
+/// The rules that a Go position is evaluated under, as clf_position_go takes them. NULL for chess.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_rules(position: Option<&ClfPosition>) -> *const c_char {
+    or_null(position.and_then(|position| position.1.rules.as_ref()))
+}
+
+/// One thing that was assumed or tolerated in the position's record, such as a missing komi, for a
+/// person to see. `index` counts from 0. NULL after the last.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_warning(
+    position: Option<&ClfPosition>,
+    index: usize,
+) -> *const c_char {
+    or_null(position.and_then(|position| position.1.warnings.get(index)))
 }
 
 /// A chess position from its FEN, or from "startpos".

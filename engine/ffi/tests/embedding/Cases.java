@@ -28,6 +28,7 @@ final class Cases {
       return;
     }
     answers(model, record);
+    records();
     failures(model);
     closingDuringUse(model);
   }
@@ -54,6 +55,18 @@ final class Cases {
 
     check(IntStream.range(0, 100).parallel()
         .allMatch(i -> Math.abs(lead(engine.evaluate(played)[0]) - lead(results[0])) < 1e-3));
+  }
+
+  private static void records() {
+    Position assumed = Position.fromSgf("(;RU[Korean])".getBytes(), -1).copy();
+    check(assumed.komi() == 6.5f && assumed.rules().equals("japanese"));
+    check(assumed.warnings().length == 1 && assumed.warnings()[0].contains("no komi"));
+    byte[] games = "(;RU[Korean])(;KM[65])".getBytes();
+    fails(() -> Position.fromSgf(games, -1, 1, null, null), Kind.POSITION, "KM[65]");
+    Position given = Position.fromSgf(games, -1, 1, "aga", 5.5f);
+    check(given.komi() == 5.5f && given.rules().equals("aga") && given.warnings().length == 0);
+    Position chess = Position.fromFen("startpos");
+    check(Float.isNaN(chess.komi()) && chess.rules() == null);
   }
 
   private static void failures(Model model) {

@@ -119,6 +119,17 @@ static void errors(void) {
     FAILS(clf_position_go(9, 9, "martian", 7, &error), POSITION, "martian");
     FAILS(clf_position_from_sgf("(;SZ[\0])", 8, -1, &error), POSITION, "SZ[\\0]");
     FAILS(clf_position_from_sgf("(;B[aa];W[aa])", 14, -1, &error), ILLEGAL_MOVE, "move 2");
+    const char *games = "(;RU[Korean])(;KM[65])";
+    const float komi = 5.5f;
+    FAILS(clf_position_from_sgf_with(games, 22, -1, 1, NULL, NULL, &error), POSITION, "KM[65]");
+    ClfPosition *assumed = clf_position_from_sgf(games, 13, -1, NULL);
+    ClfPosition *given = clf_position_from_sgf_with(games, 22, -1, 1, "aga", &komi, NULL);
+    CHECK(clf_position_komi(assumed) == 6.5f && !strcmp(clf_position_rules(assumed), "japanese"));
+    CHECK(strstr(clf_position_warning(assumed, 0), "no komi") && !clf_position_warning(assumed, 1));
+    CHECK(clf_position_komi(given) == komi && !strcmp(clf_position_rules(given), "aga"));
+    CHECK(!clf_position_warning(given, 0));
+    clf_position_free(assumed);
+    clf_position_free(given);
     FAILS(clf_position_from_fen("8/8 w", &error), POSITION, "2 ranks");
 
     ClfPosition *chess = clf_position_from_fen("startpos", NULL);

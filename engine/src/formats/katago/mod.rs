@@ -147,6 +147,10 @@ impl Reader<'_> {
             16 => 4,
             _ => {
                 let channels = self.tokens.integer("the number of policies", 2..=4)?;
+                if channels == 3 {
+                    let cause = "its policy head has 3 channels, and version 17 has 2 or 4";
+                    return Err(Cause::Damaged(cause.to_owned()));
+                }
                 self.tokens.reserved(3)?;
                 channels
             }

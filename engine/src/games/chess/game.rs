@@ -67,15 +67,18 @@ impl Game {
         }
     }
 
-    /// Plays a move in UCI (`g1f3`, `e7e8q`) or in algebraic notation (`Nf3`, `O-O`).
+    /// Plays a move in UCI (`g1f3`, `e7e8q`) or in algebraic notation (`Nf3`, `O-O`, `Ng1-f3!?`).
     pub fn play_named(&mut self, text: &str) -> Result<(), Error> {
-        let (uci, legal) = (text.trim().to_ascii_lowercase(), self.legal_moves());
+        let name = plain(text);
+        let (uci, legal) = (name.to_ascii_lowercase(), self.legal_moves());
         let named = |name: &str| {
             legal.iter().copied().find(|&m| self.name(m) == name || m.to_string() == name)
         };
-        let algebraic = || parse_san_move(&self.now().board, &text.trim().replace('0', "O")).ok();
-        let is_uci = uci.len() <= 5 && uci.parse::<Move>().is_ok();
-        if let Some(chosen) = if is_uci { named(&uci) } else { algebraic() } {
+        // A bare square is a pawn's step, never its capture.
+        let algebraic = (parse_san_move(&self.now().board, &name).ok())
+            .filter(|m| name.len() > 2 || m.from.file() == m.to.file());
+        // `B1c3` is a bishop's move, and `b1c3` that of whatever stands on b1.
+        if let Some(chosen) = algebraic.or_else(|| named(&uci)) {
             self.play(chosen);
             return Ok(());
         }
@@ -107,6 +110,30 @@ impl Game {
                 && earlier.en_passant == en_passant
         });
         self.plies.push(Ply { board, en_passant, quiet_plies, is_repetition });
+    }
+}
+
+/// A move's name without its annotations and the ways of print.
+pub(super) fn plain(text: &str) -> String {
+    let name =
+        text.trim().trim_end_matches("e.p.").trim_end_matches(|c: char| !c.is_alphanumeric());
+    let letter = |symbol| match symbol {
+        '♔' | '♚' => Some('K'),
+        '♕' | '♛' => Some('Q'),
+        '♖' | '♜' => Some('R'),
+        '♗' | '♝' => Some('B'),
+        '♘' | '♞' => Some('N'),
+        '♙' | '♟' | '-' | '–' | '—' | '‑' => None,
+        '×' | ':' => Some('x'),
+        other => Some(other),
+    };
+    // A figurine may end a promotion.
+    let end = text.trim()[name.len()..].chars().find(|symbol| ('♔'..='♞').contains(symbol));
+    let name: String = name.chars().chain(end).filter_map(letter).collect();
+    match &*name.replace(['0', 'o'], "O") {
+        "OO" => "O-O".to_owned(),
+        "OOO" => "O-O-O".to_owned(),
+        _ => name,
     }
 }
 

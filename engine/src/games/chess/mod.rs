@@ -4,8 +4,10 @@ mod evaluation;
 mod features;
 mod fen;
 mod game;
+mod pgn;
 mod view;
 
 pub use evaluation::ChessEvaluation;
 pub use features::encode;
 pub use game::Game;
+pub use pgn::main_line;

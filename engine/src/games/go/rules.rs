@@ -107,7 +107,7 @@ const NAMED: [(&[&str], Rules); 10] = [
     (&["aga", "bga", "french"], AGA),
     (&["aga-button"], Rules { button: true, ..AGA }),
     (&["new-zealand", "nz"], NEW_ZEALAND),
-    (&["ing", "goe"], ING),
+    (&["ing", "goe", "应氏", "應氏"], ING),
     (
         &["stone-scoring", "ancient-area"],
         Rules { tax: Tax::All, compensation: Compensation::None, ..CHINESE },
@@ -116,13 +116,21 @@ const NAMED: [(&[&str], Rules); 10] = [
 ];
 
 impl Rules {
-    /// The komi of an even game, which a record that states none is given.
+    /// The komi of an even game, which one that states none is given.
     pub fn usual_komi(&self) -> f32 {
         match self.scoring {
             Scoring::Territory => 6.5,
             Scoring::Area if self.button || *self == NEW_ZEALAND => 7.0,
             Scoring::Area => 7.5,
         }
+    }
+
+    pub(crate) fn counts_area(&self) -> bool {
+        self.scoring == Scoring::Area
+    }
+
+    pub(crate) fn is_ing(&self) -> bool {
+        *self == ING
     }
 
     fn named(name: &str) -> Option<Self> {

@@ -5,20 +5,8 @@ use std::borrow::Cow;
 use super::RecordOptions;
 use super::syntax::Property;
 use crate::Error;
-use crate::games::go::{Game, Point, Points, Rules, is_komi};
+use crate::games::go::{Game, Point, Points, Rules};
 use crate::graph::Size;
-
-/// Fox writes komi in hundredths, of a point or (under Chinese counting) of a stone.
-const FOX_KOMI: [(f32, f32); 8] = [
-    (275.0, 5.5),
-    (325.0, 6.5),
-    (350.0, 7.0),
-    (375.0, 7.5),
-    (550.0, 5.5),
-    (650.0, 6.5),
-    (700.0, 7.0),
-    (750.0, 7.5),
-];
 
 pub struct Header<'a>(pub &'a [Property<'a>]);
 
@@ -29,22 +17,43 @@ impl Header<'_> {
             return Err(Error::Position(format!("GM[{kind}] is not a game of Go, which is GM[1]")));
         }
         let rules = options.rules.unwrap_or_else(|| self.rules(warnings));
-        let komi = options.komi.unwrap_or_else(|| self.komi(rules, warnings));
-        Game::new(self.size()?, rules, komi)
+        let size = self.size()?;
+        Game::new(size, rules, options.komi.map_or_else(|| self.komi(rules, warnings), Ok)?)
     }
 
-    /// The first value of a property, unless it is empty, cut to a length that a message can quote.
+    /// The first of [`Self::texts`].
     pub fn text(&self, name: &str) -> Option<Cow<'_, str>> {
-        let value = self.values(name).next()?;
-        (!value.is_empty()).then(|| String::from_utf8_lossy(&value[..value.len().min(256)]))
+        self.texts(name).next()
+    }
+
+    /// The values of a property that are not empty, cut to a length that a message can quote.
+    pub fn texts(&self, name: &str) -> impl Iterator<Item = Cow<'_, str>> {
+        let values = self.values(name).filter(|value| !value.is_empty());
+        values.map(|value| String::from_utf8_lossy(&value[..value.len().min(256)]))
+    }
+
+    pub fn is_from_fox(&self) -> bool {
+        // Fox's older records claim to be GNU Go's, and have an empty name.
+        let is_nameless = self.values("GN").any(<[u8]>::is_empty);
+        self.values("AP").any(|it| it.starts_with(b"foxwq") || (it == b"GNU Go:3.8" && is_nameless))
+    }
+
+    pub fn is_from_tygem(&self) -> bool {
+        let mut sources = ["AP", "PC", "SO"].into_iter().flat_map(|name| self.texts(name));
+        sources.any(|source| source.to_lowercase().contains("tygem") || source.contains("타이젬"))
+    }
+
+    /// Whether `HA` says so, or Black alone starts with stones. `HA[1]` is a game with no komi.
+    pub fn is_handicap_game(&self) -> bool {
+        let start = || self.0.iter().take_while(|it| it.name != "W" && it.name != "B");
+        let stones = |name| start().filter(|it| it.name == name && !it.value.is_empty()).count();
+        self.text("HA").is_some_and(|stones| matches!(stones.parse(), Ok(1_u32..)))
+            || (stones("AB") > 1 && stones("AW") == 0)
     }
 
     /// The star points of a handicap that Fox states without its stones, as KataGo fills them in.
     pub fn fox_handicap(&self, stones: usize, size: Size) -> Option<Points> {
-        // Fox's older records claim to be GNU Go's, and have an empty name.
-        let is_nameless = self.values("GN").any(<[u8]>::is_empty);
-        let is_fox = |it: &[u8]| it.starts_with(b"foxwq") || (it == b"GNU Go:3.8" && is_nameless);
-        if !self.values("AP").any(is_fox) || size != Size::square(19) || stones > 9 {
+        if !self.is_from_fox() || size != Size::square(19) || stones > 9 {
             return None;
         }
         let mut stars = [(3, 15), (15, 3), (3, 3), (15, 15), (3, 9), (15, 9), (9, 3), (9, 15)];
@@ -70,7 +79,10 @@ impl Header<'_> {
     }
 
     fn rules(&self, warnings: &mut Vec<String>) -> Rules {
-        let Some(text) = self.text("RU") else { return Rules::default() };
+        let Some(text) = self.text("RU") else {
+            warnings.push(format!("the record states no rules: using {}", Rules::default()));
+            return Rules::default();
+        };
         text.parse().unwrap_or_else(|_| {
             // As in `AGA (Area)` or `Japanese 1989`.
             let mut words = text.split(|letter: char| !letter.is_alphabetic());
@@ -78,25 +90,5 @@ impl Header<'_> {
             warnings.push(format!("RU[{text}] names no known rules: using {rules}"));
             rules
         })
-    }
-
-    fn komi(&self, rules: Rules, warnings: &mut Vec<String>) -> f32 {
-        let Some(text) = self.text("KM") else { return rules.usual_komi() };
-        let written = text.replace(',', ".").parse().unwrap_or(f32::NAN);
-        let from_fox = self.values("AP").any(|name| name.starts_with(b"foxwq"));
-        let (komi, remark) = match FOX_KOMI.iter().find(|(hundredths, _)| *hundredths == written) {
-            Some(&(_, komi)) if from_fox => return komi,
-            Some(&(_, komi)) => (komi, "looks like Fox's hundredths"),
-            None if from_fox && written.abs() >= 50.0 => {
-                (rules.usual_komi(), "is unclear from Fox")
-            }
-            None if is_komi(written) => return written,
-            None if written.abs() < 5.0 && is_komi(written * 2.0) => {
-                (written * 2.0, "counts stones, each worth two points")
-            }
-            None => (rules.usual_komi(), "is not a komi in whole or half points"),
-        };
-        warnings.push(format!("KM[{text}] {remark}: using komi {komi}"));
-        komi
     }
 }

@@ -1,14 +1,18 @@
 //! Go records in SGF, as servers and editors write them.
 
 mod header;
+mod komi;
+mod scanner;
 mod steps;
 mod syntax;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::Encoding;
 
 use self::header::Header;
 use self::steps::{Setup, Step};
@@ -26,11 +30,11 @@ pub struct RecordOptions {
     pub game: usize,
     /// Replaces the file's rules.
     pub rules: Option<Rules>,
-    /// Replaces the file's komi.
+    /// Replaces the file's komi. A file whose own is ambiguous is refused without it.
     pub komi: Option<f32>,
 }
 
-/// A game of Go from an SGF file: its longest variation, move by move.
+/// A game of Go from an SGF file: its main line, which is each node's first child.
 ///
 /// A file may have 64 MiB, a game a million nodes, moves and stones, and its line 10,000 moves.
 ///
@@ -48,7 +52,7 @@ pub struct RecordOptions {
 pub struct Record {
     empty_board: Game,
     steps: Vec<Step>,
-    warnings: Vec<String>,
+    warnings: Arc<[String]>,
 }
 
 impl Record {
@@ -75,9 +79,14 @@ impl Record {
         if sgf.starts_with(b"\x1f\x8b") {
             return Err(Error::Position("it is a gzip file, not an SGF record".to_owned()));
         }
-        let text = without_utf16(sgf);
-        let line = syntax::longest_line(&text, options.game).map_err(Error::Position)?;
-        let (header, mut warnings) = (Header(&line.properties), Vec::new());
+        let decoded = Encoding::for_bom(sgf).map(|(encoding, _)| encoding.decode(sgf).0);
+        let text = decoded.as_deref().map_or(sgf, str::as_bytes);
+        if let [0, 1..=0x7f, 0, ..] | [1..=0x7f, 0, _, 0, ..] = text {
+            let cause = "it is UTF-16 with no byte order mark: save it as UTF-8";
+            return Err(Error::Position(cause.to_owned()));
+        }
+        let line = syntax::main_line(text, options.game).map_err(Error::Position)?;
+        let (header, mut warnings) = (Header(&line.properties), Vec::from_iter(line.warning));
         let empty_board = header.game(options, &mut warnings)?;
         let steps = steps::read(&line.properties, empty_board.size())?;
         if steps.len() - 1 > MAX_MOVES {
@@ -87,7 +96,7 @@ impl Record {
             warnings.push("the file holds several games: this is the first".to_owned());
         }
 
-        let mut record = Self { empty_board, steps, warnings };
+        let mut record = Self { empty_board, steps, warnings: Arc::default() };
         if let Some(handicap) = header.text("HA").filter(|_| record.lacks_black_stones())
             && let Ok(stones @ 2..) = handicap.parse::<usize>()
         {
@@ -95,10 +104,11 @@ impl Record {
             record.steps[0].setup = stars.map(Setup::handicap);
             let outcome = if stars.is_some() { "Fox's" } else { "none" };
             let warning = format!("HA[{handicap}] comes with no stones, so {outcome} are placed");
-            record.warnings.push(warning);
+            warnings.push(warning);
         }
         let objection = record.replay().map_while(Result::ok).find_map(|(_, objection)| objection);
-        record.warnings.extend(objection.map(|first| format!("{first}; played as recorded")));
+        warnings.extend(objection.map(|first| format!("{first}; played as recorded")));
+        record.warnings = warnings.into();
         Ok(record)
     }
 
@@ -107,7 +117,7 @@ impl Record {
         self.steps.len() - 1
     }
 
-    /// What was guessed or tolerated in reading it, for a person to see.
+    /// What was assumed or tolerated in reading it, for a person to see. Its positions have them too.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -122,7 +132,9 @@ impl Record {
 
     /// The position before the first move and after each. An illegal move ends it with an error.
     pub fn positions(&self) -> impl Iterator<Item = Result<Position, Error>> {
-        self.replay().map(|reached| reached.map(|(game, _)| game.into()))
+        self.replay().map(|reached| {
+            reached.map(|(game, _)| Position(Position::from(game).0, self.warnings.clone()))
+        })
     }
 
     /// Each position, with any objection to the move that led to it.
@@ -149,15 +161,4 @@ impl fmt::Debug for Record {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Record").field("moves", &self.moves()).finish_non_exhaustive()
     }
-}
-
-/// UTF-16, with or without its mark, as UTF-8. Every other encoding keeps ASCII as it is.
-fn without_utf16(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let unit = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => return Cow::Borrowed(bytes),
-    };
-    let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-    Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
 }

@@ -1,15 +1,17 @@
-//! SGF's syntax: from bytes to the properties along a game's longest line.
+//! SGF's syntax: from bytes to the properties along a game's main line.
 //!
-//! It works on bytes, because records come in many encodings, often not the one that they declare,
-//! and every property that matters here is ASCII. It does not recurse, because some editors open a
-//! new variation at every move.
+//! Stray text is passed over, unless it may be what is left of a move. Nothing recurses, because
+//! some editors open a new variation at every move.
 
-/// Nodes and kept values in one game, all of its variations counted.
+use super::scanner::{Encoding, Scanner, opens_a_property};
+
+/// Nodes and kept values in one game.
 const MAX_ITEMS: usize = 1_000_000;
 
-/// The properties that bear on a position. The others are skipped.
-const KEPT: [&str; 14] =
-    ["DT", "GN", "B", "W", "AB", "AW", "AE", "PL", "SZ", "KM", "RU", "HA", "GM", "AP"];
+/// The properties that place stones or say how they count. None holds free text.
+const STRICT: [&str; 10] = ["B", "W", "AB", "AW", "AE", "PL", "SZ", "KM", "HA", "GM"];
+/// Text that says how to read those. The other properties are skipped.
+const TEXT: [&str; 7] = ["RU", "AP", "DT", "GN", "RE", "PC", "SO"];
 
 /// One value of a property.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,39 +25,25 @@ pub struct Property<'a> {
 pub struct Line<'a> {
     pub properties: Vec<Property<'a>>,
     pub more_games: bool,
+    /// The first slip that was read past.
+    pub warning: Option<String>,
 }
 
-/// Which bytes begin a character of two bytes, whose second may look like `\` or `]`.
-#[derive(Clone, Copy)]
-enum Encoding {
-    /// UTF-8, Latin-1 and EUC, and whatever a writer escaped byte by byte.
-    AsciiSafe,
-    /// GBK, GB 18030 and Big5.
-    Chinese,
-    ShiftJis,
-}
-
-impl Encoding {
-    fn leads(self, byte: u8) -> bool {
-        match self {
-            Self::AsciiSafe => false,
-            Self::Chinese => matches!(byte, 0x81..=0xfe),
-            Self::ShiftJis => matches!(byte, 0x81..=0x9f | 0xe0..=0xfc),
-        }
-    }
-}
-
-/// The longest line of the game with this index; of equally long ones, the first.
+/// The main line of the game with this index: each node's first child.
 ///
-/// The wrong encoding either ends a comment early, which breaks the syntax, or runs past its end
-/// and swallows a property. So the reading that finds the most values is the right one.
-pub fn longest_line(text: &[u8], game: usize) -> Result<Line<'_>, String> {
-    let read = |encoding| Scanner { text, at: 0, encoding, values: 0 }.nth_game(game);
+/// The wrong encoding either ends a comment early, which leaves stray text, or runs past its end
+/// and swallows a property. So the right reading finds the most values, and then no slip.
+pub fn main_line(text: &[u8], game: usize) -> Result<Line<'_>, String> {
+    let read = |encoding| {
+        let mut scanner = Scanner::new(text, encoding);
+        let line = scanner.nth_game(game)?;
+        Ok(((scanner.values, line.warning.is_none()), line))
+    };
     let mut best = read(Encoding::AsciiSafe);
     let is_ambiguous = text.windows(2).any(|pair| matches!(pair, [0x81..=0xff, b'\\' | b']']));
-    if is_ambiguous && (best.is_err() || str::from_utf8(text).is_err()) {
+    if is_ambiguous && str::from_utf8(text).is_err() {
         for other in [Encoding::Chinese, Encoding::ShiftJis].into_iter().flat_map(read) {
-            if !best.as_ref().is_ok_and(|(values, _)| *values >= other.0) {
+            if !best.as_ref().is_ok_and(|(merit, _)| *merit >= other.0) {
                 best = Ok(other);
             }
         }
@@ -63,163 +51,130 @@ pub fn longest_line(text: &[u8], game: usize) -> Result<Line<'_>, String> {
     best.map(|(_, line)| line)
 }
 
-#[derive(Clone, Copy)]
-struct Node {
-    parent: usize,
-    depth: usize,
-}
-
-/// One game. Node 0 stands above its root.
-struct Tree<'a> {
-    nodes: Vec<Node>,
-    properties: Vec<Property<'a>>,
-    deepest: usize,
-}
-
-impl<'a> Tree<'a> {
-    fn add_node(&mut self, parent: usize) -> usize {
-        let (node, depth) = (self.nodes.len(), self.nodes[parent].depth + 1);
-        self.nodes.push(Node { parent, depth });
-        if depth > self.nodes[self.deepest].depth {
-            self.deepest = node;
-        }
-        node
-    }
-
-    fn longest_line(mut self) -> Vec<Property<'a>> {
-        let (mut on_line, mut node) = (vec![false; self.nodes.len()], self.deepest);
-        while node != 0 {
-            on_line[node] = true;
-            node = self.nodes[node].parent;
-        }
-        self.properties.retain(|property| on_line[property.node]);
-        self.properties
-    }
-}
-
-struct Scanner<'a> {
-    text: &'a [u8],
-    at: usize,
-    encoding: Encoding,
-    /// How many values it has passed, kept or not.
-    values: usize,
-}
-
 impl<'a> Scanner<'a> {
-    fn nth_game(mut self, wanted: usize) -> Result<(usize, Line<'a>), String> {
+    fn nth_game(&mut self, wanted: usize) -> Result<Line<'a>, String> {
         let mut found = 0;
-        while self.find_game() {
-            let tree = self.game()?;
+        loop {
+            let (lost_before, values) = (self.find_game(), self.values);
+            if self.peek().is_none() {
+                return Err(match found {
+                    0 => "it is not an SGF record: no game starts with \"(;\"".to_owned(),
+                    _ => format!("there is no game {}: it holds {found}", wanted.saturating_add(1)),
+                });
+            }
+            let properties = self.game()?;
+            let slip = self.slip.take();
+            if self.values == values && slip.is_some() {
+                // A wink in a mail, such as `(;-)`.
+                continue;
+            }
             if found == wanted {
-                let line = Line { properties: tree.longest_line(), more_games: self.find_game() };
-                return Ok((self.values, line));
+                let has_root = properties.first().is_some_and(|first| first.name.len() > 1);
+                if let Some(at) = lost_before.filter(|_| !has_root).or(self.find_game()) {
+                    let cause = "a move lies outside the game: \"(\" and \")\" do not pair up";
+                    self.at = at;
+                    return Err(self.fault(cause));
+                }
+                let more_games = self.peek().is_some();
+                let warning = slip.map(|(at, what)| {
+                    self.at = at;
+                    self.fault(what)
+                });
+                return Ok(Line { properties, more_games, warning });
             }
             found += 1;
         }
-        Err(match found {
-            0 => "it is not an SGF record: no game starts with \"(;\"".to_owned(),
-            _ => format!("there is no game {}: it holds {found}", wanted.saturating_add(1)),
-        })
     }
 
-    /// Moves to the next game, past such things as mail headers. Some servers omit its first `;`.
-    fn find_game(&mut self) -> bool {
-        while let Some(offset) = self.text[self.at..].iter().position(|&byte| byte == b'(') {
-            let opening = self.at + offset;
-            self.at = opening + 1;
-            self.peek();
-            if let [b';', ..] | [b'A'..=b'Z', b'A'..=b'Z', b'[', ..] = self.text[self.at..] {
-                self.at = opening;
-                return true;
+    /// Moves to the next game or the end, past such things as mail headers, and gives the place of
+    /// any move on the way. Some servers omit a game's first `;`.
+    fn find_game(&mut self) -> Option<usize> {
+        let (start, mut lost) = (self.at, None);
+        while let Some(byte) = self.peek() {
+            let here = self.at;
+            self.at += 1;
+            if byte == b'[' && opens_a_property(&self.text[start..here]) {
+                lost.get_or_insert(here);
+            } else if byte == b'(' {
+                self.peek();
+                if let [b';', ..] | [b'A'..=b'Z', b'A'..=b'Z', b'[', ..] = self.text[self.at..] {
+                    self.at = here;
+                    break;
+                }
             }
         }
-        false
+        lost
     }
 
-    fn game(&mut self) -> Result<Tree<'a>, String> {
-        let nodes = vec![Node { parent: 0, depth: 0 }];
-        let mut tree = Tree { nodes, properties: Vec::new(), deepest: 0 };
-        let (mut branch_points, mut node, mut in_node) = (Vec::new(), 0, false);
+    fn game(&mut self) -> Result<Vec<Property<'a>>, String> {
+        let (mut kept, mut node) = (Vec::new(), 0);
+        // For each `(` that is open, how many values came before it.
+        let mut open = Vec::new();
+        // Once the main line has ended, how many of its `(` are still open.
+        let mut ended = None;
         loop {
-            if tree.nodes.len() + tree.properties.len() + branch_points.len() > MAX_ITEMS {
+            if node + kept.len() + open.len() > MAX_ITEMS {
                 return Err(format!("a game may have at most {MAX_ITEMS} nodes, moves and stones"));
             }
             match self.peek().ok_or("it is cut short: a \"(\" is never closed")? {
-                b'(' => {
-                    branch_points.push(node);
-                    in_node = false;
-                }
+                b'(' => open.push(self.values),
                 b')' => {
-                    (node, in_node) = (branch_points.pop().unwrap_or(0), false);
-                    if branch_points.is_empty() {
+                    if open.pop() != Some(self.values) {
+                        ended = Some(open.len().min(ended.unwrap_or(usize::MAX)));
+                    }
+                    if open.is_empty() {
                         self.at += 1;
-                        return Ok(tree);
+                        return Ok(kept);
                     }
                 }
-                b';' => (node, in_node) = (tree.add_node(node), true),
+                b';' => node += 1,
+                b'[' => return Err(self.fault("a value in brackets has no property's name")),
+                b']' => return Err(self.fault("a \"]\" closes nothing: a move may be damaged")),
                 letter if letter.is_ascii_alphabetic() => {
-                    if !in_node {
-                        (node, in_node) = (tree.add_node(node), true);
+                    let before = kept.len();
+                    self.property(node, &mut kept)?;
+                    if let Some(depth) = ended
+                        && kept.drain(before..).any(|property| property.name.len() == 1)
+                        && open.len() <= depth
+                    {
+                        let cause = "a move follows a variation, so the main line is unclear";
+                        return Err(self.fault(cause));
                     }
-                    self.property(node, &mut tree.properties)?;
                     continue;
                 }
-                other => return Err(self.fault(&format!("unexpected '{}'", other.escape_ascii()))),
+                _ => self.pass_over(),
             }
             self.at += 1;
         }
     }
 
     fn property(&mut self, node: usize, kept: &mut Vec<Property<'a>>) -> Result<(), String> {
-        let rest = &self.text[self.at..];
-        let word = &rest[..rest.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count()];
-        self.at += word.len();
+        let word = self.word();
+        if self.peek() != Some(b'[') {
+            let is_move = matches!(word, [b'B' | b'W'] | [b'B' | b'W', b'a'..=b't', b'a'..=b't']);
+            if is_move || word.get(..2).is_some_and(opens_a_property) {
+                let cause = match self.peek() {
+                    Some(_) => "a property has no value in brackets",
+                    None => "it is cut short",
+                };
+                return Err(self.fault(cause));
+            }
+            self.pass_over();
+        }
         // Before version 4, only a name's capitals counted: `AddBlack` is `AB`.
         let capitals = || word.iter().copied().filter(|byte| !byte.is_ascii_lowercase());
-        let name = KEPT.into_iter().find(|name| match capitals().next() {
+        let name = STRICT.into_iter().chain(TEXT).find(|name| match capitals().next() {
             Some(_) => capitals().eq(name.bytes()),
             None => word.eq_ignore_ascii_case(name.as_bytes()),
         });
-        match self.peek() {
-            Some(b'[') | None => {}
-            Some(_) => return Err(self.fault("a property has no value in brackets")),
-        }
         while self.peek() == Some(b'[') && kept.len() <= MAX_ITEMS {
-            let value = self.value()?.trim_ascii();
+            let value = self.value(name.is_none_or(|name| TEXT.contains(&name)))?;
             kept.extend(name.map(|name| Property { node, name, value }));
         }
         Ok(())
     }
 
-    fn value(&mut self) -> Result<&'a [u8], String> {
-        let (start, mut end, mut escaped) = (self.at + 1, self.at + 1, false);
-        while let Some(&byte) = self.text.get(end) {
-            if byte == b']' && !escaped {
-                self.at = end + 1;
-                self.values += 1;
-                return Ok(&self.text[start..end]);
-            }
-            escaped = byte == b'\\' && !escaped;
-            end += 1 + usize::from(self.encoding.leads(byte));
-        }
-        Err(self.fault("it is cut short: a \"[\" is never closed"))
-    }
-
-    /// The next byte that is not white space.
-    fn peek(&mut self) -> Option<u8> {
-        loop {
-            self.at += match self.text[self.at..] {
-                [] => return None,
-                [b' ' | b'\t'..=b'\r', ..] => 1,
-                // A no-break space from a web page, or a line end still escaped for JSON.
-                [0xc2, 0xa0, ..] | [b'\\', b'r' | b'n', ..] => 2,
-                [byte, ..] => return Some(byte),
-            };
-        }
-    }
-
-    fn fault(&self, what: &str) -> String {
-        let line = 1 + self.text[..self.at].iter().filter(|&&byte| byte == b'\n').count();
-        format!("line {line}: {what}")
+    fn pass_over(&mut self) {
+        self.slip.get_or_insert((self.at, "text that is not SGF is passed over"));
     }
 }

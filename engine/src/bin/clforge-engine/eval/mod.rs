@@ -3,19 +3,20 @@
 mod json;
 mod text;
 
+use std::env;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clforge_engine::{
-    BackendKind, Colour, Evaluation, Evaluator, Model, Position, Precision, Record, RecordOptions,
-    Rules,
+    BackendKind, Colour, Evaluation, Evaluator, GameKind, Model, Position, Precision, Record,
+    RecordOptions, Rules,
 };
 use serde::Serialize;
 
 use crate::options::{BackendArgs, ModelArgs};
-use crate::output::{self, Output, Report};
+use crate::output::{self, Output, Report, Usage};
 
 /// How many positions of a long game are held at once.
 const BATCH: usize = 1024;
@@ -25,7 +26,8 @@ const BATCH: usize = 1024;
 #[command(after_help = "Examples:
   clforge-engine eval --model b10c128.bin.gz --sgf game.sgf --moves 40
   clforge-engine eval --model b10c128.bin.gz --sgf game.sgf --all --json
-  clforge-engine eval --model maia-1500.pb.gz --fen startpos --play e2e4 c7c5")]
+  clforge-engine eval --model maia-1500.pb.gz --fen startpos --play e2e4 c7c5
+  clforge-engine eval --model maia-1500.pb.gz --fen startpos --play \"$(cat game.pgn)\"")]
 #[command(group(clap::ArgGroup::new("position").args(["sgf", "fen"]).required(true)))]
 pub struct Args {
     #[command(flatten)]
@@ -36,27 +38,27 @@ pub struct Args {
     /// A chess position in quotes, or `startpos`
     #[arg(long)]
     fen: Option<String>,
-    /// How many of the record's moves to play [default: its whole longest variation]
-    #[arg(long, value_name = "N", conflicts_with = "fen")]
+    /// How many of the record's moves to play [default: its whole main line]
+    #[arg(long, value_name = "N")]
     moves: Option<usize>,
-    /// Further moves to play: Q16 or pass in Go, e2e4 or Nf3 in chess
+    /// Further moves to play: Q16 or pass in Go; e2e4, Nf3 or a game in PGN in chess
     #[arg(long, value_name = "MOVE", num_args = 0..)]
     play: Vec<String>,
     /// Evaluate every position on the way there too, in batches
     #[arg(long)]
     all: bool,
     /// Which game of a collection, counted from 1
-    #[arg(long, value_name = "N", conflicts_with = "fen")]
+    #[arg(long, value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     game: Option<u32>,
     /// Rules in place of the record's: a name such as japanese, or a KataGo rule string
-    #[arg(long, conflicts_with = "fen")]
+    #[arg(long)]
     rules: Option<Rules>,
     /// Komi in place of the record's
-    #[arg(long, conflicts_with = "fen", allow_negative_numbers = true, value_parser = komi)]
+    #[arg(long, allow_negative_numbers = true, value_parser = komi)]
     komi: Option<f32>,
     /// How the network sees the board, in KataGo's numbering from 0 to 7 [default: 0]
-    #[arg(long, value_name = "S", conflicts_with = "fen")]
+    #[arg(long, value_name = "S")]
     #[arg(value_parser = clap::value_parser!(u8).range(..=7))]
     symmetry: Option<u8>,
     #[command(flatten)]
@@ -101,12 +103,22 @@ impl Report for Evaluated {}
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     // Every mistake in the position is reported before the slow loading of a network.
+    args.refuse_idle_flags()?;
     let game = Game::read(&args)?;
     let last = game.positions().last().context("the game has no position")?;
-    let warnings = game.record.as_ref().map_or(&[][..], |(record, _)| record.warnings()).to_vec();
+    let warnings = last.warnings().to_vec();
     warnings.iter().for_each(output::note);
 
     let model = Model::load(&args.model.model)?;
+    match (model.game(), last.game()) {
+        (GameKind::Go, GameKind::Chess) => {
+            bail!("this is a Go network: give it a record with --sgf, or use an lc0 network")
+        }
+        (GameKind::Chess, GameKind::Go) => {
+            bail!("this is a chess network: give it a position with --fen, or use a KataGo network")
+        }
+        _ => {}
+    }
     let evaluator = Evaluator::new(&model, &args.backend.options())?;
 
     let symmetry = args.symmetry.unwrap_or(0);
@@ -133,6 +145,38 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     })
 }
 
+impl Args {
+    fn refuse_idle_flags(&self) -> Result<(), Usage> {
+        let options = self.backend.options();
+        // The variable is meant for whichever call uses OpenCL.
+        let names_device =
+            options.device.is_some() && options.device != env::var("CLFORGE_DEVICE").ok();
+        let for_opencl = [
+            ("--device", names_device),
+            ("--precision fp16", options.precision == Some(Precision::Fp16)),
+        ];
+        if options.backend == Some(BackendKind::Cpu)
+            && let Some((flag, _)) = for_opencl.into_iter().find(|&(_, given)| given)
+        {
+            let advice = "leave it out, or write --backend opencl";
+            return Err(Usage(format!("{flag} has no effect with --backend cpu: {advice}")));
+        }
+        let for_go = [
+            ("--moves", self.moves.is_some(), "give --play only the moves to play"),
+            ("--game", self.game.is_some(), "give --play only that game"),
+            ("--rules", self.rules.is_some(), "leave it out"),
+            ("--komi", self.komi.is_some(), "leave it out"),
+            ("--symmetry", self.symmetry.is_some(), "leave it out"),
+        ];
+        match for_go.into_iter().find(|&(_, given, _)| given && self.fen.is_some()) {
+            Some((flag, _, advice)) => {
+                Err(Usage(format!("{flag} is for a Go record (--sgf): with --fen, {advice}")))
+            }
+            None => Ok(()),
+        }
+    }
+}
+
 /// The way to the position that was asked for, every move of it known to be legal.
 struct Game {
     /// With the number of its moves that are played.
@@ -154,9 +198,8 @@ impl Game {
             None => (None, Position::from_fen(args.fen.as_deref().unwrap_or_default())?),
         };
         let mut onwards = vec![position.clone()];
-        let words = args.play.iter().flat_map(|moves| moves.split([' ', ',', '\n', '\r', '\t']));
-        for chosen in words.filter(|word| !word.is_empty()) {
-            position.play(chosen)?;
+        for chosen in position.moves_in(&args.play.join(" "))? {
+            position.play(&chosen)?;
             if !args.all {
                 onwards.clear();
             }
