@@ -172,8 +172,28 @@ ClfPosition *clf_position_go(int32_t width,
                              ClfError **error);
 
 // The position after `moves` moves of an SGF file's bytes, in any encoding. With a negative
-// `moves`, the end of its longest variation.
+// `moves`, the end of its main line. clf_position_warning tells what was assumed.
 ClfPosition *clf_position_from_sgf(const void *sgf, size_t size, int32_t moves, ClfError **error);
+
+// As clf_position_from_sgf, for a collection's `game`, counted from 0. Unless they are NULL,
+// `rules` and `komi` replace the record's. A record whose komi is ambiguous needs `komi`.
+ClfPosition *clf_position_from_sgf_with(const void *sgf,
+                                        size_t size,
+                                        int32_t moves,
+                                        int32_t game,
+                                        const char *rules,
+                                        const float *komi,
+                                        ClfError **error);
+
+// The komi that a Go position is evaluated with, in points. NaN for chess.
+float clf_position_komi(const ClfPosition *position);
+
+// The rules that a Go position is evaluated under, as clf_position_go takes them. NULL for chess.
+const char *clf_position_rules(const ClfPosition *position);
+
+// One thing that was assumed or tolerated in the position's record, such as a missing komi, for a
+// person to see. `index` counts from 0. NULL after the last.
+const char *clf_position_warning(const ClfPosition *position, size_t index);
 
 // A chess position from its FEN, or from "startpos".
 ClfPosition *clf_position_from_fen(const char *fen, ClfError **error);

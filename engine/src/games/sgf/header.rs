@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::RecordOptions;
+use super::steps::{self, Setup};
 use super::syntax::Property;
 use crate::Error;
 use crate::games::go::{Game, Point, Points, Rules};
@@ -45,10 +46,10 @@ impl Header<'_> {
 
     /// Whether `HA` says so, or Black alone starts with stones. `HA[1]` is a game with no komi.
     pub fn is_handicap_game(&self) -> bool {
-        let start = || self.0.iter().take_while(|it| it.name != "W" && it.name != "B");
-        let stones = |name| start().filter(|it| it.name == name && !it.value.is_empty()).count();
+        let start = self.0.split(|it| matches!(it.name, "B" | "W")).next().unwrap_or_default();
+        let start = self.size().and_then(|size| steps::read(start, size));
         self.text("HA").is_some_and(|stones| matches!(stones.parse(), Ok(1_u32..)))
-            || (stones("AB") > 1 && stones("AW") == 0)
+            || start.is_ok_and(|steps| steps[0].setup.as_deref().is_some_and(Setup::is_handicap))
     }
 
     /// The star points of a handicap that Fox states without its stones, as KataGo fills them in.

@@ -97,10 +97,11 @@ impl<'a> Scanner<'a> {
             ends_node |= mark != b'(';
             self.at += 1;
         }
+        let word = self.word();
         match self.text[self.at..].iter().find(|byte| matches!(byte, b'[' | b']')) {
+            Some(b']') if is_remnant(word) && matches!(self.peek(), Some(b']' | b'.')) => false,
             Some(b']') => is_paired || !ends_node,
             Some(_) if is_paired => {
-                let word = self.word();
                 let is_name = word.first().is_none_or(u8::is_ascii_uppercase);
                 !is_name || self.peek() != Some(b'[')
             }
@@ -121,4 +122,10 @@ pub fn opens_a_property(text: &[u8]) -> bool {
         [before @ .., b'B' | b'W'] => before.trim_ascii_end().ends_with(b";"),
         _ => false,
     }
+}
+
+/// Whether a word is such a property without its `[`, as in `Bqd` or `SZ9`.
+pub fn is_remnant(word: &[u8]) -> bool {
+    matches!(word, [b'B' | b'W'] | [b'B' | b'W', b'a'..=b't', b'a'..=b't'])
+        || word.get(..2).is_some_and(opens_a_property)
 }

@@ -85,6 +85,10 @@ impl Setup {
         setup
     }
 
+    pub fn is_handicap(&self) -> bool {
+        self.stones[0].len() > 1 && self.stones[1].is_empty()
+    }
+
     fn fill(&mut self, points: Points, colour: Option<Colour>) {
         self.changed |= points;
         self.stones = self.stones.map(|stones| stones - points);

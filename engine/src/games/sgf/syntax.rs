@@ -3,7 +3,7 @@
 //! Stray text is passed over, unless it may be what is left of a move. Nothing recurses, because
 //! some editors open a new variation at every move.
 
-use super::scanner::{Encoding, Scanner, opens_a_property};
+use super::scanner::{Encoding, Scanner, is_remnant, opens_a_property};
 
 /// Nodes and kept values in one game.
 const MAX_ITEMS: usize = 1_000_000;
@@ -151,8 +151,7 @@ impl<'a> Scanner<'a> {
     fn property(&mut self, node: usize, kept: &mut Vec<Property<'a>>) -> Result<(), String> {
         let word = self.word();
         if self.peek() != Some(b'[') {
-            let is_move = matches!(word, [b'B' | b'W'] | [b'B' | b'W', b'a'..=b't', b'a'..=b't']);
-            if is_move || word.get(..2).is_some_and(opens_a_property) {
+            if is_remnant(word) {
                 let cause = match self.peek() {
                     Some(_) => "a property has no value in brackets",
                     None => "it is cut short",
