@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wait_timeout::ChildExt;
 
 use crate::progress;
@@ -77,6 +77,16 @@ pub struct Captured {
     pub end: End,
     pub stdout: String,
     pub stderr: String,
+    /// Whether it printed more than is kept.
+    pub is_cut: bool,
+}
+
+impl Captured {
+    /// Refuses output of which a part was dropped.
+    pub fn whole(&self) -> Result<()> {
+        ensure!(!self.is_cut, "it printed more than the {} MiB that are read", MAX_CAPTURE >> 20);
+        Ok(())
+    }
 }
 
 /// Runs `command` with `input` on its standard input. Only a failure to start it is an error.
@@ -88,12 +98,17 @@ pub fn capture(command: &mut Command, input: &[u8], deadline: Duration) -> Resul
     let stdout = collect(child.stdout.take().expect("piped"));
     let stderr = collect(child.stderr.take().expect("piped"));
     let end = wait(&mut child, deadline)?;
-    Ok(Captured { end, stdout: stdout(), stderr: stderr() })
+    let streams = [stdout(), stderr()];
+    let is_cut = streams.iter().any(|stream| stream.len() > MAX_CAPTURE);
+    let [stdout, stderr] = streams.map(|stream| String::from_utf8_lossy(&stream).into_owned());
+    Ok(Captured { end, stdout, stderr, is_cut })
 }
 
 /// The trimmed standard output of a command that must succeed.
 pub fn read(command: &mut Command, deadline: Duration) -> Result<String> {
-    let Captured { end, stdout, stderr } = capture(command, &[], deadline)?;
+    let ran = capture(command, &[], deadline)?;
+    ran.whole().with_context(|| format!("`{}`", show(command)))?;
+    let Captured { end, stdout, stderr, .. } = ran;
     if !end.success() {
         bail!("`{}` {end}\n{}", show(command), stderr.trim_end());
     }
@@ -128,7 +143,7 @@ pub fn quote(word: &str) -> String {
     shlex::try_quote(&word.replace('\0', "")).expect("has no NUL").into_owned()
 }
 
-fn collect(mut stream: impl Read + Send + 'static) -> impl FnOnce() -> String {
+fn collect(mut stream: impl Read + Send + 'static) -> impl FnOnce() -> Vec<u8> {
     let kept = Arc::new(Mutex::new(Vec::new()));
     let (open, closed) = mpsc::channel::<()>();
     let sink = Arc::clone(&kept);
@@ -136,7 +151,7 @@ fn collect(mut stream: impl Read + Send + 'static) -> impl FnOnce() -> String {
         let mut chunk = [0; 8192];
         while let Ok(length @ 1..) = stream.read(&mut chunk) {
             let mut sink = sink.lock().expect("no panic holds it");
-            if sink.len() < MAX_CAPTURE {
+            if sink.len() <= MAX_CAPTURE {
                 sink.extend_from_slice(&chunk[..length]);
             }
         }
@@ -144,7 +159,7 @@ fn collect(mut stream: impl Read + Send + 'static) -> impl FnOnce() -> String {
     });
     move || {
         let _ = closed.recv_timeout(DRAIN);
-        String::from_utf8_lossy(&kept.lock().expect("no panic holds it")).into_owned()
+        std::mem::take(&mut kept.lock().expect("no panic holds it"))
     }
 }
 
@@ -162,6 +177,12 @@ mod tests {
         let ran = sh("cat; echo err >&2; exit 3", 60);
         assert_eq!((ran.end, &*ran.stdout, &*ran.stderr), (End::Exited(3), "in", "err\n"));
         assert_eq!(sh("kill -SEGV $$", 60).end, End::Signalled(11));
+    }
+
+    #[test]
+    fn output_beyond_the_limit_is_marked_as_cut() {
+        let is_cut = |bytes: usize| sh(&format!("head -c {bytes} /dev/zero"), 600).is_cut;
+        assert_eq!([MAX_CAPTURE, MAX_CAPTURE + 1].map(is_cut), [false, true]);
     }
 
     #[test]

@@ -23,7 +23,9 @@ pub use driver::extension_function;
 pub use fault::{BadFault, Faults};
 pub use imitation::Imitation;
 pub use installed::installed_drivers;
-pub use settings::{DEVICE_VARIABLE, DRIVER_VARIABLE, FAULTS_VARIABLE, PROFILE_VARIABLE, REAL};
+pub use settings::{
+    DEVICE_VARIABLE, DRIVER_VARIABLE, FAULTS_VARIABLE, LAUNCH_VARIABLE, PROFILE_VARIABLE, REAL,
+};
 
 /// Defines the one symbol through which a loader finds the driver.
 #[macro_export]

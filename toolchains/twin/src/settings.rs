@@ -8,5 +8,7 @@ pub const FAULTS_VARIABLE: &str = "CLFORGE_TWIN_FAULTS";
 pub const DRIVER_VARIABLE: &str = "CLFORGE_TWIN_DRIVER";
 /// Which of that driver's devices to wrap, as for `--device`. Unset, it is the first.
 pub const DEVICE_VARIABLE: &str = "CLFORGE_TWIN_DEVICE";
+/// A file in which the twin describes the real device, as JSON, once that has taken a launch.
+pub const LAUNCH_VARIABLE: &str = "CLFORGE_TWIN_LAUNCH";
 /// In place of a profile: imitate nothing, and only inject faults.
 pub const REAL: &str = "real";

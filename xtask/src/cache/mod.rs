@@ -52,7 +52,6 @@ impl Cache {
     }
 
     /// The folder for `purpose` that belongs to the project in `folder` alone.
-    #[allow(dead_code)]
     pub fn for_project(&self, folder: &Path, purpose: &str) -> Result<PathBuf> {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
         let key = key(folder.as_os_str().as_encoded_bytes());

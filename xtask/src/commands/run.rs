@@ -2,13 +2,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, path};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clforge_targets::{Family, Target};
 
 use crate::audit::binary::{Binary, System};
 use crate::build::Options;
 use crate::machine::{self, Machine, Place};
-use crate::report::Output;
+use crate::report::{Output, Usage};
 use crate::smoke::{Conditions, Executions, Payload, Stage, last_part, name_of};
 
 #[derive(clap::Args)]
@@ -51,6 +51,14 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let is_pushed =
         args.push.iter().any(|path| word.trim_start_matches("./").starts_with(&last_part(path)));
     ensure!(file.is_some() || !is_relative_path || is_pushed, "there is no program {word}");
+    for folder in &args.library_dirs {
+        ensure!(folder.is_dir(), "`-L {}` names no folder", folder.display());
+        if file.is_none() {
+            bail!(Usage(format!(
+                "-L serves a program that is a file here: give the path of {word}"
+            )));
+        }
+    }
     let mut executions = Executions::new(output, args.conditions.deadline());
     let pairs = pairs(&args.conditions, &file.map(targets_of).unwrap_or_default())?;
     executions.on_each(pairs, |executions, target, machine| {
@@ -116,13 +124,20 @@ fn run_on(
         arguments.iter_mut().for_each(|argument| rename(argument, path, &name));
     }
     let options = Options { offline: args.offline, ..Options::default() };
-    let stage = Stage::set(machine, &payload, &args.conditions, args.like.as_deref(), &options)?;
+    let stage =
+        Stage::set(machine, &payload, &args.conditions, args.like.as_deref(), &options, |_| {
+            Ok(Vec::new())
+        })?;
+    let profile = args.like.as_ref().map(PathBuf::from);
+    let destination =
+        |name: &String| executions.destination(&stage, "--pull", name.as_ref(), &profile);
+    let files = args.pull.iter().map(destination).collect::<Result<Vec<_>>>()?;
     let job = stage.job(&word).args(arguments);
     let job = if stays { job.in_folder(env::current_dir()?.to_string_lossy()) } else { job };
     executions.run(&stage, &job, &args.program[0])?;
-    let mut pull = |name: &String| executions.pull(&stage, name, name.as_ref());
+    let pull = |(name, file): (&String, _)| executions.pull(&stage, name, file);
     // One file that is missing must not cost the others.
-    args.pull.iter().map(&mut pull).fold(Ok(()), Result::and)
+    args.pull.iter().zip(files).map(pull).fold(Ok(()), Result::and)
 }
 
 /// Makes an argument that names the pushed `path`, also after an `=`, name its copy.

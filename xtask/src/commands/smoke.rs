@@ -1,11 +1,12 @@
-use std::fs;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 
+use crate::files;
+use crate::project::SETTINGS_FILE;
 use crate::report::Output;
-use crate::smoke::{self, Request};
+use crate::smoke::{self, Request, Subject};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,15 +27,26 @@ pub struct Args {
 
 pub fn run(Args { mut request, junit, cargo_args }: Args, output: Output) -> Result<ExitCode> {
     request.source.cargo_args = cargo_args;
-    let save = |xml: &str| {
-        let Some(file) = &junit else { return Ok(()) };
-        let written = file.parent().map_or(Ok(()), fs::create_dir_all);
-        let written = written.and_then(|()| fs::write(file, xml));
-        written.with_context(|| format!("cannot write {}", file.display()))
-    };
-    // A path that cannot be written shows now, and not after the checks.
-    save(&smoke::junit_of_error(&anyhow::anyhow!("it was interrupted")))?;
-    let outcome = smoke::run(&request);
-    save(&outcome.as_ref().map_or_else(smoke::junit_of_error, smoke::Outcome::junit))?;
+    let subjects = request.subjects();
+    let Some(junit) = junit else { return output.report(&smoke::check(&request, &subjects?)?) };
+    // An earlier report may lie among the project's `files`.
+    if junit.is_file() && !smoke::is_junit(&junit) {
+        let mut inputs: Vec<_> = subjects.iter().flatten().flat_map(Subject::inputs).collect();
+        // These count even if the project cannot be read.
+        inputs.extend(["Cargo.toml", SETTINGS_FILE].map(|name| junit.with_file_name(name)));
+        let named =
+            request.archives.iter().chain(&request.model).chain(&request.source.manifest_path);
+        inputs.extend(named.cloned().chain(request.like.iter().map(PathBuf::from)));
+        files::refuse_inputs("--junit", &junit, inputs)?;
+    }
+    // A path that cannot be written shows now, and not after the checks. A pipe takes one report.
+    if junit.is_file() || junit.is_dir() || !junit.exists() {
+        files::replace(&junit, smoke::junit_of_error(&anyhow::anyhow!("it was interrupted")))?;
+    }
+    let outcome = subjects.and_then(|subjects| smoke::check(&request, &subjects));
+    files::replace(
+        &junit,
+        outcome.as_ref().map_or_else(smoke::junit_of_error, smoke::Outcome::junit),
+    )?;
     output.report(&outcome?)
 }

@@ -3,7 +3,6 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::machine;
 use crate::progress;
 use crate::project::CargoArgs;
 use crate::report::Output;
@@ -43,9 +42,8 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     }
     args.source.cargo_args = cargo_args;
     let subject = Subject::open(&args.source, None)?;
-    let ([targets, usual], options) = (subject.targets()?, subject.options()?);
+    let (pairs, options) = (subject.pairs(&args.conditions)?, subject.options()?);
     let mut executions = Executions::new(output, args.conditions.deadline());
-    let pairs = machine::pair(&args.conditions.on, &targets, &usual)?;
     executions.on_each(pairs, |executions, target, machine| {
         let mut tests = subject.cargo(target, true)?;
         ensure!(!tests.is_empty(), "cargo built no test program for {target}");
@@ -62,8 +60,14 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
             } else {
                 payload.add_program(&test.path, &path)?;
             }
-            let stage =
-                Stage::set(machine, &payload, &args.conditions, args.like.as_deref(), &options)?;
+            let stage = Stage::set(
+                machine,
+                &payload,
+                &args.conditions,
+                args.like.as_deref(),
+                &options,
+                |_| Ok(Vec::new()),
+            )?;
             let package = test.package_folder.to_string_lossy();
             let folder = if stays { &package } else { stage.workspace.folder() };
             let job = stage.job(&path).args(&test_args).in_folder(folder);

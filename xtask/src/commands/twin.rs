@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(required_unless_present_any = ["list", "survey"])]
     profile: Option<String>,
     /// List the built-in profiles
-    #[arg(long, conflicts_with_all = ["profile", "program"])]
+    #[arg(long, conflicts_with_all = ["profile", "program", "device", "wrap", "fault"])]
     list: bool,
     /// Which of a file's devices: an index, part of a name, gpu or cpu [default: its first GPU]
     #[arg(long)]
@@ -61,8 +61,14 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         return output.report(&Profiles::all());
     };
     let faults = (!args.fault.is_empty()).then(|| args.fault.join(";"));
-    let request =
-        Request { profile, device: args.device, wrap: args.wrap, faults, offline: args.offline };
+    let request = Request {
+        profile,
+        device: args.device,
+        wrap: args.wrap,
+        faults,
+        offline: args.offline,
+        variables: Vec::new(),
+    };
     let twin = twin::environment(&request)?;
     twin.announce();
     let mut command = Command::new(program);

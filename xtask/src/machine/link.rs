@@ -52,6 +52,7 @@ impl Link {
             // On standard input, the script never meets a login shell with quoting of its own.
             Self::Ssh(_) => process::capture(&mut self.command("sh"), framed.as_bytes(), deadline)?,
         };
+        ran.whole()?;
         match take_status(&mut ran.stdout) {
             Some(status) => ran.end = end_of(status),
             None if matches!(ran.end, End::TimedOut(_)) => {}
@@ -65,7 +66,7 @@ impl Link {
 
     /// The output of housekeeping that must succeed.
     pub fn read(&self, script: &str) -> Result<String> {
-        let Captured { end, stdout, stderr } = self.shell(script, ANSWER)?;
+        let Captured { end, stdout, stderr, .. } = self.shell(script, ANSWER)?;
         match end {
             End::Exited(0) => Ok(stdout.replace("\r\n", "\n")),
             End::TimedOut(limit) => bail!("it did not answer within {limit:?}"),

@@ -10,6 +10,7 @@
 //! Nothing here knows what the program is for.
 
 mod adb;
+mod housekeeping;
 mod interrupt;
 mod job;
 mod link;
@@ -29,7 +30,7 @@ pub use self::job::{Job, check_variable};
 use self::link::Link;
 pub use self::place::{Place, pair};
 pub use self::system::{Cpu, Os, System};
-pub use self::workspace::Workspace;
+pub use self::workspace::{Workspace, private_folder};
 
 /// The value of `--on`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

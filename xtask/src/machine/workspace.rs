@@ -4,7 +4,9 @@
 //! contents. The store outlives the run, so a file that has not changed is not sent again.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
 use std::process::Command;
 use std::time::Duration;
@@ -15,13 +17,10 @@ use wait_timeout::ChildExt;
 
 use super::interrupt::{self, RUNNING};
 use super::link::{self, Link};
-use super::{Job, Machine, On, qemu};
+use super::{Job, Machine, On, housekeeping, qemu};
 use crate::cache::Cache;
 use crate::process::{self, Captured, End, quote};
-use crate::{cache, progress};
-
-/// Stored files, and workspaces that a lost connection left, go after this many days unused.
-const KEPT_DAYS: u32 = 7;
+use crate::{cache, files, progress};
 
 /// Removed, with whatever still runs in it, when dropped. It runs one job at a time.
 pub struct Workspace<'a> {
@@ -32,19 +31,11 @@ pub struct Workspace<'a> {
 impl<'a> Workspace<'a> {
     pub(super) fn create(machine: &'a Machine) -> Result<Self> {
         let folder = if machine.shares_files() {
-            let folder = tempfile::Builder::new().prefix("clforge-").tempdir();
-            let folder = folder.context("cannot make a temporary folder")?.keep();
-            std::path::absolute(folder)?.to_string_lossy().into_owned()
+            std::path::absolute(private_folder()?.keep())?.to_string_lossy().into_owned()
         } else {
             let home = &machine.system.home;
             let folder = format!("{home}/runs/{:016x}", fastrand::u64(..));
-            let (store, runs) = (quote(&format!("{home}/store")), quote(&format!("{home}/runs")));
-            let script = format!(
-                "mkdir -p {store} {} || exit\n\
-                 find {store} {runs} -mindepth 1 -maxdepth 1 -mtime +{KEPT_DAYS} \
-                 -exec rm -rf {{}} ';' 2>/dev/null; true",
-                quote(&folder)
-            );
+            let script = housekeeping::script(home, &folder, housekeeping::KEPT_KIB);
             machine.link.read(&script).with_context(|| format!("cannot write on {machine}"))?;
             folder
         };
@@ -62,13 +53,52 @@ impl<'a> Workspace<'a> {
         format!("{}/{name}", self.folder)
     }
 
-    /// A folder on the machine whose contents outlive this run. An emulator's go with it.
-    pub fn lasting_folder(&self) -> Result<String> {
-        Ok(match self.machine.on {
-            On::Local => Cache::open()?.path("").to_string_lossy().trim_end_matches('/').to_owned(),
+    /// A folder on the machine that belongs to `project` alone, and whose contents outlive this
+    /// run. An emulator's go with it.
+    pub fn lasting_folder(&self, project: &Path) -> Result<String> {
+        let folder = match self.machine.on {
+            On::Local => {
+                Cache::open()?.for_project(project, "tune")?.to_string_lossy().into_owned()
+            }
             On::Qemu(_) => self.path("cache"),
-            _ => format!("{}/cache", self.machine.system.home),
-        })
+            _ => {
+                let key = cache::key(project.canonicalize()?.as_os_str().as_encoded_bytes());
+                let folder = format!("{}/cache/{key}", self.machine.system.home);
+                self.machine.link.read(&format!("mkdir -p {0} && touch {0}", quote(&folder)))?;
+                return Ok(folder);
+            }
+        };
+        fs::create_dir_all(&folder).with_context(|| format!("cannot make {folder}"))?;
+        Ok(folder)
+    }
+
+    /// Makes each of `names` a program that only fails, as one that is not found does.
+    pub fn forbid(&self, names: &[String]) -> Result<()> {
+        if names.is_empty() || cfg!(windows) && self.machine.shares_files() {
+            return Ok(());
+        }
+        let paths: Vec<_> = names.iter().map(|name| quote(&self.path(name))).collect();
+        let body = quote(r#"echo "this build lacks the program ${0##*/}" >&2; exit 127"#);
+        let script = format!(
+            "for file in {}; do mkdir -p \"${{file%/*}}\" && \
+             {{ echo \"#!$(command -v sh)\"; echo {body}; }} >\"$file\" && chmod 700 \"$file\" || exit; done",
+            paths.join(" ")
+        );
+        self.machine.link.read(&script).map(drop)
+    }
+
+    /// Removes the small entry `name`, and gives its text, which is empty if there was none.
+    pub fn take(&self, name: &str) -> Result<String> {
+        self.machine.link.read(&format!("cat {0} 2>/dev/null; rm -f {0}", quote(&self.path(name))))
+    }
+
+    /// Whether the entry `name` is there, and is not empty.
+    pub fn has_content(&self, name: &str) -> Result<bool> {
+        if self.machine.shares_files() {
+            return Ok(fs::metadata(self.path(name)).is_ok_and(|it| it.len() > 0));
+        }
+        let script = format!("[ ! -s {} ] || echo @yes", quote(&self.path(name)));
+        Ok(self.machine.link.read(&script)?.contains("@yes"))
     }
 
     /// Copies `file` in as `name`, which may contain `/`, and gives its path there. The copy is
@@ -108,7 +138,7 @@ impl<'a> Workspace<'a> {
         let (parent, copy) = (quote(parent), quote(there));
         let reuse = format!(
             "mkdir -p {parent} || exit\n\
-             if cp {stored} {copy} 2>/dev/null; then touch {stored}; chmod 755 {copy}; \
+             if cp {stored} {copy} 2>/dev/null; then touch {stored}; chmod 700 {copy}; \
              else echo absent; fi"
         );
         if !link.read(&reuse)?.contains("absent") {
@@ -122,21 +152,35 @@ impl<'a> Workspace<'a> {
         link.send(file, &arriving)?;
         let arriving = quote(&arriving);
         link.read(&format!(
-            "cp {arriving} {copy} && chmod 755 {copy} && touch {arriving} && \
+            "cp {arriving} {copy} && chmod 700 {copy} && touch {arriving} && \
              rm -f {slot}-* && mv {arriving} {stored}"
         ))
         .map(drop)
     }
 
-    /// Copies the entry `name` to `file`, which is replaced only by a whole copy.
+    /// Copies the entry `name` to `file`, which is replaced only by a whole copy. An earlier file
+    /// keeps its permissions, and a new one is private if the entry is.
     pub fn pull(&self, name: &str, file: &Path) -> Result<()> {
-        let draft = file.with_added_extension(format!("{}.part", std::process::id()));
-        let pulled = self.machine.link.fetch(&self.path(name), &std::path::absolute(&draft)?);
-        let pulled = pulled.and_then(|()| Ok(fs::rename(&draft, file)?));
-        if pulled.is_err() {
-            let _ = fs::remove_file(&draft);
-        }
-        pulled.with_context(|| format!("cannot pull {name} from {}", self.machine))
+        let pull = || {
+            let (folder, there) = (private_folder()?, self.path(name));
+            let copy = folder.path().join("pulled");
+            self.machine.link.fetch(&there, &copy)?;
+            ensure!(copy.is_file(), "it is not a file");
+            if file.exists() {
+                let write = |to: &mut File| Ok(io::copy(&mut File::open(&copy)?, to).map(drop)?);
+                return files::replace_with(file, write);
+            }
+            #[cfg(unix)]
+            if !self.machine.shares_files() {
+                let listed =
+                    self.machine.link.read(&format!("ls -lL {} || true", quote(&there)))?;
+                if listed.lines().any(|line| line.get(4..10) == Some("------")) {
+                    fs::set_permissions(&copy, PermissionsExt::from_mode(0o600))?;
+                }
+            }
+            files::copy(&copy, file)
+        };
+        pull().with_context(|| format!("cannot pull {name} from {}", self.machine))
     }
 
     /// Runs `job` with no input, and ends it and its children at the deadline. Losing the machine
@@ -225,6 +269,14 @@ impl Drop for Workspace<'_> {
     fn drop(&mut self) {
         interrupt::clear(&self.machine.link, &self.folder);
     }
+}
+
+/// A temporary folder on this machine that no other user can enter.
+pub fn private_folder() -> Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(PermissionsExt::from_mode(0o700));
+    builder.prefix("clforge-").tempdir().context("cannot make a temporary folder")
 }
 
 #[cfg(unix)]

@@ -122,7 +122,8 @@ impl Project {
             Some(folder) => std::path::absolute(folder)?,
             None => metadata.target_directory.clone().into(),
         };
-        let packages = selected.into_iter().map(read_package).collect::<Result<_>>()?;
+        let packages =
+            selected.into_iter().map(|it| read_package(it, &metadata)).collect::<Result<_>>()?;
         Ok(Self { packages, workspace: Some(Workspace { root, manifest, target_dir, selection }) })
     }
 }
@@ -201,14 +202,16 @@ fn select<'a>(
     (members, selection)
 }
 
-fn read_package(package: &cargo_metadata::Package) -> Result<Package> {
+fn read_package(package: &cargo_metadata::Package, metadata: &Metadata) -> Result<Package> {
     let manifest = &package.manifest_path;
     let settings = package.metadata.get("clforge").map(Settings::parse).transpose();
     let settings = settings
         .with_context(|| format!("cannot read [package.metadata.clforge] in {manifest}"))?;
+    let mut settings = settings.unwrap_or_default();
+    settings.smoke.add_programs(package, &metadata.workspace_packages());
     Ok(Package {
         name: package.name.to_string(),
         folder: manifest.parent().unwrap_or(manifest).into(),
-        settings: settings.unwrap_or_default(),
+        settings,
     })
 }

@@ -1,20 +1,19 @@
 //! Programs that `run`, `test` and `tune` start on the user's behalf, whose ends they pass on.
 
 use std::fmt::{self, Display};
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use clforge_targets::Target;
 use serde::Serialize;
 
 use super::{Stage, plain_name};
 use crate::machine::{Job, Machine, Place};
 use crate::process::{Captured, End};
-use crate::progress;
 use crate::report::{Output, Report};
+use crate::{files, progress};
 
 const A_YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -33,6 +32,8 @@ struct Execution {
 #[derive(Serialize)]
 pub struct Executions {
     runs: Vec<Execution>,
+    /// Why each target was left out on a machine.
+    skipped: Vec<String>,
     /// What was brought back.
     files: Vec<PathBuf>,
     #[serde(skip)]
@@ -47,21 +48,32 @@ pub struct Executions {
 
 impl Executions {
     pub fn new(output: Output, deadline: Option<Duration>) -> Self {
-        let (runs, files, errors) = Default::default();
-        Self { runs, files, errors, output, deadline, are_several: false }
+        let (runs, skipped, files, errors) = Default::default();
+        Self { runs, skipped, files, errors, output, deadline, are_several: false }
     }
 
-    /// Calls `work` for each target that has a machine. An error in one does not stop the others,
-    /// and it is an error if there is none at all.
+    /// Calls `work` for each target that has a machine. An error in one does not stop the others.
+    /// A target that runs nowhere, or a machine that runs nothing, is refused before any work.
     pub fn on_each(
         &mut self,
         pairs: Vec<(Option<&'static Target>, Place)>,
         mut work: impl FnMut(&mut Self, &'static Target, &Machine) -> Result<()>,
     ) -> Result<()> {
-        if let Some((_, Place::Unfit { reason, .. })) = pairs.first()
-            && pairs.iter().all(|(_, place)| matches!(place, Place::Unfit { .. }))
-        {
-            bail!("{reason}");
+        let ready = pairs.iter().filter(|(_, place)| matches!(place, Place::Ready(_)));
+        let ready: Vec<_> =
+            ready.map(|(target, place)| (target.map(|it| it.family), place.name())).collect();
+        for (target, place) in &pairs {
+            // A machine may lack one ABI of a group, such as `android`, if it runs another.
+            let is_excused = ready.contains(&(target.map(|it| it.family), place.name()));
+            let runs_elsewhere =
+                |(its, other): &(_, Place)| its == target && matches!(other, Place::Ready(_));
+            let has_other_work = ready.iter().any(|(_, name)| *name == place.name());
+            if let Place::Unfit { reason, .. } = place
+                && !is_excused
+                && !(has_other_work && pairs.iter().any(runs_elsewhere))
+            {
+                bail!("{reason}\nName only what can run, with --target and --on.");
+            }
         }
         self.are_several = pairs.len() > 1;
         for (target, place) in pairs {
@@ -69,7 +81,8 @@ impl Executions {
                 Place::Ready(machine) => work(self, target.unwrap_or(machine.target()), &machine),
                 Place::Lost { error, .. } => Err(anyhow!(error)),
                 Place::Unfit { reason, .. } => {
-                    progress::status("Skipping", reason);
+                    progress::status("Skipping", &reason);
+                    self.skipped.push(reason);
                     continue;
                 }
             };
@@ -83,20 +96,29 @@ impl Executions {
 
     /// Runs `job` on this process's streams, or under `--json` into the document.
     pub fn run(&mut self, stage: &Stage, job: &Job, program: &str) -> Result<End> {
-        let Captured { end, stdout, stderr } = if self.output.is_json() {
+        let ran = if self.output.is_json() {
             stage.workspace.capture(job, self.deadline.unwrap_or(A_YEAR))?
         } else {
             let end = stage.workspace.attach(job, self.deadline)?;
-            Captured { end, stdout: String::new(), stderr: String::new() }
+            Captured { end, stdout: String::new(), stderr: String::new(), is_cut: false }
         };
+        self.errors.extend(ran.whole().err().map(|error| format!("`{program}`: {error}")));
+        let Captured { end, stdout, stderr, .. } = ran;
         let (target, machine) = (&stage.payload.target.name, stage.machine.to_string());
         let (program, exit_code) = (program.to_owned(), end.status());
         self.runs.push(Execution { target, machine, program, exit_code, stdout, stderr, end });
         Ok(end)
     }
 
-    /// Brings the entry `name` back as `file`. Among several runs, it gets this one's name too.
-    pub fn pull(&mut self, stage: &Stage, name: &str, file: &Path) -> Result<()> {
+    /// Where the `file` of `option` goes for this run, which is over none of the `inputs`. Among
+    /// several runs, it gets this one's name too.
+    pub fn destination<'a>(
+        &self,
+        stage: &Stage,
+        option: &str,
+        file: &Path,
+        inputs: impl IntoIterator<Item = &'a PathBuf>,
+    ) -> Result<PathBuf> {
         let mut file = std::path::absolute(file)?;
         if self.are_several {
             let suffix = plain_name(&format!("{} {}", stage.payload.target, stage.machine));
@@ -104,8 +126,14 @@ impl Executions {
             let renamed = file.with_file_name(format!("{stem}-{suffix}"));
             file = renamed.with_added_extension(file.extension().unwrap_or_default());
         }
-        let folder = file.parent().unwrap_or(&file);
-        fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
+        ensure!(!self.files.contains(&file), "two runs would both write {}", file.display());
+        files::refuse_inputs(option, &file, inputs)?;
+        files::refuse_inputs(option, &file, stage.payload.sources())?;
+        Ok(file)
+    }
+
+    /// Brings the entry `name` back to its [`Self::destination`].
+    pub fn pull(&mut self, stage: &Stage, name: &str, file: PathBuf) -> Result<()> {
         stage.workspace.pull(name, &file)?;
         progress::status("Saved", file.display());
         self.files.push(file);

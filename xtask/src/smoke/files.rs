@@ -8,7 +8,7 @@ use clforge_targets::Target;
 
 use super::Settings;
 use super::archive::goes_only_down;
-use super::settings::expand;
+use super::placeholders::expand;
 
 /// Each file costs a round trip to a remote machine.
 const MAX_FILES: usize = 10_000;
@@ -51,9 +51,7 @@ impl Settings {
 
     /// Each file under `folder` that a command starts by its path, with its relative name.
     pub fn find_scripts(&self, folder: &Path, target: &Target) -> Vec<(PathBuf, String)> {
-        let checks = self.checks.iter().map(|check| &check.run);
-        let commands = checks.chain(self.tune.iter().map(|tune| &tune.run));
-        let words = commands.map(|words| for_target(&words.program, target));
+        let words = self.commands().map(|words| for_target(&words.program, target));
         let names = words.filter(|it| it.contains('/')).filter_map(|it| name_of(Path::new(&it)));
         names.map(|name| (folder.join(&name), name)).filter(|(path, _)| path.is_file()).collect()
     }

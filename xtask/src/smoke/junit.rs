@@ -2,7 +2,8 @@
 
 use quick_xml::escape::escape;
 
-use super::outcome::{Outcome, Row, Run, Status};
+use super::outcome::{Outcome, Run};
+use super::row::{Row, Status};
 use crate::report::printable;
 
 /// CI servers refuse very large reports. The kept log is whole.
@@ -25,6 +26,16 @@ impl Outcome {
 pub fn junit_of_error(error: &anyhow::Error) -> String {
     let checks = vec![Row::error("smoke", &format!("{error:#}"))];
     document(&suite(&Run { checks, ..Run::default() }))
+}
+
+/// Whether `file` is one of these reports.
+pub fn is_junit(file: &std::path::Path) -> bool {
+    use std::io::Read;
+    let empty = document("");
+    let head = &empty[..empty.rfind("</").expect("has an end")];
+    let mut start = vec![0; head.len()];
+    let read = std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == head.as_bytes()
 }
 
 fn document(suites: &str) -> String {
@@ -52,7 +63,7 @@ fn suite(run: &Run) -> String {
 fn case(title: &str, row: &Row) -> String {
     let (name, detail, seconds) = (text(&row.name), text(&row.detail), row.seconds);
     let start = row.output.ceil_char_boundary(row.output.len().saturating_sub(MAX_OUTPUT));
-    let body = match row.status {
+    let body = match row.status() {
         Status::Pass => format!("<system-out>{detail}</system-out>"),
         Status::Skip => format!("<skipped message=\"{detail}\"/>"),
         Status::Fail => {

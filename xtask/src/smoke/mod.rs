@@ -1,43 +1,53 @@
 //! Checking a project on the machines that it is built for.
 //!
 //! A [`Subject`] gives a [`Payload`] for each target, which a [`Stage`] delivers to a machine.
-//! `checks` runs commands there, and `verdict` judges each. `run`, `test` and `tune` share
+//! `checks` runs commands there, and `verdict` judges each, by a `proof`. `run`, `test` and `tune` share
 //! everything up to the stage. Nothing here knows the engine.
 
 mod archive;
 mod checks;
 mod executions;
 mod files;
+mod flags;
 mod junit;
+mod kernels;
 mod libraries;
 mod outcome;
 mod payload;
+mod placeholders;
+mod proof;
+mod row;
+mod said;
 mod settings;
 mod stage;
 mod subject;
 mod trial;
+mod twinned;
 mod verdict;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clforge_devices::Profile;
 use clforge_targets::Target;
 
 pub use self::executions::Executions;
 pub use self::files::{last_part, name_of};
-pub use self::junit::junit_of_error;
-use self::outcome::Status;
+pub use self::junit::{is_junit, junit_of_error};
 pub use self::outcome::{Evidence, Outcome, Require, Run};
 pub use self::payload::Payload;
+use self::row::Status;
 pub use self::settings::Settings;
 pub use self::stage::{Conditions, Stage};
 pub use self::subject::{Source, Subject};
 use self::trial::Trials;
 pub use self::trial::model_name;
-use crate::{machine, progress, twin};
+use self::twinned::Twinned;
+use crate::machine::Place;
+use crate::report::Usage;
+use crate::{progress, twin};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Request {
@@ -54,23 +64,35 @@ pub struct Request {
     /// Your own network, for the checks that take {model}
     #[arg(long, value_name = "FILE")]
     pub model: Option<PathBuf>,
-    /// Exit with 1 unless, in every run, the program ran (run), its kernels ran (driver), or they
-    /// ran natively on a real GPU (gpu)
+    /// Exit with 1 unless, in every run and for each check, the program ran (run), its kernels ran
+    /// (driver), or they ran natively on a real GPU (gpu)
     #[arg(long, value_name = "EVIDENCE")]
     pub require: Option<Require>,
 }
 
+impl Request {
+    pub fn subjects(&self) -> Result<Vec<Subject>> {
+        let archives: Vec<_> = self.archives.iter().map(|path| Some(&**path)).collect();
+        let archives = if archives.is_empty() { vec![None] } else { archives };
+        archives.into_iter().map(|archive| Subject::open(&self.source, archive)).collect()
+    }
+}
+
 pub fn run(request: &Request) -> Result<Outcome> {
+    check(request, &request.subjects()?)
+}
+
+/// As [`run`], for subjects that are already open.
+pub fn check(request: &Request, subjects: &[Subject]) -> Result<Outcome> {
     let twins = twins(request)?;
-    let archives: Vec<_> = request.archives.iter().map(|path| Some(&**path)).collect();
-    let archives = if archives.is_empty() { vec![None] } else { archives };
-    let subjects = archives.into_iter().map(|archive| Subject::open(&request.source, archive));
+    check_targets(request, subjects)?;
     let mut runs = Vec::new();
-    for subject in subjects.collect::<Result<Vec<_>>>()? {
-        let [targets, usual] = subject.targets()?;
-        let usual = if request.like.is_empty() { usual } else { vec![Target::host()] };
-        let mut trials = Trials::new(&subject, request)?;
-        let pairs = machine::pair(&request.conditions.on, &targets, &usual)?;
+    for subject in subjects {
+        let mut trials = Trials::new(subject, request)?;
+        let pairs = subject.pairs(&request.conditions)?;
+        if !request.like.is_empty() {
+            check_twins(&pairs)?;
+        }
         trials.prepare(&pairs);
 
         // Machines work at the same time, and each does one thing after another.
@@ -89,13 +111,45 @@ pub fn run(request: &Request) -> Result<Outcome> {
             threads.into_iter().flat_map(|thread| thread.join().expect("does not panic")).collect()
         });
         for mut run in done.into_values() {
-            if let Err(error) = keep_logs(&mut run, &subject) {
+            if let Err(error) = keep_logs(&mut run, subject) {
                 progress::warning(format_args!("cannot keep the logs: {error:#}"));
             }
             runs.push(run);
         }
     }
     Ok(Outcome { require: request.require, runs })
+}
+
+/// Refuses a `--target` that none of the archives is for.
+fn check_targets(request: &Request, subjects: &[Subject]) -> Result<()> {
+    let mut checked = Vec::new();
+    for subject in subjects {
+        let [asked, _] = subject.targets()?;
+        checked.extend(asked);
+    }
+    for name in &request.source.target {
+        if !Target::select(&[name])?.iter().any(|target| checked.contains(target)) {
+            bail!(Usage(format!(
+                "no --archive is for `--target {name}`: add one, or leave it out"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a `--like` that would leave every run without its twin.
+fn check_twins(pairs: &[(Option<&Target>, Place)]) -> Result<()> {
+    let refusal = |(target, place): &(Option<&Target>, Place)| match place {
+        Place::Ready(machine) => Twinned::refusal(machine, (*target)?),
+        Place::Unfit { reason, .. } => Some(reason.clone()),
+        Place::Lost { .. } => None,
+    };
+    if let Some([why, ..]) = pairs.iter().map(refusal).collect::<Option<Vec<_>>>().as_deref() {
+        bail!(Usage(format!(
+            "--like has no effect: {why}. For this machine, write `--target host`"
+        )));
+    }
+    Ok(())
 }
 
 /// Refuses a `--model` that is no file, before anything is built.
@@ -127,13 +181,17 @@ fn twins(request: &Request) -> Result<Vec<Option<String>>> {
 
 fn keep_logs(run: &mut Run, subject: &Subject) -> Result<()> {
     let title = run.title();
-    for row in run.checks.iter_mut().filter(|row| row.status == Status::Fail) {
+    for row in
+        run.checks.iter_mut().filter(|row| row.status() == Status::Fail && !row.output.is_empty())
+    {
         let folder = subject.log_folder()?;
-        fs::create_dir_all(&folder)?;
         // Named after its contents, so that no other run writes over it.
         let (name, key) = (plain_name(&row.name), crate::cache::key(title.clone() + &row.output));
         let log = folder.join(format!("{name:.60}-{key:.8}.log"));
-        fs::write(&log, format!("{title}: {}: {}\n{}", row.name, row.detail, row.output))?;
+        crate::files::replace(
+            &log,
+            format!("{title}: {}: {}\n{}", row.name, row.detail, row.output),
+        )?;
         row.log = Some(log);
     }
     Ok(())

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::report::{BAD, BOLD, DIM, GOOD, Report, Table, WARN, printable};
+use super::row::{Row, Status};
+use crate::report::{BAD, BOLD, DIM, Report, Table};
 
 /// How much of a failed check's log the table shows.
 const LOG_LINES: usize = 12;
@@ -87,59 +88,6 @@ impl Display for Evidence {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Status {
-    Pass,
-    Fail,
-    Skip,
-}
-
-impl Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Pass => write!(f, "{GOOD}pass{GOOD:#}"),
-            Self::Fail => write!(f, "{BAD}FAIL{BAD:#}"),
-            Self::Skip => write!(f, "{WARN}skip{WARN:#}"),
-        }
-    }
-}
-
-/// The result of one check.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Row {
-    pub name: String,
-    pub status: Status,
-    pub detail: String,
-    #[serde(default)]
-    pub seconds: f64,
-    /// How its command ran, for a check that `--require run` concerns.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub execution: Option<Execution>,
-    /// Where its kernels ran, for a check that `--require driver` and `gpu` concern.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub driver: Option<Driver>,
-    /// Where `output` was kept, for a check that failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub log: Option<PathBuf>,
-    #[serde(skip)]
-    pub output: String,
-}
-
-impl Row {
-    pub fn new(name: &str, status: Status, detail: impl Display) -> Self {
-        let (name, detail) = (printable(name), printable(&detail.to_string()));
-        let (execution, driver, log, output) = Default::default();
-        Self { name, status, detail, seconds: 0.0, execution, driver, log, output }
-    }
-
-    /// A failure of clforge's own step `name`, whose message may have several lines.
-    pub fn error(name: &str, message: &str) -> Self {
-        let first = message.lines().next().unwrap_or_default();
-        Self { output: printable(message), ..Self::new(name, Status::Fail, first) }
-    }
-}
-
 /// One target on one machine.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Run {
@@ -163,7 +111,7 @@ impl Run {
     }
 
     pub fn count(&self, status: Status) -> usize {
-        self.checks.iter().filter(|row| row.status == status).count()
+        self.checks.iter().filter(|row| row.status() == status).count()
     }
 
     /// Why it does not meet `require`, which holds for the run and for each check that it concerns.
@@ -172,22 +120,22 @@ impl Run {
             let execution = row.execution.unwrap_or(self.evidence.execution);
             let own = Evidence { execution, ..self.evidence.clone() };
             let lacks = match row.driver {
-                _ if row.status == Status::Fail => "it failed",
+                _ if row.status() == Status::Fail => "it failed",
                 Some(driver) => Evidence { driver, ..own }.shortfall(require)?,
                 None => own.shortfall(Require::Run)?,
             };
-            let why = (row.status == Status::Skip).then(|| format!(" ({})", row.detail));
+            let why = (row.status() == Status::Skip).then(|| format!(" ({})", row.detail));
             Some(format!("`{}`: {lacks}{}", row.name, why.unwrap_or_default()))
         };
         let shows = |row: &Row| match require {
             Require::Run => row.execution.is_some(),
-            Require::Driver | Require::Gpu => row.driver.is_some() && row.status == Status::Pass,
+            Require::Driver | Require::Gpu => row.driver.is_some() && row.status() == Status::Pass,
         };
         let unshown = || (!self.checks.iter().any(shows)).then(|| "no check shows it".to_owned());
         let whole = || self.evidence.shortfall(require).map(str::to_owned);
         let mut concerned = self.checks.iter().filter(|row| {
             let needs_kernels = row.driver.is_some() && require != Require::Run;
-            row.status == Status::Fail || row.execution.is_some() || needs_kernels
+            row.status() == Status::Fail || row.execution.is_some() || needs_kernels
         });
         concerned.find_map(of_row).or_else(whole).or_else(unshown)
     }
@@ -202,7 +150,8 @@ impl Display for Run {
             false => writeln!(f, "nothing was checked")?,
         }
         let (mut table, mut above) = (Table::default(), "");
-        for Row { name, status, detail, .. } in &self.checks {
+        for row @ Row { name, detail, .. } in &self.checks {
+            let status = &row.status();
             let detail = detail.lines().next().unwrap_or_default();
             let is_repeated = *status == Status::Skip && detail == above;
             table.row(&[&"", status, name, &if is_repeated { "as above" } else { detail }]);
@@ -210,8 +159,8 @@ impl Display for Run {
         }
         write!(f, "{table}")?;
         self.caveats.iter().try_for_each(|caveat| writeln!(f, "  {DIM}{caveat}{DIM:#}"))?;
-        let failed = self.checks.iter().filter(|row| row.status == Status::Fail);
-        for row in failed.filter(|row| row.output != row.detail) {
+        let failed = self.checks.iter().filter(|row| row.status() == Status::Fail);
+        for row in failed.filter(|row| !row.output.is_empty() && row.output != row.detail) {
             let log = row.log.as_ref().map(|log| format!(" {}", log.display()));
             writeln!(f, "\n  {BAD}{}{BAD:#}{}", row.name, log.unwrap_or_default())?;
             let lines: Vec<_> = row.output.trim_end().lines().collect();
@@ -232,7 +181,7 @@ pub struct Outcome {
 impl Report for Outcome {
     fn failure(&self) -> Option<String> {
         let reasons = self.runs.iter().filter_map(|run| {
-            let failed = run.checks.iter().filter(|row| row.status == Status::Fail);
+            let failed = run.checks.iter().filter(|row| row.status() == Status::Fail);
             let reason = match failed.map(|row| &*row.name).collect::<Vec<_>>().join(", ") {
                 names if names.is_empty() => {
                     format!("--require is not met: {}", run.shortfall(self.require?)?)
@@ -266,6 +215,26 @@ mod tests {
             anstream::adapter::strip_str(&run.to_string()).to_string(),
             "host: nothing was checked\n  FAIL  build  `make` exited with status 2\n"
         );
+    }
+
+    #[test]
+    fn a_stored_run_meets_a_requirement_only_if_each_check_does() {
+        use serde_json::json;
+        let row = |status, execution: Option<&str>, driver: Option<&str>| json!({"name": "a", "status": status, "detail": "", "execution": execution, "driver": driver});
+        let on_gpu = || row("pass", Some("native"), Some("gpu"));
+        for (checks, met) in [
+            (vec![on_gpu(), row("pass", Some("native"), None), row("skip", None, None)], 3),
+            (vec![on_gpu(), row("pass", Some("native"), Some("cpu"))], 2),
+            (vec![on_gpu(), row("skip", None, Some("none"))], 1),
+            (vec![on_gpu(), row("skip", Some("static"), None)], 0),
+            (vec![on_gpu(), row("fail", None, None)], 0),
+            (vec![row("pass", None, None)], 0),
+        ] {
+            let evidence = json!({"execution": "native", "driver": "gpu", "context": "shell"});
+            let run = Run::deserialize(json!({"evidence": evidence, "checks": checks})).unwrap();
+            let seen = [Require::Run, Require::Driver, Require::Gpu].map(|it| run.shortfall(it));
+            assert_eq!(seen.map(|it| it.is_none()), [0, 1, 2].map(|it| it < met), "{checks:?}");
+        }
     }
 
     #[test]

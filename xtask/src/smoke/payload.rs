@@ -1,6 +1,6 @@
 //! What travels to a machine, and under which names.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -8,6 +8,8 @@ use clforge_targets::Target;
 
 use super::files::{self, for_target, last_part};
 use super::libraries;
+use super::settings::Words;
+use super::subject::is_code;
 use crate::machine::{Machine, Workspace};
 use crate::project::Package;
 
@@ -21,6 +23,10 @@ pub struct Payload {
     files: BTreeMap<String, PathBuf>,
     /// From the first word of a command to the name of its file.
     programs: BTreeMap<String, String>,
+    /// The names of the project's own programs, whether or not this build has them.
+    pub own: BTreeSet<String>,
+    /// Whether those are built by cargo, which alone knows where they are.
+    pub is_from_cargo: bool,
     /// The files whose libraries must come too.
     code: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
@@ -29,8 +35,8 @@ pub struct Payload {
 
 impl Payload {
     pub fn new(target: &'static Target) -> Self {
-        let (files, programs, env) = Default::default();
-        Self { target, files, programs, code: Vec::new(), library_dirs: Vec::new(), env }
+        let (files, programs, own, is_from_cargo, code, library_dirs, env) = Default::default();
+        Self { target, files, programs, own, is_from_cargo, code, library_dirs, env }
     }
 
     pub fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
@@ -87,12 +93,17 @@ impl Payload {
 
     /// Adds the programs that a package's commands name by their paths.
     pub fn add_commands(&mut self, Package { folder, settings, .. }: &Package) -> Result<()> {
-        let checks = settings.smoke.checks.iter().map(|check| &check.run);
-        for words in checks.chain(settings.smoke.tune.as_ref().map(|tune| &tune.run)) {
+        self.own.extend(settings.smoke.programs.iter().cloned());
+        for words in settings.smoke.commands() {
             let word = for_target(&words.program, self.target);
             let (path, name) = (folder.join(&word), files::name_of(Path::new(&word)));
             match name {
-                _ if self.programs.contains_key(&word) || Path::new(&word).is_absolute() => {}
+                _ if self.programs.contains_key(&word) => {}
+                _ if self.is_other_copy(&path) => {
+                    let name = last_part(&path);
+                    bail!("{} is not this build of `{name}`: start it as `{name}`", path.display())
+                }
+                _ if Path::new(&word).is_absolute() => {}
                 Some(name) if path.is_file() => self.add_program_as(&path, &word, name)?,
                 None if path.is_file() => self.add_program(&path, &word)?,
                 _ if word.contains('/') => bail!("there is no program {}", path.display()),
@@ -100,6 +111,40 @@ impl Payload {
             }
         }
         Ok(())
+    }
+
+    fn is_other_copy(&self, path: &Path) -> bool {
+        let name = last_part(path);
+        let built = self.program(&name).map(|name| &self.files[name]);
+        let is_built = built.is_some_and(|it| same_file::is_same_file(it, path).unwrap_or(false));
+        self.is_from_cargo && self.own.contains(&name) && is_code(path) && !is_built
+    }
+
+    /// Refuses a command for which one of the machine's programs would stand in for the project's.
+    pub fn check_command(&self, words: &Words) -> Result<()> {
+        let word = for_target(&words.program, self.target);
+        if self.programs.contains_key(&word)
+            || self.files.contains_key(&format!("{PROGRAMS}/{word}"))
+        {
+            return Ok(());
+        }
+        let is_namesake = |(name, path): &(&String, &PathBuf)| {
+            last_part(name.as_ref()) == word && (is_code(path) || self.code.contains(path))
+        };
+        if let Some((name, _)) = self.files.iter().find(is_namesake) {
+            bail!("`{word}` would be looked up on PATH: write `./{name}` for the project's own");
+        }
+        ensure!(
+            !self.own.contains(&word),
+            "`{word}` is a program of the project, and this build lacks it: give cargo its \
+             `required-features`, its package or --examples"
+        );
+        Ok(())
+    }
+
+    /// The files on this machine that it takes along.
+    pub fn sources(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.values().chain(&self.code)
     }
 
     /// The name in the run's folder of the program that commands call `word`.
@@ -123,6 +168,9 @@ impl Payload {
         let mut files: BTreeMap<_, _> =
             needed.map(|(name, path)| (format!("{LIBRARIES}/{name}"), path)).collect();
         files.extend(self.files.clone());
-        files.iter().try_for_each(|(name, path)| workspace.push(path, name).map(drop))
+        files.iter().try_for_each(|(name, path)| workspace.push(path, name).map(drop))?;
+        // A script would otherwise find an installed copy further along its PATH.
+        let lacking = self.own.iter().map(|name| format!("{PROGRAMS}/{name}"));
+        workspace.forbid(&lacking.filter(|name| !files.contains_key(name)).collect::<Vec<_>>())
     }
 }

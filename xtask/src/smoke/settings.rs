@@ -1,6 +1,6 @@
 //! The `smoke` table of `[package.metadata.clforge]` and of `clforge.toml`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroU32;
 
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,9 @@ pub struct Settings {
     /// Files, folders and patterns that the commands need. They keep their relative paths.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
+    /// The names of the project's own programs, for which none of the machine's may stand in.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub programs: BTreeSet<String>,
     /// Further folders in which to look for the libraries that the programs need.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub library_dirs: Vec<String>,
@@ -33,10 +36,32 @@ impl Settings {
     pub fn joined<'a>(all: impl IntoIterator<Item = &'a Self>) -> Self {
         all.into_iter().cloned().fold(Self::default(), |mut joined, one| {
             joined.files.extend(one.files);
+            joined.programs.extend(one.programs);
             joined.env.extend(one.env);
             joined.checks.extend(one.checks);
             Self { tune: joined.tune.or(one.tune), ..joined }
         })
+    }
+
+    /// Those of the checks, and the tuner's.
+    pub fn commands(&self) -> impl Iterator<Item = &Words> {
+        self.checks.iter().map(|check| &check.run).chain(self.tune.iter().map(|tune| &tune.run))
+    }
+
+    /// Learns the programs of `package`, and any other of `members` that a command mentions.
+    pub fn add_programs(
+        &mut self,
+        package: &cargo_metadata::Package,
+        members: &[&cargo_metadata::Package],
+    ) {
+        let words = self.commands().flat_map(|it| it.arguments.iter().chain([&it.program]));
+        let words: Vec<_> = words.flat_map(|word| word.split([' ', '/', ';'])).collect();
+        let others = members.iter().flat_map(|member| &member.targets);
+        let others =
+            others.filter(|it| (it.is_bin() || it.is_example()) && words.contains(&&*it.name));
+        let own = package.targets.iter().filter(|it| it.is_bin() && !words.is_empty());
+        let names: Vec<_> = own.chain(others).map(|target| target.name.clone()).collect();
+        self.programs.extend(names);
     }
 }
 
@@ -84,18 +109,6 @@ impl Words {
     }
 }
 
-/// `text` with each `{name}` of `values` replaced. Other braces, and the values, stay as they are.
-pub fn expand(text: &str, values: &[(&str, String)]) -> String {
-    let mut pieces = text.split('{');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |expanded, piece| {
-        let known = values.iter().find_map(|(name, value)| {
-            Some(value.clone() + piece.strip_prefix(name)?.strip_prefix('}')?)
-        });
-        expanded + &known.unwrap_or_else(|| format!("{{{piece}"))
-    })
-}
-
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "a command, as a string or as a list of strings")]
 enum Written {
@@ -110,12 +123,28 @@ impl TryFrom<Written> for Words {
         let mut words = match written {
             Written::List(words) => words.into_iter(),
             Written::Line(line) => {
-                shlex::split(&line).ok_or(format!("`{line}` has an unclosed quote"))?.into_iter()
+                let words = shlex::split(&line).ok_or(format!("`{line}` has an unclosed quote"))?;
+                // A word that was quoted differs from the text that gave it.
+                let is_bare = |word: &&String| line.split_whitespace().any(|text| text == *word);
+                if let Some(word) = words.iter().filter(is_bare).find(|it| is_operator(it)) {
+                    return Err(format!(
+                        "no shell reads the `{word}` in `{line}`: write [\"sh\", \"-c\", {line:?}], \
+                         or put the word in quotes"
+                    ));
+                }
+                words.into_iter()
             }
         };
         let program = words.next().filter(|program| !program.is_empty());
         Ok(Self { program: program.ok_or("the command is empty")?, arguments: words.collect() })
     }
+}
+
+/// Whether a shell would take `word` to join two commands or to redirect one.
+fn is_operator(word: &str) -> bool {
+    ["&&", "||", "|", "&", "<"].contains(&word)
+        || word.ends_with(';')
+        || word.trim_start_matches(['1', '2', '&']).starts_with('>')
 }
 
 impl From<Words> for Vec<String> {
@@ -131,19 +160,12 @@ mod tests {
     #[test]
     fn a_command_is_a_line_or_a_list_and_survives_being_written() {
         let text = r#"checks = [
-            { name = "line", run = "app --say 'a b'" },
-            { name = "list", run = ["app", "--say", "a b"], timeout = 5 },
+            { name = "line", run = "app --say 'a && b' ';'" },
+            { name = "list", run = ["app", "--say", "a && b", ";"], timeout = 5 },
         ]"#;
         let settings: Settings = toml::from_str(text).unwrap();
         assert_eq!(settings.checks[0].run, settings.checks[1].run);
         assert_eq!(toml::from_str(&toml::to_string(&settings).unwrap()), Ok(settings));
-    }
-
-    #[test]
-    fn only_known_placeholders_are_replaced_and_only_once() {
-        let values = [("model", "{cache}".to_owned()), ("cache", "/c".to_owned())];
-        let expanded = expand("{{model}} ${HOME} {cache}/x {models} {", &values);
-        assert_eq!(expanded, "{{cache}} ${HOME} /c/x {models} {");
     }
 
     #[test]
@@ -152,6 +174,8 @@ mod tests {
             ("check = []", "unknown field `check`"),
             (r#"checks = [{ name = "a", run = "" }]"#, "the command is empty"),
             (r#"checks = [{ name = "a", run = "a 'b" }]"#, "unclosed quote"),
+            (r#"checks = [{ name = "a", run = "a && b" }]"#, "no shell reads the `&&`"),
+            (r#"checks = [{ name = "a", run = "a 2>&1 | b" }]"#, "no shell reads the `2>&1`"),
             (r#"checks = [{ name = "a", run = 1 }]"#, "a list of strings"),
             (r#"checks = [{ name = "a" }]"#, "missing field `run`"),
         ] {

@@ -1,25 +1,26 @@
 //! A payload that has arrived on a machine, and the jobs that can run there.
 
 use std::env;
-use std::io::Write;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use clforge_devices::Device;
-use clforge_opencl::LIBRARY_VARIABLE;
-use clforge_targets::{Family, Target};
-use clforge_twin::PROFILE_VARIABLE;
+use anyhow::{Context, Result, bail};
+use clforge_twin::FAULTS_VARIABLE;
 
 use super::files::target_values;
 use super::payload::{LIBRARIES, PROGRAMS, Payload};
-use super::settings::{Words, expand};
+use super::placeholders::{self, expand};
+use super::settings::Words;
+use super::twinned::Twinned;
 use crate::build::Options;
-use crate::companion::{self, Kind};
 use crate::machine::{Job, Machine, On, Workspace, check_variable};
-use crate::{progress, twin};
+use crate::report::Usage;
+use crate::twin;
 
-const DEVICE_VARIABLE: &str = "CLFORGE_DEVICE";
+pub const DEVICE_VARIABLE: &str = "CLFORGE_DEVICE";
+
+/// What placeholders stand for. Of two with one name, the first counts.
+type Values = Vec<(&'static str, String)>;
 
 /// The options that say where and how programs run.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -40,6 +41,10 @@ pub struct Conditions {
 }
 
 impl Conditions {
+    pub(super) fn device(&self) -> Option<String> {
+        self.device.clone().filter(|device| !device.is_empty())
+    }
+
     pub fn deadline(&self) -> Option<Duration> {
         self.timeout.map(|seconds| Duration::from_secs(seconds.get().into()))
     }
@@ -51,117 +56,76 @@ fn assignment(text: &str) -> Result<(String, String)> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-/// The twin that a stage's programs meet in place of the machine's drivers.
-pub struct Twinned {
-    pub profile: String,
-    /// The real device, where it is known.
-    pub beneath: Option<Device>,
-}
-
 pub struct Stage<'a> {
     pub machine: &'a Machine,
     pub payload: &'a Payload,
     pub workspace: Workspace<'a>,
     pub twin: Option<Twinned>,
-    /// What the placeholders stand for.
-    values: Vec<(&'static str, String)>,
+    values: Values,
     /// These beat the payload's, and have no placeholders.
     variables: Vec<(String, String)>,
 }
 
 impl<'a> Stage<'a> {
-    /// Delivers `payload`, and the twin of the profile `like` if there is one.
+    /// Delivers `payload`, and the twin of the profile `like` if there is one. `values` are the
+    /// placeholders that the verb adds, or gives another meaning.
     pub fn set(
         machine: &'a Machine,
         payload: &'a Payload,
         conditions: &Conditions,
         like: Option<&str>,
         options: &Options,
+        values: impl FnOnce(&Workspace) -> Result<Values>,
     ) -> Result<Self> {
-        payload.env.keys().try_for_each(|name| check_variable(name)).context("in `smoke.env`")?;
         let workspace = machine.workspace()?;
-        let mut values = target_values(payload.target).to_vec();
+        let mut values = values(&workspace)?;
+        values.extend(target_values(payload.target));
         values.push(("folder", workspace.folder().to_owned()));
         values.push(("cache", workspace.path("cache")));
-        let device = conditions.device.clone().filter(|device| !device.is_empty());
-        let mut stage = Self { machine, payload, workspace, twin: None, values, variables: vec![] };
-        match like {
-            Some(profile) => stage.set_twin(profile, device, options.offline)?,
-            None => stage.variables.extend(device.map(|it| (DEVICE_VARIABLE.to_owned(), it))),
-        }
-        stage.variables.extend(conditions.env.iter().cloned());
-        stage.twin = stage.twin.take().or_else(|| stage.unasked_twin());
+        let known: Vec<_> = values.iter().map(|(name, _)| *name).collect();
+        let check = |value: &String| placeholders::check(value, &known);
+        payload.env.values().try_for_each(check).context("in `smoke.env`")?;
+        let device = conditions.device().map(|it| (DEVICE_VARIABLE.to_owned(), it));
+        let variables = device.into_iter().chain(conditions.env.clone()).collect();
+        let mut stage = Self { machine, payload, workspace, twin: None, values, variables };
+        stage.twin = match like {
+            Some(profile) => Some(stage.set_twin(profile, conditions, options)?),
+            None => Twinned::unasked(&stage),
+        };
+        stage.variables.extend(stage.twin.iter().flat_map(|twin| twin.variables.clone()));
         payload.deliver(machine, &stage.workspace)?;
         Ok(stage)
     }
 
-    /// Why no twin can run there, if none can.
-    pub fn twin_refusal(machine: &Machine, target: &Target) -> Option<String> {
-        let is_emulated = machine.shares_files() && !machine.is_local();
-        (target.family != Family::Linux || is_emulated).then(|| {
-            format!("twins run on Linux, here or over ssh, and not for {target} on {machine}")
-        })
-    }
-
-    fn set_twin(&mut self, profile: &str, device: Option<String>, offline: bool) -> Result<()> {
-        if let Some(reason) = Self::twin_refusal(self.machine, self.payload.target) {
-            anyhow::bail!(reason);
-        }
+    fn set_twin(
+        &self,
+        profile: &str,
+        conditions: &Conditions,
+        options: &Options,
+    ) -> Result<Twinned> {
         let request = twin::Request {
             profile: profile.to_owned(),
-            wrap: device,
-            offline,
+            wrap: conditions.device(),
+            offline: options.offline,
+            variables: self.environment(),
             ..Default::default()
         };
-        if self.machine.is_local() {
-            let twin = twin::environment(&request)?;
-            twin.announce();
-            self.variables = twin.variables;
-            self.twin = Some(Twinned { profile: twin.profile, beneath: Some(twin.wrapped) });
-        } else {
-            let twin::Portable { profile, variables, .. } = twin::portable(&request)?;
-            progress::status("Twin", format_args!("{profile} on {}", self.machine));
-            self.variables = variables;
-            self.push_twin(request.wrap, offline)?;
-            self.twin = Some(Twinned { profile, beneath: None });
+        let twin = Twinned::set(self, &request)?;
+        let is_lost = |name: &str| {
+            let is_read = self.machine.is_local() && twin::READ_VARIABLES.contains(&name);
+            name != FAULTS_VARIABLE && !is_read && twin.variables.iter().any(|(its, _)| its == name)
+        };
+        if let Some((name, _)) = conditions.env.iter().find(|(name, _)| is_lost(name)) {
+            bail!(Usage(format!(
+                "--like sets {name} itself: choose the real device with --device"
+            )));
         }
-        // A twin has one device, and `--device` has chosen the one beneath it.
-        self.variables.push((DEVICE_VARIABLE.to_owned(), String::new()));
-        Ok(())
+        Ok(twin)
     }
 
-    fn push_twin(&mut self, device: Option<String>, offline: bool) -> Result<()> {
-        let options = Options { offline, ..Options::default() };
-        let library = companion::get(Kind::Twin, self.machine.target(), &options)?;
-        let library = self.workspace.push(&library, ".twin/libclforge_twin.so")?;
-        let mut entry = tempfile::NamedTempFile::new()?;
-        writeln!(entry, "{library}")?;
-        self.workspace.push(entry.path(), ".twin/clforge-twin.icd")?;
-        let variables = [
-            ("OCL_ICD_VENDORS", self.workspace.path(".twin/")),
-            ("OCL_ICD_FILENAMES", String::new()),
-            (LIBRARY_VARIABLE, library),
-            (clforge_twin::DEVICE_VARIABLE, device.unwrap_or_default()),
-        ];
-        self.variables.extend(variables.map(|(name, value)| (name.to_owned(), value)));
-        Ok(())
-    }
-
-    /// A twin that the caller set up, as in `clforge twin mali-g72 -- clforge smoke`. It would
-    /// otherwise pass for a real GPU.
-    fn unasked_twin(&self) -> Option<Twinned> {
-        let given = self.variables.iter().rev().find(|(name, _)| name == PROFILE_VARIABLE);
-        let inherited = env::var(PROFILE_VARIABLE).ok().filter(|_| self.machine.shares_files());
-        let listed = self.payload.env.get(PROFILE_VARIABLE).cloned();
-        let value = given.map(|(_, value)| value.clone()).or(inherited).or(listed);
-        let value = value.filter(|value| !value.is_empty())?;
-        let profile = serde_json::from_str::<Device>(&value).map_or(value, |it| it.model());
-        Some(Twinned { profile, beneath: None })
-    }
-
-    /// Makes `{name}` stand for `value`.
-    pub fn define(&mut self, name: &'static str, value: String) {
-        self.values.insert(0, (name, value));
+    /// Whether `words` take the file of `--model`, and none was given.
+    pub fn lacks_model(&self, words: &Words) -> bool {
+        words.mentions("model") && self.values.iter().all(|(name, _)| *name != "model")
     }
 
     /// A command of the project's settings, with its placeholders filled in.

@@ -8,13 +8,14 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Target};
 use tempfile::TempDir;
 
-use super::files::{for_target, last_part};
+use super::files::{for_target, last_part, walk};
 use super::payload::{LIBRARIES, PROGRAMS, Payload};
 use super::settings::Words;
-use super::{Settings, archive};
+use super::{Conditions, Settings, archive, flags};
 use crate::audit::Expectations;
 use crate::build::{self, Artifact, Kind, Options};
 use crate::cache::Cache;
+use crate::machine::{self, Place};
 use crate::process::{self, End};
 use crate::project::{Package, Project, SETTINGS_FILE};
 use crate::{export, progress};
@@ -60,11 +61,15 @@ impl Subject {
     pub fn open(source: &Source, archive: Option<&Path>) -> Result<Self> {
         let Some(archive) = archive else {
             let project = Project::load(source.manifest_path.as_deref(), &source.cargo_args)?;
+            flags::check_for_project(source, &project)?;
+            flags::check_settings(&project)?;
             return Ok(Self { project, source: source.clone(), archive: None });
         };
-        let folder = tempfile::Builder::new().prefix("clforge-archive-").tempdir()?;
+        flags::check_for_archive(source)?;
+        let folder = machine::private_folder()?;
         let top = archive::unpack(archive, folder.path())?;
         let project = Project::load(Some(&top.join(SETTINGS_FILE)), &[]);
+        let project = project.and_then(|it| flags::check_settings(&it).map(|()| it));
         let project = project.with_context(|| format!("in {}", archive.display()))?;
         // What an archive was built for is a fact, which no flag or variable changes.
         let options = Options { offline: source.options.offline, ..Options::default() };
@@ -88,6 +93,17 @@ impl Subject {
         self.source.options.or_defaults(&self.project)
     }
 
+    /// Which machine runs which of its targets.
+    pub fn pairs(&self, conditions: &Conditions) -> Result<Vec<(Option<&'static Target>, Place)>> {
+        let [targets, usual] = self.targets()?;
+        let pairs = machine::pair(&conditions.on, &targets, &usual)?;
+        // The target of a machine that did not answer is not known.
+        if let Some(targets) = pairs.iter().map(|(target, _)| *target).collect::<Option<Vec<_>>>() {
+            self.source.options.must_apply(&targets)?;
+        }
+        Ok(pairs)
+    }
+
     /// The targets that it must be checked for, and those that serve when no machine is named.
     pub fn targets(&self) -> Result<[Vec<&'static Target>; 2]> {
         let mut asked = self.source.targets()?;
@@ -109,8 +125,39 @@ impl Subject {
     pub fn log_folder(&self) -> Result<PathBuf> {
         match &self.project.workspace {
             Some(workspace) => Ok(workspace.target_dir.join("clforge/smoke-logs")),
-            None => Ok(Cache::open()?.path("smoke-logs")),
+            None => Cache::open()?.for_project(self.identity(), "smoke-logs"),
         }
+    }
+
+    /// What tells it from every other project on this machine.
+    pub fn identity(&self) -> &Path {
+        let package = self.packages().iter().find(|it| it.settings.smoke.tune.is_some());
+        let folder = package.or(self.packages().first()).map(|package| &*package.folder);
+        self.archive().or(folder).unwrap_or(Path::new("."))
+    }
+
+    /// The archive, or the project's manifests and the files that its settings name for any target.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        if let Some(archive) = self.archive() {
+            return vec![archive.to_owned()];
+        }
+        let mut inputs = Vec::from_iter(self.source.manifest_path.clone());
+        inputs.extend(self.project.workspace.iter().map(|it| it.root.join("Cargo.toml")));
+        for Package { folder, settings, .. } in self.packages() {
+            inputs.extend(["Cargo.toml", SETTINGS_FILE].map(|name| folder.join(name)));
+            for target in Target::all() {
+                // A build may still have to make some of them.
+                let _ = settings.smoke.each_match(folder, target, |_, path, name| {
+                    let mut found = Vec::new();
+                    let walked = walk(path, name, &mut found);
+                    inputs.extend(found.into_iter().map(|(path, _)| path));
+                    walked
+                });
+                inputs
+                    .extend(settings.smoke.find_scripts(folder, target).into_iter().map(|it| it.0));
+            }
+        }
+        inputs
     }
 
     pub fn build(&self, target: &'static Target) -> Result<Built> {
@@ -147,8 +194,18 @@ impl Subject {
             {
                 self.run_build_command(words, &package.folder, target)?;
             }
+            let is_cargo = self.archive.is_some() || self.project.workspace.is_some();
+            payload.is_from_cargo = is_cargo && package.settings.smoke.build.is_none();
             payload.add_settings(package)?;
             payload.add_commands(package)?;
+            // One with a placeholder may be there for some targets only.
+            for name in package.settings.smoke.library_dirs.iter().filter(|it| !it.contains('{')) {
+                let is_there = package.folder.join(name).is_dir();
+                ensure!(
+                    is_there,
+                    "`{name}` of `smoke.library-dirs` is no folder: correct or remove it"
+                );
+            }
         }
         audited.extend(payload.code().iter().cloned());
         audited.retain(|file| is_code(file) && target.family != Family::Windows);
@@ -200,7 +257,7 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Whether `file` claims to be ELF or Mach-O, and is no script.
-fn is_code(file: &Path) -> bool {
+pub fn is_code(file: &Path) -> bool {
     let mut start = [0; 8];
     fs::File::open(file).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok()
         && crate::audit::binary::is_binary(&start)

@@ -8,15 +8,19 @@ use anyhow::{Result, ensure};
 use clforge_targets::Target;
 
 use super::checks::{self, Checker, HostAnswers};
-use super::outcome::{Row, Run, Status};
+use super::kernels::Witness;
+use super::outcome::Run;
+use super::proof::Proof;
+use super::row::Row;
 use super::settings::Check;
 use super::subject::Built;
-use super::{Payload, Request, Stage, Subject, last_part};
+use super::twinned::Twinned;
+use super::verdict::Doubt;
+use super::{Conditions, Payload, Request, Stage, Subject, last_part};
 use crate::audit;
 use crate::build::Options;
 use crate::finding::{Finding, Severity};
-use crate::machine::{Machine, Place};
-use crate::report::printable;
+use crate::machine::{Machine, Place, Workspace};
 
 type Pair = (Option<&'static Target>, Place);
 
@@ -38,16 +42,15 @@ pub struct Trials<'a> {
 
 impl<'a> Trials<'a> {
     pub fn new(subject: &'a Subject, request: &'a Request) -> Result<Self> {
-        let (mut listed, options) = (subject.settings().checks, subject.options()?);
+        let (listed, options) = (subject.settings().checks, subject.options()?);
         options.floors()?;
         let takes_model = |check: &Check| check.run.mentions("model");
-        match &request.model {
-            Some(model) => {
-                super::check_model(model)?;
-                let unused = "--model would go unused: no check of the project takes {model}";
-                ensure!(listed.iter().any(takes_model), unused);
-            }
-            None => listed.retain(|check| !takes_model(check)),
+        if let Some(model) = &request.model {
+            super::check_model(model)?;
+            let unused = "--model would go unused: no check of the project takes {model}";
+            let settings = subject.settings();
+            let in_variable = settings.env.values().any(|value| value.contains("{model}"));
+            ensure!(in_variable || listed.iter().any(takes_model), unused);
         }
         let (built, stamps, host) = Default::default();
         Ok(Self { subject, request, options, listed, built, stamps, host })
@@ -58,10 +61,12 @@ impl<'a> Trials<'a> {
         let answered = pairs.iter().filter(|(_, place)| !matches!(place, Place::Lost { .. }));
         answered.filter_map(|(target, _)| *target).for_each(|target| self.build(target));
         let is_elsewhere = |pair: &Pair| matches!(pair, (Some(target), Place::Ready(machine)) if !self.is_host(machine, target));
-        if pairs.iter().any(is_elsewhere) && self.listed.iter().any(|check| check.same_as_host) {
-            self.host = self.host_answers().unwrap_or_else(|error| {
-                let compared = self.listed.iter().enumerate().filter(|(_, it)| it.same_as_host);
-                compared.map(|(index, _)| (index, Err(format!("{error:#}")))).collect()
+        let is_compared = |check: &Check| {
+            check.same_as_host && (self.request.model.is_some() || !check.run.mentions("model"))
+        };
+        if pairs.iter().any(is_elsewhere) && self.listed.iter().any(is_compared) {
+            self.host = self.host_answers().unwrap_or_else(|doubt| {
+                (0..self.listed.len()).map(|index| (index, Err(doubt.clone()))).collect()
             });
         }
     }
@@ -80,6 +85,7 @@ impl<'a> Trials<'a> {
             if let Some(model) = &self.request.model {
                 built.payload.add_file(model, &model_name(model))?;
             }
+            self.listed.iter().try_for_each(|check| built.payload.check_command(&check.run))?;
             let stamp = |file: &PathBuf| (file.clone(), &*target.name, changed(file));
             // Cargo keeps each target's files apart by itself.
             if self.subject.packages().iter().any(|it| it.settings.smoke.build.is_some()) {
@@ -100,28 +106,36 @@ impl<'a> Trials<'a> {
         }
     }
 
-    fn host_answers(&mut self) -> Result<HostAnswers> {
-        ensure!(self.subject.archive().is_none(), "an archive has no host build to compare with");
+    fn host_answers(&mut self) -> Result<HostAnswers, Doubt> {
+        if self.subject.archive().is_some() {
+            let why = "it ran, but an archive has no host build to compare with";
+            return Err(Doubt::Skip(why.to_owned()));
+        }
+        let failed =
+            |why: &str| Doubt::Fail(format!("the host gave nothing to compare with: {why}"));
         self.build(Target::host());
-        let Ok((payload, _)) = &self.built[&*Target::host().name] else {
-            anyhow::bail!("there is no host build to compare with");
-        };
-        self.on_stage(&Machine::local(), payload, None, |checker| checker.answers(&self.listed))
+        let (payload, _) = self.built[&*Target::host().name].as_ref().map_err(|why| failed(why))?;
+        // `--device` names one of the other machine's.
+        let conditions = Conditions { device: None, ..self.request.conditions.clone() };
+        let answers = |checker: &Checker| checker.answers(&self.listed);
+        let answers = self.on_stage(&Machine::local(), payload, &conditions, None, answers);
+        answers.map_err(|error| failed(&format!("{error:#}")))
     }
 
     fn on_stage<T>(
         &self,
         machine: &Machine,
         payload: &Payload,
+        conditions: &Conditions,
         like: Option<&str>,
         work: impl FnOnce(&Checker) -> T,
     ) -> Result<T> {
-        let (conditions, options) = (&self.request.conditions, &self.options);
-        let mut stage = Stage::set(machine, payload, conditions, like, options)?;
-        if let Some(model) = &self.request.model {
-            stage.define("model", stage.workspace.path(&model_name(model)));
-        }
-        Ok(work(&Checker { stage: &stage, deadline: conditions.deadline(), options }))
+        let model = self.request.model.iter().map(|model| model_name(model));
+        let values =
+            |there: &Workspace| Ok(model.map(|name| ("model", there.path(&name))).collect());
+        let stage = Stage::set(machine, payload, conditions, like, &self.options, values)?;
+        let witness = Witness::new(&stage, &self.options, conditions.device());
+        Ok(work(&Checker { stage: &stage, deadline: conditions.deadline(), witness }))
     }
 
     pub fn run(&self, (target, place): &Pair, like: Option<&str>) -> Run {
@@ -149,18 +163,17 @@ impl<'a> Trials<'a> {
         let checks = if self.listed.is_empty() { &starts } else { &self.listed };
         if checks.is_empty() {
             let reason = "the project has no program, and lists no checks";
-            return run.checks.push(Row::new("start", Status::Skip, reason));
+            return run.checks.push(Row::skip("start", reason));
         }
         let machine = match self.machine(place, payload.target, like) {
             Ok(machine) => machine,
             Err(reason) => {
-                let skip = |check: &Check| Row::new(&check.name, Status::Skip, &reason);
+                let skip = |check: &Check| checks::not_run(check, &reason);
                 return run.checks.extend(checks.iter().map(skip));
             }
         };
-        let nothing = HostAnswers::new();
-        let host = if self.is_host(machine, payload.target) { &nothing } else { &self.host };
-        let checked = self.on_stage(machine, payload, like, |checker| {
+        let host = Some(&self.host).filter(|_| !self.is_host(machine, payload.target));
+        let checked = self.on_stage(machine, payload, &self.request.conditions, like, |checker| {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
             run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
             run.caveats.extend(machine.system().shim.then(|| SHIM.to_owned()));
@@ -187,7 +200,7 @@ impl<'a> Trials<'a> {
         {
             return Err(format!("{machine} has API level {its}, and the build needs {floor}"));
         }
-        like.and_then(|_| Stage::twin_refusal(machine, target)).map_or(Ok(machine), Err)
+        like.and_then(|_| Twinned::refusal(machine, target)).map_or(Ok(machine), Err)
     }
 }
 
@@ -204,20 +217,15 @@ fn audit_row(Built { audited, expected, .. }: &Built) -> Row {
     let mut findings: Vec<Finding> = audited.iter().flat_map(|file| inspect(file)).collect();
     findings.retain(|finding| finding.severity != Severity::Info);
     findings.sort_by_key(|finding| finding.severity);
-    let row = match findings.first() {
-        _ if audited.is_empty() => {
-            Row::new("audit", Status::Skip, "there is no ELF or Mach-O file")
-        }
+    let detail = match findings.first() {
+        _ if audited.is_empty() => return Row::skip("audit", "there is no ELF or Mach-O file"),
         None => {
             let names: Vec<_> = audited.iter().map(|file| last_part(file)).collect();
-            Row::new("audit", Status::Pass, format_args!("no findings in {}", names.join(", ")))
+            format!("no findings in {}", names.join(", "))
         }
-        Some(Finding { severity: Severity::Error, id, summary, .. }) => {
-            Row::new("audit", Status::Fail, format_args!("{id}: {summary}"))
-        }
-        Some(Finding { id, summary, .. }) => {
-            Row::new("audit", Status::Pass, format_args!("with a warning, {id}: {summary}"))
-        }
+        Some(Finding { severity: Severity::Error, id, summary, .. }) => format!("{id}: {summary}"),
+        Some(Finding { id, summary, .. }) => format!("with a warning, {id}: {summary}"),
     };
-    Row { output: printable(&findings.iter().map(Finding::to_string).collect::<String>()), ..row }
+    let row = Row::judged("audit", Proof::of_audit(audited, &findings), detail);
+    row.with_output(&findings.iter().map(Finding::to_string).collect::<String>())
 }

@@ -34,6 +34,19 @@ pub struct Request {
     /// By default `CLFORGE_TWIN_FAULTS`.
     pub faults: Option<String>,
     pub offline: bool,
+    /// Those meant for the program, which beat this process's own. Of two, the later counts.
+    pub variables: Vec<(String, String)>,
+}
+
+/// The variables that a twin on this machine replaces, after it has chosen its driver by them.
+pub const READ_VARIABLES: [&str; 3] = ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES", DRIVER_VARIABLE];
+
+impl Request {
+    fn setting(&self, variable: &str) -> Option<String> {
+        let given = self.variables.iter().rfind(|(name, _)| name == variable);
+        let value = given.map(|(_, value)| value.clone()).or_else(|| env::var(variable).ok());
+        value.filter(|value| !value.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -65,7 +78,8 @@ pub struct Portable {
 
 pub fn portable(request: &Request) -> Result<Portable> {
     let (profile, device) = read_profile(request)?;
-    let faults = request.faults.clone().or_else(|| setting(FAULTS_VARIABLE)).unwrap_or_default();
+    let faults =
+        request.faults.clone().or_else(|| request.setting(FAULTS_VARIABLE)).unwrap_or_default();
     faults.parse::<Faults>().map_err(|error| Usage(error.to_string()))?;
     let described = device.as_ref().map_or(Ok(REAL.to_owned()), serde_json::to_string)?;
     let variables =
@@ -77,9 +91,9 @@ pub fn portable(request: &Request) -> Result<Portable> {
 pub fn environment(request: &Request) -> Result<Twin> {
     let Portable { profile, mut variables, device, faults } = portable(request)?;
     ensure!(cfg!(target_os = "linux"), "twins run only on Linux");
-    let wrap = request.wrap.clone().or_else(|| setting(DRIVER_VARIABLE));
+    let wrap = request.wrap.clone().or_else(|| request.setting(DRIVER_VARIABLE));
     let wants_fp16 = device.as_ref().is_some_and(|device| device.fp16 == Some(true));
-    let wrapped = wrapped::choose(wrap.as_deref(), wants_fp16)?;
+    let wrapped = wrapped::choose(request, wrap.as_deref(), wants_fp16)?;
 
     let options = Options { offline: request.offline, ..Options::default() };
     let library = companion::get(Kind::Twin, Target::host(), &options)?;
@@ -110,10 +124,6 @@ pub fn environment(request: &Request) -> Result<Twin> {
         beyond_the_driver,
         variables,
     })
-}
-
-fn setting(variable: &str) -> Option<String> {
-    env::var(variable).ok().filter(|value| !value.is_empty())
 }
 
 fn text(path: &Path) -> Result<&str> {

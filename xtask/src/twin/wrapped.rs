@@ -10,7 +10,7 @@ use clforge_devices::Device;
 use clforge_opencl::{Library, Selector};
 use clforge_twin::installed_drivers;
 
-use super::setting;
+use super::Request;
 use crate::{process, progress};
 
 const DEADLINE: Duration = Duration::from_secs(60);
@@ -32,9 +32,9 @@ pub fn survey(library: &str) -> Result<()> {
     Ok(())
 }
 
-fn ask(library: &str) -> Result<Vec<Device>> {
+fn ask(request: &Request, library: &str) -> Result<Vec<Device>> {
     let mut command = Command::new(env::current_exe()?);
-    command.arg("twin").arg(format!("--survey={library}"));
+    command.arg("twin").arg(format!("--survey={library}")).envs(request.variables.clone());
     let ran = process::capture(&mut command, &[], DEADLINE)?;
     let Some(answer) = ran.stdout.lines().find_map(|line| line.strip_prefix(ANSWER)) else {
         bail!("{}: {}", ran.end, ran.stderr.trim().trim_start_matches("error: "));
@@ -45,14 +45,15 @@ fn ask(library: &str) -> Result<Vec<Device>> {
 }
 
 /// What either ICD loader would load.
-fn installed() -> Vec<String> {
-    let listed = setting("OCL_ICD_FILENAMES").unwrap_or_default();
-    let vendors = setting("OCL_ICD_VENDORS").or_else(|| setting("OPENCL_VENDOR_PATH"));
+fn installed(request: &Request) -> Vec<String> {
+    let listed = request.setting("OCL_ICD_FILENAMES").unwrap_or_default();
+    let vendors =
+        request.setting("OCL_ICD_VENDORS").or_else(|| request.setting("OPENCL_VENDOR_PATH"));
     let listed = listed.split(':').filter(|name| !name.is_empty()).map(str::to_owned);
     listed.chain(installed_drivers(vendors.map(PathBuf::from).as_deref())).collect()
 }
 
-pub fn choose(wrap: Option<&str>, wants_fp16: bool) -> Result<Wrapped> {
+pub fn choose(request: &Request, wrap: Option<&str>, wants_fp16: bool) -> Result<Wrapped> {
     let names_a_driver =
         |text: &str| text.contains('/') || text.contains(".so") || text.ends_with(".icd");
     let (libraries, selector) = match wrap {
@@ -64,11 +65,11 @@ pub fn choose(wrap: Option<&str>, wants_fp16: bool) -> Result<Wrapped> {
             ensure!(!is_path || path.exists(), "cannot wrap {driver}: there is no such file");
             (installed_drivers(Some(&path)), None)
         }
-        selector => (installed(), selector.map(str::parse::<Selector>).transpose()?),
+        selector => (installed(request), selector.map(str::parse::<Selector>).transpose()?),
     };
     let (mut found, mut failures) = (Vec::new(), String::new());
     for library in libraries {
-        match ask(&library) {
+        match ask(request, &library) {
             Ok(devices) => {
                 found.extend(devices.into_iter().enumerate().map(|(index, device)| Wrapped {
                     library: library.clone(),

@@ -54,6 +54,13 @@ fn a_library_that_was_left_out_fails() {
 }
 
 #[test]
+fn a_program_that_was_left_out_is_not_taken_from_the_machine() {
+    let project = pack(&format!("{}\nprograms = ['true']", SETTINGS.replace("app", "true")), &[]);
+    project.run(&["smoke", "--archive=app.tar.gz"]).exits(1).says("this build lacks it");
+    project.run(&["smoke", "--archive=app.tar.gz", "-thost,macos"]).exits(2).says("--target macos");
+}
+
+#[test]
 fn an_archive_for_another_machine_than_it_says_fails_its_audit() {
     let project = pack(&SETTINGS.replace("host", "macos-arm64"), &[]);
     let run = only_run(&project.run(&["smoke", "--json", "--archive=app.tar.gz"]).exits(1));

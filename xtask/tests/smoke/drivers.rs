@@ -32,7 +32,7 @@ fn smoke(project: &Project, arguments: &[&str]) -> Command {
 
 #[test]
 #[ignore = "needs PoCL"]
-fn a_program_that_says_nothing_gets_the_evidence_of_the_machines_devices() {
+fn a_program_that_says_nothing_is_watched_for_a_launch() {
     let project = project(KERNEL, r#"run = "./app", opencl = true"#);
     let on_pocl = only_run(&run(&mut smoke(&project, &["--require=driver"])).success());
     assert_eq!(
@@ -49,6 +49,20 @@ fn a_program_that_says_nothing_gets_the_evidence_of_the_machines_devices() {
     run(bare.arg("--require=driver")).exits(1);
     // The devices that count are those that the program is given.
     run(bare.arg("--env=OCL_ICD_VENDORS=libpocl.so.2")).success();
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_program_that_launches_nothing_has_run_no_kernel() {
+    let idle = KERNEL.replace("cl_context context =", "return 0; cl_context context =");
+    let project = project(&idle, r#"run = "./app", opencl = true"#);
+    for arguments in [&[][..], &["--like=mali-g72"]] {
+        let run = only_run(&run(&mut smoke(&project, arguments)).exits(1));
+        assert_detail(&run, "kernel", "seen to launch no kernel");
+        assert_eq!(evidence(&run), "native none");
+    }
+    let past_the_twin = ["--like=mali-g72", "--env=CLFORGE_OPENCL_LIBRARY=libpocl.so.2"];
+    run(&mut smoke(&project, &past_the_twin)).exits(1).says("--like sets CLFORGE_OPENCL_LIBRARY");
 }
 
 #[test]
@@ -93,5 +107,7 @@ fn a_twin_runs_here_and_over_ssh() {
     for on in ["local", &rig.on()] {
         let mut clinfo = project.clforge(&["run", "--like=mali-g72", "--on", on, "clinfo", "-l"]);
         run(rig.attach(&mut clinfo)).success().says("Device #0: Mali-G72");
+        let mut silent = smoke(&project, &["--like=mali-g72", "--target=host", "--on", on]);
+        assert_eq!(evidence(&only_run(&run(rig.attach(&mut silent)).success())), "native cpu");
     }
 }

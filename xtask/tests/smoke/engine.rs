@@ -15,8 +15,9 @@ use crate::{assert_detail, check, evidence, only_run, statuses};
 const B6: &str = "nets/g170-b6c96-s175395328-d26788732.bin.gz";
 const B10: &str = "nets/g170e-b10c128-s1141046784-d204142634.bin.gz";
 const EMBEDDED: &str = "engine/src/formats/embedded/network.bin";
-const ON_THE_CPU: &str = "audit:pass start:pass model-load:pass cpu-answer:pass opencl-load:skip \
-    kernel-build:skip known-answer:skip tuning:skip replay:skip network:skip clean-exit:pass";
+const ON_THE_CPU: &str = "audit:pass start:pass model-load:pass your-model-load:skip \
+    cpu-answer:pass opencl-load:skip kernel-build:skip known-answer:skip tuning:skip replay:skip \
+    network:skip your-network:skip clean-exit:pass";
 
 pub fn clforge(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
@@ -35,7 +36,10 @@ pub fn qemu(root: &Path) -> String {
 
 #[track_caller]
 fn assert_all_pass(run: &Value) {
-    assert_eq!(statuses(run), ON_THE_CPU.replace("skip", "pass"), "{run:#}");
+    let expected =
+        |row: &str| row.replace(":skip", if row.starts_with("your-") { ":skip" } else { ":pass" });
+    let expected: Vec<_> = ON_THE_CPU.split(' ').map(expected).collect();
+    assert_eq!(statuses(run), expected.join(" "), "{run:#}");
 }
 
 fn engine_for(target: &str) -> PathBuf {

@@ -8,6 +8,7 @@ mod drivers;
 mod embedding;
 mod engine;
 mod projects;
+mod proofs;
 mod remote;
 mod run;
 

@@ -95,7 +95,7 @@ fn a_build_command_gets_the_targets_toolchain() {
 }
 
 /// This machine runs it, and it is not `host`.
-fn own_linux() -> String {
+pub fn own_linux() -> String {
     format!("--target=linux-{}", std::env::consts::ARCH.replace("aarch64", "arm64"))
 }
 
@@ -131,8 +131,7 @@ fn a_comparison_with_the_host_can_always_fail() {
 #[test]
 fn a_misnamed_variable_is_an_error_and_no_skip() {
     let project = Project::new("env = { A-B = '1' }\nchecks = [{ name = 'a', run = 'true' }]");
-    let run = only_run(&project.run(&["smoke", "--json"]).exits(1));
-    assert_detail(&run, "deliver", "in `smoke.env`: `A-B` cannot");
+    project.run(&["smoke"]).exits(1).says("in `smoke.env`: `A-B` cannot");
 }
 
 #[test]
@@ -230,7 +229,10 @@ fn a_model_adds_the_checks_that_take_one() {
         r#"checks = [{ name = "a", run = "true" }, { name = "yours", run = "cat {model}" }]"#,
     );
     project.write("my $(net).bin", "weights");
-    assert_eq!(statuses(&only_run(&project.run(&["smoke", "--json"]))), "audit:skip a:pass");
+    assert_eq!(
+        statuses(&only_run(&project.run(&["smoke", "--json"]))),
+        "audit:skip a:pass yours:skip"
+    );
     let ran = project.run(&["smoke", "--json", "--model", "my $(net).bin"]).success();
     assert_detail(&only_run(&ran), "yours", "weights");
 }
@@ -264,7 +266,7 @@ fn a_failed_tuner_leaves_the_earlier_result_whole() {
     project.script("tuner", r#"echo "$(cat "$1") $3" >"$2"; exit $3"#);
     project.write("net", "tuned");
     project.run(&["tune"]).exits(2).says("--model");
-    project.run(&["tune", "--model=net", "--out=./net"]).exits(2).says("overwrite the model");
+    project.run(&["tune", "--model=net", "--out=./net"]).exits(2).says("overwrite the input");
     let document = project.run(&["tune", "--json", "--model=net", "--", "0"]).success().json();
     assert_eq!(document["files"], json!([project.path("t.json")]));
     project.run(&["tune", "--model=net", "--", "9"]).exits(1);

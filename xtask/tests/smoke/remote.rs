@@ -7,6 +7,7 @@ use clforge_rigs::{Adb, Device, Ssh};
 use clforge_testkit::{run, write};
 use serde_json::Value;
 
+use crate::proofs::{each_project_has_its_own_cache, private_files_stay_private};
 use crate::run::keeps_its_contract;
 use crate::{Project, assert_detail, eventually, names_in, only_run, statuses};
 
@@ -17,6 +18,7 @@ const HOME: &str = "data/local/tmp/clforge";
 fn run_over_adb() {
     let rig = Adb::start(&[Device::linux()]);
     keeps_its_contract(&rig.on(0), &|command| _ = rig.attach(command));
+    private_files_stay_private(&rig.on(0), &|command| _ = rig.attach(command));
     assert_eq!(names_in(&rig.file(0, HOME).join("runs")), [""; 0]);
     eventually(|| !rig.processes().contains("sleep 600"));
 }
@@ -26,6 +28,8 @@ fn run_over_adb() {
 fn run_over_ssh() {
     let rig = Ssh::start();
     keeps_its_contract(&rig.on(), &|command| _ = rig.attach(command));
+    private_files_stay_private(&rig.on(), &|command| _ = rig.attach(command));
+    each_project_has_its_own_cache(&rig.on(), &|command| _ = rig.attach(command));
     assert_eq!(names_in(&rig.home().join(".cache/clforge/delivered/runs")), [""; 0]);
     let mut closed = Project::empty().clforge(&["run", "--on", &rig.on_closed_port(), "true"]);
     run(rig.attach(closed.current_dir("/"))).exits(1).says("cannot reach ssh:closed");

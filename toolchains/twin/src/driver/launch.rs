@@ -2,14 +2,15 @@
 
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 
 use clforge_opencl::ffi::*;
 
 use super::inject::Call;
 use super::program::last_build;
 use super::query::{Answer, ask, fail};
-use super::{real, say, twin};
+use super::{real, say, setting, twin};
+use crate::LAUNCH_VARIABLE;
 use crate::fault::{Damage, Stage};
 use crate::limits::{Compiled, volume};
 
@@ -138,10 +139,37 @@ pub unsafe extern "system" fn launch(
             None => None,
         };
         let local = chosen.as_ref().map_or(local, |chosen| chosen.as_ptr());
-        real::clEnqueueNDRangeKernel(
+        witnessed(real::clEnqueueNDRangeKernel(
             queue, kernel, rank, offset, global, local, waits, wait_list, event,
-        )
+        ))
     }
+}
+
+pub unsafe extern "system" fn task(
+    queue: cl_command_queue,
+    kernel: cl_kernel,
+    waits: cl_uint,
+    wait_list: *const cl_event,
+    event: *mut cl_event,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    witnessed(unsafe { real::clEnqueueTask(queue, kernel, waits, wait_list, event) })
+}
+
+/// Records the first launch that the real driver takes. Without the record, none is believed.
+fn witnessed(code: cl_int) -> cl_int {
+    static FIRST: Once = Once::new();
+    if code == CL_SUCCESS as cl_int {
+        FIRST.call_once(|| {
+            if let Some(file) = setting(LAUNCH_VARIABLE)
+                && let Ok(device) = serde_json::to_vec(&twin().wrapped)
+                && let Err(error) = std::fs::write(&file, device)
+            {
+                say(format_args!("clforge twin: cannot write {file}: {error}"));
+            }
+        });
+    }
+    code
 }
 
 pub unsafe extern "system" fn finish(queue: cl_command_queue) -> cl_int {

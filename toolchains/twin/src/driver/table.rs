@@ -101,6 +101,7 @@ pub fn redirect(twin: &Twin) -> io::Result<()> {
         clCreateKernel => launch::kernel,
         clGetKernelWorkGroupInfo => launch::work_group_info,
         clEnqueueNDRangeKernel => launch::launch,
+        clEnqueueTask => launch::task,
         clFinish => launch::finish,
         clWaitForEvents => launch::wait,
     ];
