@@ -4,7 +4,6 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::progress;
-use crate::project::CargoArgs;
 use crate::report::Output;
 use crate::smoke::{Conditions, Executions, Payload, Source, Stage, Subject};
 
@@ -36,10 +35,7 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
-    let (mut cargo_args, test_args) = divide(&args.arguments);
-    if CargoArgs(&cargo_args).profile().is_none() {
-        cargo_args.push("--profile=test".to_owned());
-    }
+    let (cargo_args, test_args) = divide(&args.arguments);
     args.source.cargo_args = cargo_args;
     let subject = Subject::open(&args.source, None)?;
     let (pairs, options) = (subject.pairs(&args.conditions)?, subject.options()?);

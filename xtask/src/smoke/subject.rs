@@ -17,7 +17,7 @@ use crate::build::{self, Artifact, Kind, Options};
 use crate::cache::Cache;
 use crate::machine::{self, Place};
 use crate::process::{self, End};
-use crate::project::{Package, Project, SETTINGS_FILE};
+use crate::project::{CargoArgs, Package, Project, SETTINGS_FILE};
 use crate::{export, progress};
 
 /// The options with which a verb finds and builds a project.
@@ -215,7 +215,10 @@ impl Subject {
 
     /// Builds the cargo project, or with `tests` its test programs.
     pub fn cargo(&self, target: &'static Target, tests: bool) -> Result<Vec<Artifact>> {
-        let Source { manifest_path, options, cargo_args, .. } = self.source.clone();
+        let Source { manifest_path, options, mut cargo_args, .. } = self.source.clone();
+        if tests && CargoArgs(&cargo_args).profile().is_none() {
+            cargo_args.push("--profile=test".to_owned());
+        }
         let targets = vec![target];
         let usual = build::Request::default();
         build::build(&build::Request {

@@ -16,6 +16,7 @@ fn only_an_orderly_refusal_is_a_skip_where_there_is_no_device() {
             { name = "silent", run = "./t true", opencl = true },
             { name = "crash", run = "./t 'kill -SEGV $$'", opencl = true },
             { name = "wrapped", run = "./t 'exit 134'", opencl = true },
+            { name = "panic", run = "./t 'echo main panicked at a.rs >&2; exit 101'", opencl = true },
             { name = "absent", run = "no-such-program", opencl = true },
             { name = "hang", run = "sleep 600", opencl = true, timeout = 1 },
         ]"#,
@@ -25,7 +26,8 @@ fn only_an_orderly_refusal_is_a_skip_where_there_is_no_device() {
     let mut command = project.clforge(&["smoke", "--json"]);
     command.env("OCL_ICD_VENDORS", project.path("none")).env_remove("OCL_ICD_FILENAMES");
     let run = only_run(&run(&mut command).exits(1));
-    let expected = "refuses:skip silent:skip crash:fail wrapped:fail absent:fail hang:fail";
+    let expected =
+        "refuses:skip silent:skip crash:fail wrapped:fail panic:fail absent:fail hang:fail";
     assert_eq!(statuses(&run), format!("audit:skip {expected}"));
     assert_eq!(evidence(&run), "native none");
 }

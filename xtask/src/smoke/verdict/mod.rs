@@ -5,6 +5,8 @@ use super::row::{Row, Status};
 use super::said::{Kernels, Said, SaidCheck};
 use crate::process::{Captured, End};
 
+const PANIC: &str = " panicked at ";
+
 /// Why a check that passed by itself does not pass after all.
 #[derive(Clone)]
 pub enum Doubt {
@@ -35,7 +37,7 @@ impl Verdict {
         };
         let kernels = said.kernels.take();
         let Some(checks) = said.checks.as_ref().filter(|checks| !checks.is_empty()) else {
-            let is_plain = !is_death(ran.end) && !never_began(ran);
+            let is_plain = !is_death(ran.end) && !never_began(ran) && !ran.stderr.contains(PANIC);
             let gave_up = !ran.end.success() && (is_plain || lacks_opencl(ran));
             return Self { kernels, gave_up, ..Self::single(by_status(name, ran, &said), ran) };
         };
@@ -138,7 +140,7 @@ fn last_words(stream: &str) -> Option<String> {
     /// JSON, and what a shell or qemu adds to a death.
     const NOISE: [&str; 5] = ["{", "qemu: uncaught", "Aborted", "Segmentation fault", "Killed"];
     let lines = || stream.lines().map(str::trim).filter(|line| !line.is_empty());
-    let panic = lines().skip_while(|line| !line.contains(" panicked at ")).nth(1);
+    let panic = lines().skip_while(|line| !line.contains(PANIC)).nth(1);
     let last = lines().rfind(|line| !NOISE.iter().any(|noise| line.starts_with(noise)));
     panic.or(last.filter(|line| *line != "}")).map(|line| format!("{line:.160}"))
 }
