@@ -158,9 +158,11 @@ impl<'a> Bundle<'a> {
             let origin = self.origin(name, binary);
             let shipped = |path: &str| self.shipped(&origin, path);
             let subject = Subject::new(&label, binary, strings, abi, &expected, &shipped);
-            all.findings.extend(rules::check(&subject));
             all.binaries.push(Summary::new(&subject));
-            all.machines.push(binary);
+            if !is_detached_symbols(name, binary) {
+                all.findings.extend(rules::check(&subject));
+                all.machines.push(binary);
+            }
         }
     }
 
@@ -244,6 +246,11 @@ impl<'a> Bundle<'a> {
         };
         code.filter(|code| !code.is_empty() && code.iter().all(|one| one.kind != Kind::Objects))
     }
+}
+
+/// What `objcopy --only-keep-debug` leaves, filed where a debugger looks. Nothing loads it.
+fn is_detached_symbols(name: &str, binary: &Binary) -> bool {
+    name.contains(".build-id/") && name.ends_with(".debug") && binary.needed.is_empty()
 }
 
 fn folder(path: &str) -> &str {

@@ -183,3 +183,13 @@ fn a_wheel_is_held_to_its_tags() {
         [("own.so", &elf[..]), ("own-1.dist-info/WHEEL", b"Tag: py3-none-manylinux1_x86_64\r\n")];
     finds(&zip(&linux.path("own.whl"), &entries, program_mode()), "", "error glibc-too-new");
 }
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn detached_symbols_are_not_held_to_a_loaders_rules() {
+    let shop = Workshop::arm64();
+    shop.library("libapp.so", &calls("malloc"), "");
+    fs::create_dir_all(shop.path("debug/.build-id/ab")).unwrap();
+    shop.tool("llvm-objcopy-15", "--only-keep-debug libapp.so debug/.build-id/ab/cd.debug");
+    passes(&shop.path("debug"), "");
+}
