@@ -7,7 +7,7 @@
  *   Until then, any number of threads may use it at once.
  * - Text is UTF-8 and ends with a NUL. Text and arrays that are returned live as long as the
  *   handle that they came from.
- * - The library never prints, exits or unwinds into its caller. */
+ * - The library never exits or unwinds into its caller, and prints only if it panics. */
 
 #ifndef CLFENGINE_H
 #define CLFENGINE_H
@@ -220,7 +220,7 @@ void clf_position_free(ClfPosition *position);
 // Finds the fastest kernels for `model` on the OpenCL device that `options` select, and stores
 // them in their "cache-dir", where later evaluators find them.
 //
-// No candidate starts after `seconds`; 0 leaves that to the engine. `progress` may be NULL. It is
+// It takes at most `seconds`; 0 leaves that to the engine. `progress` may be NULL. It is
 // called on this thread, with `context`, before each candidate. After a cancellation, or after a
 // driver has killed the process, the next call goes on where this one stopped.
 bool clf_tune(const ClfModel *model,

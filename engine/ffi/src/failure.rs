@@ -1,8 +1,6 @@
 //! What goes wrong in a call, and the guard that keeps a panic on this side of the boundary.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use clforge_engine::Error;
 
@@ -63,26 +61,9 @@ impl From<Error> for Failure {
     }
 }
 
-static CALLS_IN_PROGRESS: AtomicUsize = AtomicUsize::new(0);
-
-/// Runs one call of the API. A panic becomes a [`Failure`], and prints nothing.
+/// Runs one call of the API. A panic becomes a [`Failure`]. The panic hook is the host's.
 pub fn guard<T>(call: impl FnOnce() -> Result<T>) -> Result<T> {
-    // Linked statically, this library may share its panic hook with other Rust code, which keeps
-    // its messages between our calls. The count is not per thread, since workers can panic too.
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let previous = panic::take_hook();
-        panic::set_hook(Box::new(move |info| {
-            if CALLS_IN_PROGRESS.load(Ordering::SeqCst) == 0 {
-                previous(info);
-            }
-        }));
-    });
-
-    CALLS_IN_PROGRESS.fetch_add(1, Ordering::SeqCst);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(call));
-    CALLS_IN_PROGRESS.fetch_sub(1, Ordering::SeqCst);
-    outcome.unwrap_or_else(|payload| {
+    panic::catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
         Err(Failure::internal(format!("internal error: {text}")))
@@ -96,9 +77,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_panic_on_any_thread_becomes_a_silent_failure() {
+    fn a_panic_on_any_thread_becomes_a_failure_and_reaches_the_hosts_hook() {
         const IS_CHILD: &str = "CLFORGE_TEST_PANIC";
         if std::env::var_os(IS_CHILD).is_some() {
+            panic::set_hook(Box::new(|_| println!("the host heard")));
             let worker = || std::thread::spawn(|| panic!("index {}", 7)).join();
             let failure = guard::<()>(|| worker().map_err(|cause| panic::resume_unwind(cause)));
             return println!("{:?}", failure.unwrap_err());
@@ -106,6 +88,11 @@ mod tests {
         let mut child = Command::new(std::env::current_exe().unwrap());
         child.args(["a_panic_on_any_thread", "--nocapture"]).env(IS_CHILD, "1");
         let ran = clforge_testkit::run(&mut child).success();
-        assert_eq!(ran.says(r#"kind: Internal, message: "internal error: index 7""#).stderr, "");
+        assert_eq!(
+            ran.says("the host heard")
+                .says(r#"kind: Internal, message: "internal error: index 7""#)
+                .stderr,
+            ""
+        );
     }
 }

@@ -47,6 +47,9 @@ fn for_each_exercise(
                 }
             }
         }
+        if programs.is_empty() {
+            return Err(Failure::new(Reason::Unsupported, "the device takes none of the kernels"));
+        }
         Ok(format!("{} {precision} programs", programs.len()))
     })?
 }

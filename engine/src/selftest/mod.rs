@@ -134,6 +134,7 @@ impl Selftest<'_> {
     fn tuning(&self, model: &Model, options: &Options) -> Verdict {
         let tuner = Tuner {
             budget: Some(Duration::from_secs(5)),
+            is_limit: false,
             batches: vec![3],
             most_candidates: 3,
             worker: self.worker,

@@ -3,13 +3,12 @@
 use serde::Deserialize;
 
 use super::Verdict;
-use crate::backend::cpu::Cpu;
-use crate::backend::opencl::{Device, compare};
-use crate::backend::select::{self, Selected, Settings, Winners};
+use crate::backend::opencl::Device;
+use crate::backend::select::{self, Kind, Reference, Selected, Settings, Winners};
 use crate::backend::{Backend, Batch};
 use crate::formats::{Network, embedded};
 use crate::graph::Size;
-use crate::{Error, Evaluation, Evaluator, Model, Options, Position, Precision, games};
+use crate::{Error, Evaluation, Evaluator, Model, Options, Position, games};
 
 /// The part of KataGo's answer that is compared.
 #[derive(Deserialize)]
@@ -31,13 +30,13 @@ pub fn katago_answer(options: &Options) -> Verdict {
 
     let legal =
         |policy: &[Option<f32>]| policy.iter().map(|p| p.unwrap_or(-1.0)).collect::<Vec<_>>();
-    for (what, ours, theirs, [single, half]) in [
-        ("policy", legal(&ours.policy), legal(&theirs.policy), [0.001, 0.02]),
-        ("value", vec![ours.white_win], vec![theirs.white_win], [0.001, 0.02]),
-        ("lead", vec![ours.white_lead], vec![theirs.white_lead], [0.05, 0.5]),
-        ("ownership", ours.white_ownership.clone(), theirs.white_ownership, [0.002, 0.04]),
+    for (what, ours, theirs, kind) in [
+        ("policy", legal(&ours.policy), legal(&theirs.policy), Kind::POLICY),
+        ("value", vec![ours.white_win], vec![theirs.white_win], Kind::VALUE),
+        ("lead", vec![ours.white_lead], vec![theirs.white_lead], Kind::SCORE),
+        ("ownership", ours.white_ownership.clone(), theirs.white_ownership, Kind::OWNERSHIP),
     ] {
-        let allowed = if evaluator.precision() == Precision::Fp16 { half } else { single };
+        let allowed = kind.tolerance(evaluator.precision());
         let near = ours.iter().zip(&theirs).all(|(ours, theirs)| (ours - theirs).abs() <= allowed);
         if !near || ours.len() != theirs.len() {
             return Err(wrong(what));
@@ -61,6 +60,7 @@ pub fn against_cpu(
 
 /// The stored winners, which must hold up to the end: any fall to other kernels fails.
 pub fn replay(network: &Network, options: &Options, device: Device, settings: Settings) -> Verdict {
+    let settings = Settings { race: false, ..settings };
     let mut selected = select::select_among(network, options, settings, Ok(vec![device]))?;
     let full = network.graph.board;
     let boards = match network.graph.has_fixed_board() {
@@ -83,15 +83,18 @@ fn agree(
     boards: &[Size],
     batches: &[usize],
 ) -> Verdict {
-    let position = |(&board, seed)| games::samples(&network.spec, board, 1, seed);
-    let samples: Vec<_> = boards.iter().zip(7..).flat_map(position).collect();
-    let expected = Cpu::new(network.graph.clone(), None)?.run(Batch(&samples))?;
+    let position = |(&board, seed)| games::positions(&network.spec, board, 1, seed);
+    let positions = boards.iter().zip(7..).flat_map(position).collect();
+    let reference = Reference::new(network, positions, None)?;
     let mut worst = 0.0_f32;
     for &count in batches {
-        let batch: Vec<_> = samples.iter().cycle().take(count).cloned().collect();
-        for (answer, expected) in selected.run(Batch(&batch))?.iter().zip(expected.iter().cycle()) {
-            worst = worst.max(compare(answer, expected, selected.status().precision)?);
+        let batch: Vec<_> = reference.samples.iter().cycle().take(count).cloned().collect();
+        for (answer, index) in selected.run(Batch(&batch))?.iter().zip((0..boards.len()).cycle()) {
+            worst = worst.max(reference.check(index, answer, selected.status().precision)?);
         }
+    }
+    if selected.status().recomputed > 0 {
+        return Err(Error::Device(selected.take_notes().join("; ")));
     }
     Ok(format!(
         "{} agrees with the CPU on the {} kernels, at {:.1}% of the allowed error",

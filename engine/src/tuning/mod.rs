@@ -18,19 +18,19 @@ pub use report::Tuned;
 pub use runner::serve;
 pub use tuner::Tuner;
 
-use crate::backend::opencl::Kernel;
 use crate::{Error, Model, Options};
 
 /// Finds the fastest kernels for `model` on the OpenCL device that `options` select, and stores
 /// them in [`Options::cache_dir`], where every later [`Evaluator`](crate::Evaluator) finds them.
 /// Returns the file that holds them, which [`import_tuning`] takes.
 ///
-/// No candidate starts once `budget` is spent. `None` is 6 s on a desktop GPU and 60 s elsewhere.
+/// It returns within `budget`, except that the first candidate and a call that is in the driver may
+/// finish. With `None` it searches for 6 s on a desktop GPU and 60 s elsewhere.
 ///
 /// `progress` is called on the caller's thread before each candidate, with the part of the work
 /// that is done, from 0 to 1, and the step in hand. Returning `false` ends the call with
-/// [`Error::Cancelled`]. After that, or after a driver has killed the process, the next call goes
-/// on where this one stopped, and skips the candidate that was running.
+/// [`Error::Cancelled`]. After that, or after the process has ended, the next call goes on where
+/// this one stopped. It skips a candidate that crashed.
 ///
 /// ```no_run
 /// use clforge_engine::{Model, Options};
@@ -51,16 +51,16 @@ pub fn tune(
 ) -> Result<PathBuf, Error> {
     store(options)?;
     let tuned = Tuner { budget, ..Tuner::new(options) }.run(model.network(), &mut progress)?;
-    match (tuned.failure(), tuned.file) {
-        (None, Some(file)) => Ok(file),
-        (failure, _) => Err(Error::Tuning(failure.unwrap_or_else(|| tuned.warnings.join("; ")))),
+    match tuned.failure() {
+        None => Ok(tuned.file.unwrap_or_default()),
+        Some(failure) => Err(Error::Tuning(failure)),
     }
 }
 
 /// Adds the results in a tuning file, such as one that an app ships, to [`Options::cache_dir`].
 ///
 /// It needs no driver. Results for other devices lie unused, and those found under another driver
-/// are checked on first use. A file made for other kernels than this release's is refused.
+/// or by another release are checked on first use.
 pub fn import_tuning(file: &[u8], options: &Options) -> Result<(), Error> {
     import(file, options).map(drop)
 }
@@ -68,7 +68,7 @@ pub fn import_tuning(file: &[u8], options: &Options) -> Result<(), Error> {
 /// [`import_tuning`], with what the file was made for and any warnings.
 pub fn import(file: &[u8], options: &Options) -> Result<(Vec<Key>, Vec<String>), Error> {
     let mut store = store(options)?;
-    let keys = store.import(file, &Kernel::fingerprint());
+    let keys = store.import(file);
     Ok((keys.map_err(|error| Error::Tuning(error.to_string()))?, store.take_warnings()))
 }
 

@@ -1,9 +1,9 @@
 //! What a tuning run found.
 
-use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
-use clforge_tune::{Record, Results, Store, TaskResult};
+use clforge_tune::{Record, Results, Store, TaskResult, write_atomically};
 use serde::Serialize;
 
 use crate::Precision;
@@ -14,8 +14,11 @@ pub struct Tuned {
     pub driver: String,
     /// The last one that was tuned.
     pub precision: Precision,
-    /// What a fresh start now runs, such as `tuned fp16`. `None` if the device cannot be used.
+    /// What a fresh start now runs, such as `tuned fp16`. `None` if the device cannot be used, or
+    /// if that is not `checked`.
     pub kernels: Option<String>,
+    /// Whether there was time to check the whole network. Every start does so anyway.
+    pub checked: bool,
     /// Where the results are stored. `None` if they could not be.
     pub file: Option<PathBuf>,
     pub seconds: f64,
@@ -25,6 +28,9 @@ pub struct Tuned {
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub(super) record: Record,
+    /// Why the results are kept nowhere.
+    #[serde(skip)]
+    unstored: Option<String>,
 }
 
 impl Tuned {
@@ -34,6 +40,8 @@ impl Tuned {
             driver: record.key.driver.clone(),
             precision: Precision::Fp32,
             kernels: None,
+            checked: false,
+            unstored: Some("there is no cache folder".to_owned()),
             file: None,
             seconds: 0.0,
             resumed,
@@ -46,6 +54,7 @@ impl Tuned {
     pub(super) fn add(&mut self, precision: Precision, results: Results) {
         self.precision = precision;
         self.record.barred.extend(results.harmful.into_keys());
+        self.tasks.retain(|old| results.tasks.iter().all(|new| new.task != old.task));
         self.tasks.extend(results.tasks);
         add_winners(&mut self.record, &self.tasks);
     }
@@ -57,23 +66,39 @@ impl Tuned {
         });
         self.warnings.extend(store.take_warnings());
         self.file = saved.is_ok().then(|| store.path().to_owned());
-        self.warnings
-            .extend(saved.err().map(|error| format!("the results are not stored: {error}")));
+        self.unstored = saved.err().map(|error| error.to_string());
     }
 
-    /// A tuning file with this device's results alone.
-    pub fn export(&self) -> String {
-        Store::export(&self.record)
+    /// Writes a tuning file with this device's results alone, if there are any of use.
+    pub fn export(&mut self, file: &Path) -> io::Result<()> {
+        if self.uselessness().is_none() {
+            write_atomically(file, Store::export(&self.record).as_bytes())?;
+            let unstored = self.unstored.take();
+            self.warnings.extend(unstored.map(|why| format!("the cache lacks the results: {why}")));
+        }
+        Ok(())
+    }
+
+    pub(super) fn has_winner(&self) -> bool {
+        self.tasks.iter().any(|task| task.winner.is_some())
     }
 
     /// Why the run was of no use, if it was not.
     pub fn failure(&self) -> Option<String> {
+        let unstored =
+            self.unstored.as_ref().map(|why| format!("the results are not stored: {why}"));
+        self.uselessness().or(unstored)
+    }
+
+    fn uselessness(&self) -> Option<String> {
         let fate = match &self.kernels {
             Some(kernels) => format!("the engine runs on its {kernels} kernels"),
+            None if !self.checked => "the time ran out".to_owned(),
             None => "the engine cannot use this device".to_owned(),
         };
-        if self.tasks.iter().any(|task| task.winner.is_some()) {
-            return self.kernels.is_none().then(|| format!("the network fails its check: {fate}"));
+        if self.has_winner() {
+            return (self.checked && self.kernels.is_none())
+                .then(|| format!("the network fails its check: {fate}"));
         }
         let first = self.tasks.first().map_or(String::new(), fallen);
         Some(format!("no candidate works on {} ({first}); {fate}", self.device))
@@ -117,6 +142,8 @@ impl fmt::Display for Tuned {
         writeln!(f, "\nTuned in {:.1} s.", self.seconds)?;
         if let Some(kernels) = &self.kernels {
             writeln!(f, "The whole network passes its check on the {kernels} kernels.")?;
+        } else if !self.checked {
+            writeln!(f, "No time was left to check the whole network: the next start does.")?;
         }
         self.file.iter().try_for_each(|file| writeln!(f, "Stored in {}", file.display()))
     }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::{env, io};
 
-use clforge_tune::{Job, Outcome, Reason, Runner, sample};
+use clforge_tune::{Config, Job, Outcome, Reason, Runner, fingerprint, sample};
 
 use crate::Options;
 use crate::backend::cpu::Cpu;
@@ -12,7 +12,7 @@ use crate::backend::opencl::{
     Choices, Class, Device, Exercise, Failure, Gpu, Kernels, ProductTask, Pulse, Result, Session,
     Tile, compare, random_samples,
 };
-use crate::backend::select::{self, Settings, Watched};
+use crate::backend::select::{Settings, Watched, tripwire};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::graph::Size;
 
@@ -94,7 +94,7 @@ impl Direct {
     fn release(&mut self) {
         if let Some(gpu) = self.gpu.take() {
             let device = gpu.device.clone();
-            select::release(self.cache.as_deref(), &device, (self.trial.take(), gpu));
+            tripwire::release(self.cache.as_deref(), &device, (self.trial.take(), gpu));
         }
     }
 
@@ -142,6 +142,11 @@ impl Runner for Direct {
     }
 }
 
+/// The name of the tripwire that [`in_process`] sets around a candidate.
+pub fn step(config: &Config) -> String {
+    format!("candidate {}", fingerprint([config.to_string()]))
+}
+
 /// A runner for a process that has no worker. It outlives a hang, though not a crash.
 pub fn in_process(device: &Device, options: &Options, settings: &Settings) -> impl Runner + use<> {
     let (device, cache, deadline) = (device.clone(), options.cache_dir.clone(), settings.deadline);
@@ -151,9 +156,14 @@ pub fn in_process(device: &Device, options: &Options, settings: &Settings) -> im
         let make = move |pulse| Direct { device, cache, pulse, trial: None, gpu: None };
         let thread = kept.take().map_or_else(|| Watched::start(deadline, make), Ok);
         let outcome = thread.and_then(|mut thread| {
-            let outcome = thread.call(move |direct| direct.run(&job))?;
+            thread.pulse.stop_at(job.until);
+            let outcome = thread.call(move |direct| {
+                let device = direct.device.as_ref().map_err(Failure::clone)?;
+                let _wire = tripwire::set(direct.cache.as_deref(), device, &step(&job.config))?;
+                Ok(direct.run(&job))
+            })?;
             kept = Some(thread);
-            Ok(outcome)
+            outcome
         });
         outcome.unwrap_or_else(|Failure { reason, text }| Outcome::Rejected(reason, text))
     }

@@ -3,17 +3,24 @@
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use clforge_tune::{Journal, Reason, Record, Results, Runner, Search, Store, Worker};
+use clforge_tune::{Journal, Record, Runner, Search, Store, Worker};
 
 use super::{Tuned, runner, tasks};
 use crate::backend::opencl::{Choices, Class, Device};
-use crate::backend::select::{self, Settings, Winners};
+use crate::backend::select::{self, Settings, Winners, tripwire};
 use crate::formats::Network;
 use crate::{BackendKind, Error, Options, Precision};
+
+/// Where there are two precisions, the part of the time that the first gets before they are compared.
+const TRIAL: f64 = 0.4;
+/// The part of a time limit that is kept for a check of the whole network.
+const CHECK: f64 = 0.25;
 
 pub struct Tuner<'a> {
     pub options: &'a Options,
     pub budget: Option<Duration>,
+    /// Whether a `budget` above zero is for the whole run, and not for the search alone.
+    pub is_limit: bool,
     /// The batch sizes to tune for. With none, it takes those usual for the device.
     pub batches: Vec<usize>,
     pub most_candidates: usize,
@@ -24,10 +31,17 @@ pub struct Tuner<'a> {
 impl<'a> Tuner<'a> {
     pub fn new(options: &'a Options) -> Self {
         let most_candidates = Search::default().most_candidates;
-        Self { options, budget: None, batches: Vec::new(), most_candidates, worker: None }
+        Self {
+            options,
+            budget: None,
+            is_limit: true,
+            batches: Vec::new(),
+            most_candidates,
+            worker: None,
+        }
     }
 
-    /// Tunes the best precision, and the next one too if the network does not pass in the first.
+    /// Tunes the most promising precision for a while, and then the one that the engine takes.
     pub fn run(
         &self,
         network: &Network,
@@ -40,19 +54,50 @@ impl<'a> Tuner<'a> {
         let journal = cache.map(|cache| cache.join("journals").join(key.file_stem()));
         let mut journal = journal.map_or_else(Journal::in_memory, |path| Journal::open(&path));
         let mut store = cache.map(Store::new);
-        let stored = store.as_mut().and_then(|store| store.find(&key));
-        let record = stored.filter(|record| record.key == key).unwrap_or(Record::new(key));
+        let mut record = store.as_mut().map_or(Record::new(key.clone()), |store| store.own(&key));
+        let crashed = journal.interrupted().filter(|config| {
+            cache.is_some_and(|cache| tripwire::is_tripped(cache, &device, &runner::step(config)))
+        });
+        record.barred.extend(crashed.cloned());
         let mut tuned = Tuned::new(record, journal.trials());
+        let mut runner = self.runner(&device, &settings, &mut tuned);
 
-        let mut done = 0.0_f32;
-        for &precision in device.precisions(self.options.precision) {
-            let mut report = |fraction: f32, step: &str| {
-                done = done.max(fraction);
+        let usual = Duration::from_secs(if device.class() == Class::Desktop { 6 } else { 60 });
+        let budget = self.budget.unwrap_or(usual);
+        let is_limit = self.is_limit && self.budget.is_some_and(|budget| !budget.is_zero());
+        let at = |part: f64| started.checked_add(budget.mul_f64(part)).filter(|_| is_limit);
+        let precisions = device.precisions(self.options.precision);
+        let rounds: &[_] =
+            if precisions.len() > 1 { &[(0.0, TRIAL), (TRIAL, 1.0)] } else { &[(0.0, 1.0)] };
+        let (mut precision, mut reserve, mut done) = (precisions[0], CHECK, 0.0_f32);
+        for &(from, to) in rounds {
+            let is_spent = budget.is_zero() || at(1.0).is_some_and(|end| Instant::now() >= end);
+            let is_done = if is_limit { tuned.has_winner() } else { precision == tuned.precision };
+            if from > 0.0 && is_spent && is_done {
+                break;
+            }
+            let mut report = |fraction: f64, step: &str| {
+                done = done.max((from + (to - from) * fraction) as f32);
                 progress(done, step)
             };
+            let mut search = Search::default();
+            let search_end = to.min(1.0 - reserve);
+            search.budget = at(search_end).map_or(budget.mul_f64(to - from), |end| {
+                end.saturating_duration_since(Instant::now())
+            });
+            let round_end = at((to + CHECK + CHECK).min(1.0));
+            (search.until, search.most_candidates) = (round_end, self.most_candidates);
+            search.barred = tuned.record.barred.clone();
             let choices = Choices::best(&device, precision, settings.kernels);
-            let context = (&device, &settings, &choices);
-            let results = self.search(network, context, &mut journal, &mut tuned, &mut report)?;
+            let usual = self.batches.is_empty().then(|| tasks::usual_batches(&device));
+            let batches = usual.unwrap_or(&self.batches);
+            let tasks = tasks::for_graph(&network.graph, &device, &choices, batches)?;
+            let results = search
+                .run(&tasks, &mut *runner, &mut journal, &mut |now| report(now.fraction, now.task));
+            if results.cancelled {
+                return Err(Error::Cancelled);
+            }
+            let before = tuned.record.clone();
             tuned.add(precision, results);
             if let Some(store) = &mut store {
                 tuned.save(store);
@@ -60,53 +105,46 @@ impl<'a> Tuner<'a> {
             if !report(1.0, "checking the whole network") {
                 return Err(Error::Cancelled);
             }
-            if self.check(network, &device, &settings, &mut tuned) == Some(precision) {
-                break;
+            if tuned.checked && tuned.record == before {
+                continue;
             }
+            let (checking, settings) =
+                (Instant::now(), Settings { until: round_end, ..settings.clone() });
+            match self.check(network, &device, &settings, &mut tuned) {
+                Some(taken) => precision = taken,
+                None if tuned.checked || !tuned.has_winner() => {
+                    precision = precisions[precisions.len() - 1]
+                }
+                None => {}
+            }
+            reserve = reserve.min(checking.elapsed().div_duration_f64(budget));
+        }
+        if done < 1.0 && !progress(1.0, "checking the whole network") {
+            return Err(Error::Cancelled);
         }
         tuned.warnings.extend(journal.warning().map(str::to_owned));
-        journal.clear();
+        if tuned.file.is_some() {
+            journal.clear();
+        }
         tuned.seconds = started.elapsed().as_secs_f64();
         Ok(tuned)
     }
 
-    fn search(
-        &self,
-        network: &Network,
-        (device, settings, choices): (&Device, &Settings, &Choices),
-        journal: &mut Journal,
-        tuned: &mut Tuned,
-        progress: &mut dyn FnMut(f32, &str) -> bool,
-    ) -> Result<Results, Error> {
-        let usual = self.batches.is_empty().then(|| tasks::usual_batches(device));
-        let tasks =
-            tasks::for_graph(&network.graph, device, choices, usual.unwrap_or(&self.batches))?;
+    fn runner(&self, device: &Device, settings: &Settings, tuned: &mut Tuned) -> Box<dyn Runner> {
         let worker = self.worker.and_then(|command| {
             let warn = |error| tuned.warnings.push(format!("tuning without a worker: {error}"));
             let mut command = command();
             command.env(runner::DEVICE_VARIABLE, device.key().file_stem());
             Worker::start(command, settings.deadline).map_err(warn).ok()
         });
-        let has_worker = worker.is_some();
-        let mut runner: Box<dyn Runner> = match worker {
+        match worker {
             Some(worker) => Box::new(worker),
             None => Box::new(runner::in_process(device, self.options, settings)),
-        };
-        let usual = Duration::from_secs(if device.class() == Class::Desktop { 6 } else { 60 });
-        let mut search = Search::default();
-        search.budget = self.budget.unwrap_or(usual);
-        search.most_candidates = self.most_candidates;
-        search.barred = tuned.record.barred.clone();
-        let mut results = search
-            .run(&tasks, &mut *runner, journal, &mut |now| progress(now.fraction as f32, now.task));
-        // A worker's crashes are seen as such, so an interruption was most likely the user's: it
-        // costs the candidate this search, and no later one.
-        results.harmful.retain(|_, reason| !has_worker || *reason != Reason::Interrupted);
-        if results.cancelled { Err(Error::Cancelled) } else { Ok(results) }
+        }
     }
 
     /// Starts the engine as a later run would. Gives the precision, unless only the safe kernels
-    /// work, or none.
+    /// work, or none, or the time runs out.
     fn check(
         &self,
         network: &Network,
@@ -114,13 +152,22 @@ impl<'a> Tuner<'a> {
         settings: &Settings,
         tuned: &mut Tuned,
     ) -> Option<Precision> {
+        let in_time = || settings.until.is_none_or(|until| Instant::now() < until);
+        (tuned.kernels, tuned.checked) = (None, false);
+        if !in_time() {
+            return None;
+        }
         let options = Options { backend: Some(BackendKind::OpenCl), ..self.options.clone() };
         let settings =
             Settings { winners: Winners::Given(tuned.record.clone()), ..settings.clone() };
         let selected = select::select_among(network, &options, settings, Ok(vec![device.clone()]));
-        tuned.kernels = None;
-        let mut selected = selected.map_err(|error| tuned.warnings.push(error.0)).ok()?;
-        tuned.warnings.extend(selected.take_notes());
+        tuned.checked = selected.is_ok() || in_time();
+        let mut selected = Some(selected).filter(|_| tuned.checked)?;
+        let notes =
+            selected.as_mut().map_or_else(|error| vec![error.0.clone()], |it| it.take_notes());
+        tuned.warnings.retain(|old| !notes.contains(old));
+        tuned.warnings.extend(notes);
+        let selected = selected.ok()?;
         let status = selected.status();
         tuned.kernels.clone_from(&status.kernels);
         (!status.uses("safe")).then_some(status.precision)

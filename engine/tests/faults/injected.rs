@@ -1,6 +1,8 @@
 //! Whatever a driver does, tuning ends with kernels that work, or the engine falls back to the CPU
 //! and says why. Each test also evaluates a game under its fault, and checks every number.
 
+use std::fs;
+
 use clforge_testkit::{Ran, run};
 
 use crate::twin::{Twin, crash_on_first_candidate};
@@ -97,13 +99,44 @@ fn fault_38_spoilt_fp16_gives_way_to_fp32() {
 
 #[test]
 #[ignore = "needs PoCL"]
+fn the_precisions_are_timed_once_and_only_when_the_choice_is_open() {
+    let mut twin = Twin::new(PHONE, "");
+    let verdicts = |twin: &Twin| {
+        let folder = fs::read_dir(twin.cache().join("programs")).unwrap().next().unwrap().unwrap();
+        let files = fs::read_dir(folder.path()).unwrap().map(|it| fs::read(it.unwrap().path()));
+        let texts = files.filter_map(|file| String::from_utf8(file.unwrap()).ok());
+        let verdicts = texts.filter_map(|text| Some(text.split_once("\nfp")?.1.to_owned()));
+        verdicts.collect::<Vec<_>>()
+    };
+    twin.precision = "fp16";
+    twin.eval_on("default fp16");
+    assert!(verdicts(&twin).is_empty());
+    twin.precision = "auto";
+    for _ in 0..2 {
+        let used = twin.eval_on("default").json()["precision"].as_str().unwrap().replace("fp", "");
+        assert_eq!(verdicts(&twin), [used]);
+    }
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn one_damaged_answer_is_computed_again_on_the_same_kernels() {
+    // The opening check in fp32 takes two reads.
+    let mut twin = Twin::new(PHONE, "nan:read=3");
+    twin.precision = "fp32";
+    twin.eval_on("default fp32").says("injecting");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
 fn fault_39_after_a_driver_update_results_are_checked_once() {
     let mut twin = Twin::new(PHONE, "");
+    twin.precision = "fp16";
     twin.tune().success();
     twin.faults = "driver-version=r2".into();
     twin.eval_on("tuned").says("still give right answers");
     assert!(!twin.eval_on("tuned").stderr.contains("still give"));
-    twin.faults = "driver-version=r3;spoil-fp16".into();
+    (twin.faults, twin.precision) = ("driver-version=r3;spoil-fp16".into(), "auto");
     twin.eval_on("default fp32").says("failed, and are dropped");
     assert!(!twin.eval_on("default fp32").stderr.contains("dropped"));
 }
@@ -245,7 +278,7 @@ mod slow {
     #[ignore = "needs Intel's CPU runtime"]
     fn spoilt_fp16_arithmetic_leaves_fp16_storage() {
         let mut twin = Twin::new(PHONE, "spoil-fp16=arithmetic");
-        twin.half_math = true;
+        (twin.half_math, twin.precision) = (true, "fp16");
         twin.eval_on("storage-only fp16");
         tunes_past(&twin, "wrong_answer");
     }

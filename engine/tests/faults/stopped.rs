@@ -1,33 +1,25 @@
 //! A tuner that is stopped goes on where it was.
 
-use std::collections::HashSet;
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{self, Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use clforge_engine::internals::formats::embedded;
-use clforge_engine::{Model, Options};
+use clforge_engine::{Evaluator, Model, Options, Precision};
 use clforge_testkit::run;
 use serde_json::Value;
 
 use crate::twin::{SHORT_SEARCH, Twin, crash_on_first_candidate};
 
-/// The journal's whole lines. No candidate in it was started again after it had been cut short.
+/// The journal's whole lines.
 fn journal(twin: &Twin) -> Vec<Value> {
     let file = fs::read_dir(twin.cache().join("journals")).ok().and_then(|mut files| files.next());
     let text = file.map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
     let mut lines: Vec<Value> =
         text.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect();
     lines.retain(|line| line["journal"].is_null());
-    let mut culprits = HashSet::new();
-    for (index, line) in lines.iter().enumerate().filter(|(_, line)| is_start(line)) {
-        let config = &line["start"]["config"];
-        assert!(!culprits.contains(config), "{config} was tried again");
-        if lines.get(index + 1).is_none_or(is_start) {
-            culprits.insert(config);
-        }
-    }
     lines
 }
 
@@ -86,22 +78,29 @@ fn a_tuner_killed_at_random_moments_resumes() {
     resumes_after(8);
 }
 
-/// Set in a second process of the running test, which then only tunes, through the library.
+/// Set in a second process of the running test, which then only does what it names, through the
+/// library: `tune` or `start`.
 const APP: &str = "CLFORGE_TEST_APP";
 
 fn act_as_app_if_asked() {
-    if env::var_os(APP).is_some() {
+    if let Ok(job) = env::var(APP) {
         let mut options = Options::default();
         options.cache_dir = env::var_os("CLFORGE_ENGINE_CACHE").map(Into::into);
         let model = Model::from_bytes(embedded::NETWORK).unwrap();
-        clforge_engine::tune(&model, &options, Some(Duration::ZERO), |_, _| true).unwrap();
+        if job == "tune" {
+            clforge_engine::tune(&model, &options, Some(Duration::ZERO), |_, _| true).unwrap();
+        } else {
+            options.precision = Some(Precision::Fp32);
+            eprintln!("{:?}", Evaluator::new(&model, &options).unwrap().kernels());
+        }
         process::exit(0);
     }
 }
 
 fn app(twin: &Twin) -> Command {
     let mut app = twin.program(env::current_exe().unwrap());
-    app.args(["--exact", thread::current().name().unwrap(), "--ignored"]).env(APP, "1");
+    app.args(["--exact", thread::current().name().unwrap(), "--ignored", "--nocapture"])
+        .env(APP, "tune");
     app
 }
 
@@ -109,7 +108,7 @@ fn app(twin: &Twin) -> Command {
 #[ignore = "needs PoCL"]
 fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
     act_as_app_if_asked();
-    let twin = crash_on_first_candidate("mali-g72");
+    let mut twin = crash_on_first_candidate("mali-g72");
     let mut app = app(&twin);
     let mut crashes = 0;
     while run(&mut app).code.inspect(|code| assert_eq!(*code, 0)).is_none() {
@@ -117,7 +116,46 @@ fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
         assert_eq!(journal(&twin).len(), crashes);
     }
     assert!(crashes > 0);
+    assert_eq!(barred(&twin), crashes);
+    twin.precision = "fp16";
     twin.eval_on("tuned");
+}
+
+fn barred(twin: &Twin) -> usize {
+    let stored = fs::read_to_string(twin.cache().join("tuning-v1.json")).unwrap();
+    stored.parse::<Value>().unwrap()["records"][0]["barred"].as_array().unwrap().len()
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn an_app_that_is_killed_in_the_driver_bars_nothing() {
+    act_as_app_if_asked();
+    let mut twin = Twin::new("mali-g72", "hang:build");
+    for (job, signal) in [("start", "TERM"), ("start", "KILL"), ("tune", "TERM"), ("tune", "KILL")]
+    {
+        let mut child = app(&twin).env(APP, job).stderr(Stdio::piped()).spawn().unwrap();
+        let mut said = BufReader::new(child.stderr.take().unwrap()).lines();
+        assert!(said.any(|line| line.unwrap().contains("injecting")));
+        run(Command::new("sh").args(["-c", &format!("kill -s {signal} {}", child.id())]));
+        child.wait().unwrap();
+    }
+    twin.faults.clear();
+    run(app(&twin).env(APP, "start")).success().says("default fp32");
+    run(&mut app(&twin)).success();
+    assert_eq!(barred(&twin), 0);
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn an_apps_next_start_avoids_the_kernels_that_crashed_or_hung() {
+    act_as_app_if_asked();
+    for fault in ["crash:build", "abort:launch", "hang:build"] {
+        let mut twin = Twin::new("mali-g72", fault);
+        twin.deadline = if fault == "hang:build" { 5 } else { twin.deadline };
+        run(app(&twin).env(APP, "start")).says("injecting");
+        (twin.faults, twin.deadline) = (String::new(), 600);
+        run(app(&twin).env(APP, "start")).success().says("safe fp32");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The OpenCL backend and its tuner on a healthy driver.
 
 mod oclgrind;
+mod overflow;
 mod recorded;
 #[path = "../common/reference.rs"]
 mod reference;

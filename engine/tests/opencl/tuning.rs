@@ -3,9 +3,12 @@
 use std::fs;
 use std::time::Duration;
 
+use clforge_engine::internals::backend::opencl::{ProductTask, Tile};
 use clforge_engine::internals::formats::embedded;
 use clforge_engine::{BackendKind, Error, Evaluator, Model, Options, import_tuning, tune};
 use clforge_testkit::{run, write};
+use clforge_tune::Store;
+use serde_json::{Value, json};
 
 use crate::{engine, eval, without_a_driver};
 
@@ -36,12 +39,80 @@ fn an_exported_file_is_imported_without_a_driver_and_then_used() {
 
 #[test]
 #[ignore = "needs an OpenCL driver"]
-fn a_cache_that_cannot_be_written_is_only_a_warning() {
+fn results_that_are_stored_nowhere_are_a_failure() {
     let folder = tempfile::tempdir().unwrap();
     let cache = write(folder.path().join("a file"), "").join("cache");
-    let tuned = run(&mut engine(&cache, TUNE)).success().says("not stored").json();
+    let tuned = run(&mut engine(&cache, TUNE)).exits(1).says("not stored").json();
     assert!(tuned["file"].is_null() && tuned["kernels"] == "tuned fp32");
     run(&mut eval(&cache, OPENCL)).success();
+    run(&mut engine(&cache, &["selftest", "tuning"])).exits(1).says("not stored");
+    let file = folder.path().join("tuning.json");
+    run(engine(&cache, TUNE).arg("--export").arg(&file)).success().says("the cache lacks");
+    assert!(fs::read_to_string(file).unwrap().contains("19x19 board"));
+}
+
+#[test]
+#[cfg(unix)]
+fn an_export_never_overwrites_the_model_or_the_cache() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    let inputs = [write(at("nets/model"), "kept"), write(at("tuning-v1.json"), "kept")];
+    std::os::unix::fs::symlink(&inputs[0], at("soft")).unwrap();
+    fs::hard_link(&inputs[0], at("hard")).unwrap();
+    for name in ["./nets/../nets/model", "soft", "hard", "tuning-v1.json"] {
+        let mut tune = engine(folder.path(), &["tune", "--model=nets/model", "--export", name]);
+        run(tune.current_dir(&folder)).exits(2).says("--export would overwrite");
+    }
+    assert!(inputs.iter().all(|input| fs::read(input).unwrap() == b"kept"));
+}
+
+#[test]
+fn a_file_of_release_0_1_opens_whole() {
+    let file = include_str!("samples/tuning-0.1.0.json");
+    let folder = tempfile::tempdir().unwrap();
+    let mut store = Store::new(folder.path());
+    let keys = store.import(file.as_bytes()).unwrap();
+    let record = store.own(&keys[0]);
+    assert_eq!(Store::export(&record), file.replace("\r\n", "\n"));
+    assert!(!record.winners.is_empty());
+    for (task, winner) in &record.winners {
+        assert!(ProductTask::parse(task).is_some() && Tile::from_config(&winner.config).is_some());
+    }
+}
+
+#[test]
+#[ignore = "needs an OpenCL driver"]
+fn another_releases_results_are_checked_once_and_those_that_do_not_fit_are_passed_over() {
+    let folder = tempfile::tempdir().unwrap();
+    let at = |name| folder.path().join(name);
+    run(engine(&at("first"), TUNE).arg("--export").arg(at("file"))).success();
+    let mut file: Value = fs::read_to_string(at("file")).unwrap().parse().unwrap();
+    file["records"][0]["kernels"] = json!("0123456789abcdef");
+    let winners = &mut file["records"][0]["winners"];
+    let task = winners.as_object().unwrap().keys().next().unwrap().replace("batch 1", "batch 2");
+    for task in [&task, "a task of another kind"] {
+        winners[task] = json!({"config": {"GM": 999, "NEW": 1}, "seconds": 1e-9});
+    }
+    write(at("file"), file.to_string());
+    run(engine(&at("imported"), &["tune", "--import"]).arg(at("file"))).success();
+    write(at("inherited/tuning-v1.json"), file.to_string());
+    for cache in ["imported", "inherited"].map(at) {
+        let first = run(&mut eval(&cache, OPENCL)).success().says("by another release still give");
+        let second = run(&mut eval(&cache, OPENCL)).success();
+        assert!(first.json()["kernels"] == "tuned fp32" && !second.stderr.contains("another"));
+        assert_eq!(second.json()["kernels"], "tuned fp32");
+    }
+}
+
+#[test]
+#[ignore = "needs an OpenCL driver"]
+fn once_its_time_is_up_it_stores_what_it_has_and_does_no_more() {
+    let cache = tempfile::tempdir().unwrap();
+    let tuned =
+        run(&mut engine(cache.path(), &["tune", "--json", "--seconds=1e-6"])).success().json();
+    let measured = tuned["tasks"].as_array().unwrap().iter().map(|task| task["measured"].as_u64());
+    assert_eq!(measured.sum::<Option<u64>>(), Some(1));
+    assert!(tuned["checked"] == false && tuned["file"].is_string(), "{tuned}");
 }
 
 #[test]

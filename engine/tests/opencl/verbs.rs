@@ -20,6 +20,7 @@ fn with_no_driver_the_cpu_computes_and_the_other_checks_are_skipped() {
     );
     let checked = verb(&["selftest", "--json"]).success().json();
     assert_eq!(statuses(&checked), [&["pass"; 2][..], &["skip"; 6]].concat());
+    assert!(checked["driver"].is_null());
     verb(&["selftest", "--skip-status", "77"]).exits(77);
     verb(&["tune"]).exits(1).says("no OpenCL driver");
 
@@ -40,6 +41,25 @@ fn an_export_that_cannot_be_written_is_refused_before_the_search() {
 }
 
 #[test]
+fn a_flag_that_cannot_take_effect_is_refused_and_a_variable_is_not() {
+    let cache = tempfile::tempdir().unwrap();
+    for line in [
+        "bench --model=net --backend=cpu --device=0",
+        "tune --import=file --device=0",
+        "tune --import=file --precision=fp16",
+        "selftest cpu --digest=1f",
+        "selftest cpu known-answer --model=net",
+        "selftest model-load --device=gpu",
+        "selftest opencl-load --precision=fp16",
+    ] {
+        let words: Vec<_> = line.split(' ').collect();
+        let (flag, _) = words[words.len() - 1].split_once('=').unwrap();
+        run(&mut engine(cache.path(), &words)).exits(2).says(&format!("{flag} has no effect"));
+    }
+    run(eval(cache.path(), &["--backend=cpu"]).env("CLFORGE_DEVICE", "0")).success();
+}
+
+#[test]
 fn a_digest_that_differs_fails_the_model_load() {
     let cache = tempfile::tempdir().unwrap();
     let ran =
@@ -54,6 +74,9 @@ fn every_check_passes_on_a_healthy_driver_and_replay_needs_winners() {
     run(&mut engine(cache.path(), &["selftest", "replay"])).exits(1).says("tune first");
     let checked = run(&mut engine(cache.path(), &["selftest", "--json"])).success().json();
     assert_eq!(statuses(&checked), ["pass"; 8]);
+    assert!(checked["driver"].is_string());
+    let mut no_launch = engine(cache.path(), &["selftest", "cpu", "opencl-load", "kernel-build"]);
+    assert!(run(no_launch.arg("--json")).success().json()["driver"].is_null());
     run(&mut engine(cache.path(), &["selftest", "replay"])).success().says("tuned");
 }
 
@@ -70,6 +93,7 @@ fn a_listed_device_can_be_named_and_another_cannot() {
     run(&mut engine(cache.path(), &["selftest", "opencl-load", "--device", "99"]))
         .exits(1)
         .says("choose from");
+    run(&mut eval(cache.path(), &["--device", "no such card"])).exits(1).says("choose from");
 }
 
 mod slow {

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -23,20 +23,36 @@ pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String
 }
 
 /// Replaces `path` so that a reader sees all of the old content or all of the new.
+///
+/// An old file's permissions are kept, and a link stays a link. A device or a pipe, such as
+/// `/dev/stdout`, is written as it is.
 pub fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     static DRAFTS: AtomicU32 = AtomicU32::new(0);
-    create_parent(path)?;
+    let old = fs::metadata(path).ok();
+    if old.as_ref().is_some_and(|old| !old.is_file()) {
+        return OpenOptions::new().write(true).open(path)?.write_all(content);
+    }
+    let path = behind_links(path);
+    create_parent(&path)?;
     let serial = DRAFTS.fetch_add(1, Ordering::Relaxed);
     let draft = path.with_added_extension(format!("{}-{serial}.draft", std::process::id()));
     let written = File::create(&draft).and_then(|mut file| {
+        // Some file systems have no permissions to set.
+        let _ = old.map(|old| file.set_permissions(old.permissions()));
         file.write_all(content)?;
         file.sync_all()?;
-        fs::rename(&draft, path)
+        fs::rename(&draft, &path)
     });
     if written.is_err() {
         let _ = fs::remove_file(&draft);
     }
     written
+}
+
+/// Where a chain of links ends, whether or not a file is there yet.
+fn behind_links(path: &Path) -> PathBuf {
+    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(40).last().expect("has a first")
 }
 
 /// Opens `path` for reading and appending, and waits until nobody else holds it. The lock ends

@@ -32,7 +32,7 @@ pub(crate) struct Entry {
 }
 
 /// An append-only log. A candidate's name reaches the disk before the driver sees it, so a start
-/// with no end names the culprit of a crash or a power cut.
+/// with no end names what was running when the process ended.
 #[derive(Debug, Default)]
 pub struct Journal {
     file: Option<File>,
@@ -104,6 +104,12 @@ impl Journal {
             file.set_len(0)?;
             append(file, &Line::Journal { version: VERSION })
         });
+    }
+
+    /// The candidates that were running when a process ended.
+    pub fn interrupted(&self) -> impl Iterator<Item = &Config> {
+        let entries = self.entries.iter().filter(|entry| entry.outcome.is_interrupted());
+        entries.map(|entry| &entry.config)
     }
 
     pub(crate) fn entries(&self) -> &[Entry] {

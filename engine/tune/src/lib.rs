@@ -16,6 +16,9 @@
 //! assert_eq!(results.tasks[0].winner.as_ref().unwrap().config.get("WIDTH"), 8);
 //! ```
 
+#[cfg(unix)]
+#[allow(unsafe_code)]
+mod fatal;
 mod files;
 mod journal;
 mod outcome;
@@ -34,4 +37,4 @@ pub use search::{Progress, Results, Search, TaskResult, Winner};
 pub use space::{Config, Demand, Limits, Task};
 pub use store::{Key, Record, Store, StoreError};
 pub use tripwire::Tripwire;
-pub use worker::{Worker, serve};
+pub use worker::{Worker, serve, was_killed};

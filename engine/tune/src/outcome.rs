@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
@@ -17,12 +18,15 @@ pub struct Job {
     pub config: Config,
     /// A candidate slower than this many seconds cannot win, so a rough time will do.
     pub cutoff: Option<f64>,
+    /// When to give it up as [`Reason::Interrupted`].
+    #[serde(skip)]
+    pub until: Option<Instant>,
 }
 
 impl Job {
     /// A job with no cutoff.
     pub fn new(task: impl Into<String>, config: Config) -> Self {
-        Self { task: task.into(), config, cutoff: None }
+        Self { task: task.into(), config, cutoff: None, until: None }
     }
 }
 
@@ -35,6 +39,12 @@ pub enum Outcome {
     Seconds(f64),
     /// It is of no use. The text is the evidence.
     Rejected(Reason, String),
+}
+
+impl Outcome {
+    pub(crate) fn is_interrupted(&self) -> bool {
+        matches!(self, Self::Rejected(Reason::Interrupted, _))
+    }
 }
 
 /// Builds a candidate, checks its answer, and only then times it.
@@ -76,16 +86,18 @@ pub enum Reason {
     Crashed,
     /// It passed its deadline.
     Hung,
-    /// An earlier run ended while trying it.
+    /// The process was killed, or the time ran out, while trying it. That says nothing against it.
     Interrupted,
     /// It crashed, hung or gave a wrong answer before.
     Barred,
+    /// The device that was named for it does not exist.
+    NoSuchDevice,
 }
 
 impl Reason {
     /// Whether trying the candidate again, even on another task, is a risk.
     pub(crate) fn is_harmful(self) -> bool {
-        matches!(self, Self::WrongAnswer | Self::Crashed | Self::Hung | Self::Interrupted)
+        matches!(self, Self::WrongAnswer | Self::Crashed | Self::Hung)
     }
 }
 
@@ -103,7 +115,8 @@ impl fmt::Display for Reason {
             Self::TooSlow => "too slow to launch safely",
             Self::Crashed => "crashed the driver",
             Self::Hung => "hung the driver",
-            Self::Interrupted => "running when an earlier run ended",
+            Self::Interrupted => "interrupted twice",
+            Self::NoSuchDevice => "meant for a device that is not there",
             Self::Barred => "barred after an earlier failure",
         })
     }

@@ -18,6 +18,8 @@ const ROUNDS: usize = 3;
 const SWEEPS: [f64; 2] = [0.7, 0.3];
 /// Hangs whose time is not charged to the budget, which one alone could use up.
 const FREE_HANGS: usize = 3;
+/// Interruptions after which one search passes over a candidate, in case it takes the machine down.
+const INTERRUPTIONS: usize = 2;
 
 /// How hard to search. Start from the default, and set its fields.
 #[derive(Clone, Debug)]
@@ -25,6 +27,8 @@ const FREE_HANGS: usize = 3;
 pub struct Search {
     /// No candidate starts after this time, except the first one of the run.
     pub budget: Duration,
+    /// When a running candidate is given up. Only a first one, with nothing measured, may go on.
+    pub until: Option<Instant>,
     /// The most candidates to try for one task.
     pub most_candidates: usize,
     /// Candidates that did harm in an earlier search.
@@ -33,7 +37,12 @@ pub struct Search {
 
 impl Default for Search {
     fn default() -> Self {
-        Self { budget: Duration::from_secs(60), most_candidates: 32, barred: BTreeSet::new() }
+        Self {
+            budget: Duration::from_secs(60),
+            until: None,
+            most_candidates: 32,
+            barred: BTreeSet::new(),
+        }
     }
 }
 
@@ -90,7 +99,7 @@ pub struct TaskResult {
 pub struct Results {
     /// One for each task, in order.
     pub tasks: Vec<TaskResult>,
-    /// Candidates that crashed, hung, gave a wrong answer, or were running when a run ended.
+    /// Candidates that crashed, hung or gave a wrong answer.
     pub harmful: BTreeMap<Config, Reason>,
     /// Jobs whose outcome came from an earlier run's journal.
     pub resumed: usize,
@@ -122,7 +131,9 @@ impl Search {
                 let by_time = task_started.elapsed().as_secs_f64() / share;
                 let by_count = standing.tried as f64 / self.most_candidates as f64;
                 let spent = by_time.max(by_count).min(1.0);
-                let overdue = started.elapsed() >= self.budget && journal.entries().len() > resumed;
+                let is_first = journal.entries().len() == resumed;
+                let has_ended = self.until.is_some_and(|until| Instant::now() >= until);
+                let overdue = (started.elapsed() >= self.budget || has_ended) && !is_first;
                 // A task with nothing that works yet may borrow time from those after it.
                 let explores = spent < 1.0 || standing.times.is_empty() && by_count < 1.0;
                 let borrowed = standing.borrowed(journal).filter(|_| by_count < 1.0);
@@ -135,7 +146,10 @@ impl Search {
                 cancelled = !progress(Progress { task: &task.name, fraction });
                 if !cancelled {
                     let cutoff = standing.ranked().first().map(|best| best.1 * MARGIN);
-                    let job = Job { task: task.name.clone(), config: config.clone(), cutoff };
+                    let mut outcomes = journal.entries().iter().map(|entry| &entry.outcome);
+                    let has_result = outcomes.any(|it| matches!(it, Outcome::Seconds(_)));
+                    let until = self.until.filter(|_| has_result || !is_first);
+                    let job = Job { until, cutoff, ..Job::new(&task.name, config.clone()) };
                     let job_started = Instant::now();
                     let outcome = journal.record(&job, || believable(runner.run(&job)));
                     if matches!(outcome, Outcome::Rejected(Reason::Hung, _)) && hangs < FREE_HANGS {
@@ -189,16 +203,25 @@ impl<'a> Standing<'a> {
         for entry in journal.entries().iter().filter(|entry| entry.task == task.name) {
             outcomes.entry(&entry.config).or_default().push(&entry.outcome);
         }
-        let (mut times, mut untried) = (Vec::new(), Vec::new());
+        let (mut times, mut untried, mut tried) = (Vec::new(), Vec::new(), 0);
         let (mut rejected, mut evidence) = (task.rejected.clone(), BTreeMap::new());
         for config in &task.candidates {
             let (mut seconds, mut fell) = (Vec::new(), None);
+            let mut interruptions = 0;
             for outcome in outcomes.get(config).into_iter().flatten() {
                 match outcome {
                     Outcome::Seconds(time) => seconds.push(*time),
-                    Outcome::Rejected(why, detail) => fell = Some((*why, detail)),
+                    Outcome::Rejected(why, detail) => {
+                        interruptions += usize::from(outcome.is_interrupted());
+                        if !outcome.is_interrupted()
+                            || interruptions >= INTERRUPTIONS + seconds.len()
+                        {
+                            fell = Some((*why, detail));
+                        }
+                    }
                 }
             }
+            tried += usize::from(fell.is_some() || !seconds.is_empty());
             if let Some((why, detail)) = fell {
                 rejected.add(why);
                 evidence.entry(why).or_insert_with(|| format!("{config}: {detail}"));
@@ -210,7 +233,7 @@ impl<'a> Standing<'a> {
                 times.push((config, seconds));
             }
         }
-        Self { task, times, untried, tried: outcomes.len(), rejected, evidence }
+        Self { task, times, untried, tried, rejected, evidence }
     }
 
     /// The working candidates, fastest first, with their best time and number of measurements.

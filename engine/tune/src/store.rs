@@ -38,10 +38,6 @@ impl Key {
     pub fn file_stem(&self) -> String {
         files::fingerprint([&self.device, &self.driver, &self.kernels])
     }
-
-    fn differs_at_most_in_driver(&self, other: &Self) -> bool {
-        self.device == other.device && self.kernels == other.kernels
-    }
 }
 
 /// Everything known for one [`Key`].
@@ -56,12 +52,32 @@ pub struct Record {
     /// Candidates that must not run again with this driver.
     #[serde(default)]
     pub barred: BTreeSet<Config>,
+    /// Fingerprints of the records from other drivers and releases that have had their check.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    settled: BTreeSet<String>,
 }
 
 impl Record {
     /// A record with nothing in it.
     pub fn new(key: Key) -> Self {
-        Self { key, winners: BTreeMap::new(), barred: BTreeSet::new() }
+        Self { key, winners: BTreeMap::new(), barred: BTreeSet::new(), settled: BTreeSet::new() }
+    }
+
+    fn fingerprint(&self) -> String {
+        let winners = self.winners.iter().map(|(task, winner)| format!("{task} {}", winner.config));
+        files::fingerprint(winners.chain([self.key.file_stem()]))
+    }
+
+    /// Whether it is for the same device under another driver, or from another release.
+    fn is_akin_to(&self, key: &Key) -> bool {
+        self.key.device == key.device && self.key != *key
+    }
+
+    /// Adds the winners of tasks that have none, unless they are barred.
+    fn adopt(&mut self, winners: &BTreeMap<String, Winner>) {
+        for (task, winner) in winners.iter().filter(|(_, it)| !self.barred.contains(&it.config)) {
+            self.winners.entry(task.clone()).or_insert_with(|| winner.clone());
+        }
     }
 }
 
@@ -88,9 +104,9 @@ pub enum StoreError {
     /// A later release wrote it.
     #[error("the tuning file has version {0}, and this release reads version {VERSION}")]
     Version(u32),
-    /// It was made by a release with other kernels.
-    #[error("the tuning file was made for other kernels than this release's: tune again")]
-    OtherKernels,
+    /// It holds no results.
+    #[error("the tuning file holds no results")]
+    Empty,
     /// The cache could not be read or written.
     #[error("{}: {}", .0.display(), .1)]
     Io(PathBuf, io::Error),
@@ -123,17 +139,38 @@ impl Store {
         std::mem::take(&mut self.warnings)
     }
 
-    /// The record for `key`. Failing that, the latest for the same device and kernels under
-    /// another driver: the caller checks its winners, then calls [`Self::settle`].
+    /// The record for `key`, with the winners that other drivers and releases found on the same
+    /// device for its other tasks. If any of those are new, it bears the key of their source: the
+    /// caller checks them, then calls [`Self::settle`].
     pub fn find(&mut self, key: &Key) -> Option<Record> {
+        let mut records = self.records();
+        let own = records.iter().find(|record| record.key == *key).cloned();
+        let mut all = own.clone().unwrap_or_else(|| Record::new(key.clone()));
+        records.retain(|it| it.is_akin_to(key) && !all.settled.contains(&it.fingerprint()));
+        // The latest come first, and of those the ones for the same kernels.
+        records.sort_by_key(|record| record.key.kernels == key.kernels);
+        for other in records.into_iter().rev() {
+            let before = all.winners.len();
+            all.adopt(&other.winners);
+            if all.winners.len() > before && all.key == *key {
+                all.key = other.key;
+            }
+        }
+        if all.key == *key { own } else { Some(all) }
+    }
+
+    /// The record for `key` alone, or a new one.
+    pub fn own(&mut self, key: &Key) -> Record {
+        record_for(&mut self.records(), key).clone()
+    }
+
+    fn records(&mut self) -> Vec<Record> {
         let records = match self.read() {
             // Setting the file aside needs the lock, lest it be another process's fresh one.
             Err(StoreError::Damaged(_) | StoreError::Version(_)) => self.edit(|all| all.clone()),
             read => read,
         };
-        let mut records = records.map_err(|error| self.warnings.push(error.to_string())).ok()?;
-        records.retain(|record| record.key.differs_at_most_in_driver(key));
-        records.into_iter().max_by_key(|record| record.key == *key)
+        records.map_err(|error| self.warnings.push(error.to_string())).unwrap_or_default()
     }
 
     /// Changes the record for `key`, or a new one. What other processes store meanwhile is kept.
@@ -145,28 +182,31 @@ impl Store {
         self.edit(|records| change(record_for(records, key)))
     }
 
-    /// Ends the check of a record from another driver: `key` inherits its winners if they `passed`,
-    /// and starts afresh if not. Either way they are not offered to this driver again.
+    /// Ends the check of what [`Self::find`] offered: `key` inherits the winners in `old` if they
+    /// `passed`. Either way they are not offered to it again.
     pub fn settle(&mut self, key: &Key, old: &Record, passed: bool) -> Result<(), StoreError> {
-        self.update(key, |record| {
-            for (task, winner) in old.winners.iter().filter(|_| passed) {
-                record.winners.entry(task.clone()).or_insert_with(|| winner.clone());
+        self.edit(|records| {
+            let akin = records.iter().filter(|record| record.is_akin_to(key));
+            let settled = akin.map(Record::fingerprint).collect();
+            let record = record_for(records, key);
+            record.settled = settled;
+            if passed {
+                record.adopt(&old.winners);
             }
         })
     }
 
     /// A file that holds `record` alone, for [`Self::import`].
     pub fn export(record: &Record) -> String {
-        render(vec![record.clone()])
+        render(vec![Record { settled: BTreeSet::new(), ..record.clone() }])
     }
 
-    /// Adds the records of an exported file that were made for `kernels`, and returns their keys.
+    /// Adds the records of an exported file, from any release, and returns their keys.
     /// Winners that were measured here are kept.
-    pub fn import(&mut self, file: &[u8], kernels: &str) -> Result<Vec<Key>, StoreError> {
-        let mut imported = parse(file)?;
-        imported.retain(|record| record.key.kernels == kernels);
+    pub fn import(&mut self, file: &[u8]) -> Result<Vec<Key>, StoreError> {
+        let imported = parse(file)?;
         if imported.is_empty() {
-            return Err(StoreError::OtherKernels);
+            return Err(StoreError::Empty);
         }
         let keys = imported.iter().map(|record| record.key.clone()).collect();
         self.edit(|records| {
@@ -207,7 +247,12 @@ impl Store {
         let mut records = before.clone();
         let result = change(&mut records);
         if records != before {
-            files::write_atomically(&self.path, render(records).as_bytes()).map_err(failed)?;
+            let text = render(records);
+            if text.len() as u64 > Self::MOST_BYTES {
+                let full = format!("it would grow past {} MiB", Self::MOST_BYTES >> 20);
+                return Err(failed(io::Error::other(full)));
+            }
+            files::write_atomically(&self.path, text.as_bytes()).map_err(failed)?;
         }
         Ok(result)
     }

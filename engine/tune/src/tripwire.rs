@@ -1,45 +1,54 @@
-//! Learning, at the next start, that a step killed the process.
+//! Learning, at the next start, that a step crashed or hung the process.
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+use std::time::Duration;
 
-use crate::files;
+/// What a tripped wire holds. Version 1 was also left by a process that was killed, so it proves
+/// nothing.
+pub(crate) const NOTE: &str = "clforge-tripwire 2\n";
 
-const VERSION_LINE: &str = "clforge-tripwire 1\n";
-
-/// A note on disk that a risky step is under way, wiped when this is dropped. A process that
-/// cannot start a worker, such as an app, uses it to avoid dying twice in the same place.
-#[derive(Debug)]
-pub struct Tripwire(Option<File>);
+/// Guards a risky step until it is dropped. A process that cannot start a worker, such as an app,
+/// uses it to avoid dying twice in the same place.
+///
+/// It trips on a signal such as `SIGSEGV` or `SIGABRT`, and on an `exit` from this thread. Being
+/// killed does not trip it. Outside Unix the two cannot be told apart, and any death trips it.
+pub struct Tripwire {
+    path: PathBuf,
+    #[cfg(unix)]
+    _watch: Option<crate::fatal::Watch>,
+}
 
 impl Tripwire {
-    /// Notes that `step` begins. If a process died within the last `memory` with this wire set,
-    /// gives the step that it was in instead. A process that is still alive does not count, and a
-    /// file that cannot be written only means no protection.
-    pub fn set(path: &Path, step: &str, memory: Duration) -> Result<Self, String> {
-        let Ok(Some(mut file)) = files::lock_within(path, Duration::ZERO) else {
-            return Ok(Self(None));
-        };
-        let mut note = String::new();
-        let _ = (&mut file).take(4096).read_to_string(&mut note);
-        let written = file.metadata().and_then(|metadata| metadata.modified()).ok();
-        let age = written.and_then(|time| SystemTime::now().duration_since(time).ok());
-        match note.strip_prefix(VERSION_LINE) {
-            Some(step) if age.unwrap_or_default() < memory => Err(step.to_owned()),
-            _ => {
-                let note = format!("{VERSION_LINE}{step}");
-                let _ = file.set_len(0).and_then(|()| file.write_all(note.as_bytes()));
-                let _ = file.sync_data();
-                Ok(Self(Some(file)))
-            }
+    /// Sets the wire. A `path` that cannot be written only means no protection.
+    pub fn set(path: &Path) -> Self {
+        let _ = path.parent().map(fs::create_dir_all);
+        #[cfg(not(unix))]
+        let _ = fs::write(path, NOTE);
+        Self {
+            path: path.to_owned(),
+            #[cfg(unix)]
+            _watch: crate::fatal::Watch::start(path),
         }
+    }
+
+    /// Whether the wire at `path` was tripped within the last `memory`.
+    pub fn is_tripped(path: &Path, memory: Duration) -> bool {
+        let written = fs::metadata(path).and_then(|metadata| metadata.modified());
+        written.is_ok_and(|time| time.elapsed().unwrap_or_default() < memory)
+            && fs::read(path).is_ok_and(|note| note == NOTE.as_bytes())
+    }
+
+    /// Trips the wires that a hung thread has set.
+    pub fn trip_on<T>(_hung: &JoinHandle<T>) {
+        #[cfg(unix)]
+        crate::fatal::blame(std::os::unix::thread::JoinHandleExt::as_pthread_t(_hung) as usize);
     }
 }
 
 impl Drop for Tripwire {
     fn drop(&mut self) {
-        let _ = self.0.as_ref().map(|file| file.set_len(0));
+        let _ = fs::remove_file(&self.path);
     }
 }

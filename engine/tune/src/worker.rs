@@ -14,6 +14,7 @@ const READY: &str = "ready";
 const START_DEADLINE: Duration = Duration::from_secs(120);
 /// How long a worker that has closed its output gets to end and say why.
 const GRACE: Duration = Duration::from_secs(2);
+const WAIT: Duration = Duration::from_millis(50);
 const LAST_WORDS: usize = 400;
 
 /// A [`Runner`] that hands each job to a child process, and starts another child when one dies or
@@ -44,7 +45,7 @@ impl Runner for Worker {
         };
         // A write fails only when the child is gone, which the missing reply reports.
         let _ = serde_json::to_string(job).map(|line| writeln!(process.jobs, "{line}"));
-        let reply = process.replies.recv_timeout(self.deadline);
+        let reply = process.reply(self.deadline, job.until);
         match reply.map(|line| serde_json::from_str(&line)) {
             Ok(Ok(outcome)) => {
                 // A failed launch can leave a context that fails everything after it.
@@ -53,14 +54,30 @@ impl Runner for Worker {
                 outcome
             }
             Ok(Err(error)) => Outcome::Rejected(Reason::Crashed, format!("bad reply: {error}")),
+            Err(RecvTimeoutError::Timeout)
+                if job.until.is_some_and(|end| Instant::now() >= end) =>
+            {
+                Outcome::Rejected(Reason::Interrupted, "the time ran out".to_owned())
+            }
             Err(RecvTimeoutError::Timeout) => {
                 Outcome::Rejected(Reason::Hung, format!("no answer in {:?}", self.deadline))
             }
             Err(RecvTimeoutError::Disconnected) => {
-                Outcome::Rejected(Reason::Crashed, process.cause_of_death())
+                let killed = process.exit_status().is_some_and(was_killed);
+                let reason = if killed { Reason::Interrupted } else { Reason::Crashed };
+                Outcome::Rejected(reason, process.cause_of_death())
             }
         }
     }
+}
+
+/// Whether a person or the system ended a process, as opposed to its own fault or `exit`.
+pub fn was_killed(_status: ExitStatus) -> bool {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&_status) {
+        return !crate::fatal::SIGNALS.contains(&signal);
+    }
+    false
 }
 
 #[derive(Debug)]
@@ -92,6 +109,19 @@ impl Process {
             Ok(line) if line == READY => Ok(process),
             _ => Err(io::Error::other(format!("no worker started: {}", process.cause_of_death()))),
         }
+    }
+
+    /// Silence is counted in short waits, so the time that a suspended tuner sleeps is no hang.
+    fn reply(
+        &self,
+        deadline: Duration,
+        until: Option<Instant>,
+    ) -> Result<String, RecvTimeoutError> {
+        let waits = 0..deadline.div_duration_f64(WAIT).ceil() as u64;
+        let waits = waits.take_while(|_| until.is_none_or(|until| Instant::now() < until));
+        let mut replies = waits.map(|_| self.replies.recv_timeout(WAIT));
+        let silence = Err(RecvTimeoutError::Timeout);
+        replies.find(|reply| *reply != silence).unwrap_or(silence)
     }
 
     /// Waits only briefly: a process that is stuck in a kernel driver does not even die.

@@ -14,7 +14,7 @@ pub type ClfProgress =
 /// Finds the fastest kernels for `model` on the OpenCL device that `options` select, and stores
 /// them in their "cache-dir", where later evaluators find them.
 ///
-/// No candidate starts after `seconds`; 0 leaves that to the engine. `progress` may be NULL. It is
+/// It takes at most `seconds`; 0 leaves that to the engine. `progress` may be NULL. It is
 /// called on this thread, with `context`, before each candidate. After a cancellation, or after a
 /// driver has killed the process, the next call goes on where this one stopped.
 #[unsafe(no_mangle)]

@@ -1,9 +1,13 @@
 //! Compiled programs on disk, which make a second start fast.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use clforge_tune::{Key, fingerprint, write_atomically};
+
+/// What the programs of all devices, drivers and releases may take together.
+const MOST_BYTES: u64 = 256 << 20;
 
 /// The programs of one device, driver and set of kernels. Any failure only means compiling again.
 #[derive(Debug)]
@@ -19,6 +23,7 @@ impl Binaries {
     /// Drivers crash on damaged binaries, so one whose header does not match it is not returned.
     pub fn load(&self, source: &str) -> Option<Vec<u8>> {
         let file = fs::read(self.path(source)).ok()?;
+        let _ = File::open(self.path(source)).and_then(|it| it.set_modified(SystemTime::now()));
         let (stored, binary) = file.split_at_checked(header(source, &[]).len())?;
         (stored == header(source, binary).as_bytes()).then(|| binary.to_vec())
     }
@@ -27,11 +32,39 @@ impl Binaries {
         if !binary.is_empty() {
             let file = [header(source, binary).as_bytes(), binary].concat();
             let _ = write_atomically(&self.path(source), &file);
+            self.trim(MOST_BYTES);
         }
     }
 
     pub fn forget(&self, source: &str) {
         let _ = fs::remove_file(self.path(source));
+    }
+
+    /// Removes the programs that were used longest ago, until all fit in `most` bytes. The folder
+    /// is the user's choice, so only names that this module gives are touched.
+    fn trim(&self, most: u64) {
+        let ours = |folder: &Path| {
+            fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| {
+                let name = entry.file_name();
+                let stem = name.to_str().and_then(|name| name.split('.').next());
+                stem.is_some_and(|stem| stem.len() == 16 && u64::from_str_radix(stem, 16).is_ok())
+            })
+        };
+        let folders = self.folder.parent().into_iter().flat_map(ours);
+        let mut files: Vec<_> = (folders.flat_map(|folder| ours(&folder.path())))
+            .filter_map(|entry| {
+                let metadata = entry.metadata().ok()?;
+                Some((metadata.modified().ok()?, metadata.len(), entry.path()))
+            })
+            .collect();
+        files.sort();
+        let mut total = 0;
+        for (_, size, path) in files.into_iter().rev() {
+            total += size;
+            if total > most && fs::remove_file(&path).is_ok() {
+                let _ = path.parent().map(fs::remove_dir);
+            }
+        }
     }
 
     fn path(&self, source: &str) -> PathBuf {
@@ -48,9 +81,25 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_programs_used_longest_ago_make_room_and_no_other_file_does() {
+        let cache = tempfile::tempdir().unwrap();
+        let [old, new] =
+            ["old", "new"].map(|it| Binaries::new(cache.path(), &Key::new("", "", it)));
+        for (binaries, source) in [(&old, "unused"), (&new, "used")] {
+            binaries.save(source, &[0; 1000]);
+            let file = File::open(binaries.path(source)).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        let users = clforge_testkit::write(new.folder.join("notes.txt"), "x".repeat(5000));
+        new.load("used").unwrap();
+        new.trim(1500);
+        assert!(!old.folder.exists() && new.load("used").is_some() && users.exists());
+    }
+
+    #[test]
     fn only_an_intact_binary_of_the_same_source_is_returned() {
         let folder = tempfile::tempdir().unwrap();
-        let binaries = Binaries { folder: folder.path().to_owned() };
+        let binaries = Binaries::new(folder.path(), &Key::new("device", "driver", "kernels"));
         binaries.save("kernel", b"compiled");
         assert_eq!(binaries.load("kernel").unwrap(), b"compiled");
 

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
 
 use clforge_opencl::{Context, Program, Queue};
 use clforge_tune::Reason;
@@ -15,17 +16,32 @@ use super::kernels::BUILD_OPTIONS;
 use super::{Device, Failure, Result, Variant};
 
 /// Counts the driver's slow calls as they return, so that another thread can tell a hang from a
-/// long job.
+/// long job. It also tells the driver's thread when its time is up.
 #[derive(Clone, Debug, Default)]
-pub struct Pulse(Arc<AtomicU32>);
+pub struct Pulse(Arc<(AtomicU32, Mutex<Option<Instant>>)>);
 
 impl Pulse {
     pub fn beat(&self) {
-        self.0.fetch_add(1, Ordering::Relaxed);
+        self.0.0.fetch_add(1, Ordering::Relaxed);
     }
 
     pub fn count(&self) -> u32 {
-        self.0.load(Ordering::Relaxed)
+        self.0.0.load(Ordering::Relaxed)
+    }
+
+    /// From `until` on, nothing is compiled or launched.
+    pub fn stop_at(&self, until: Option<Instant>) {
+        *self.0.1.lock().unwrap_or_else(PoisonError::into_inner) = until;
+    }
+
+    /// Fails if the time was up at `now`.
+    pub fn in_time(&self, now: Instant) -> Result<()> {
+        match *self.0.1.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(until) if now >= until => {
+                Err(Failure::new(Reason::Interrupted, "the time ran out"))
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -68,6 +84,7 @@ impl Gpu {
         if let Some(known) = built.get(variant) {
             return known.clone();
         }
+        self.pulse.in_time(Instant::now())?;
         let result = self.compile(variant).map(Rc::new).map_err(|Failure { reason, text }| {
             Failure::new(reason, format!("{}: {text}", variant.name()))
         });

@@ -26,6 +26,7 @@ mod weights;
 use clforge_tune::Reason;
 
 pub use super::draft::random_samples;
+pub use binaries::Binaries;
 pub use choices::{Choices, ProductTask};
 pub use compare::compare;
 pub use device::{Class, Device, Kernels};
@@ -59,11 +60,12 @@ impl Failure {
 
 impl From<clforge_opencl::Error> for Failure {
     fn from(error: clforge_opencl::Error) -> Self {
-        let absent = matches!(error, clforge_opencl::Error::NoDriver(_));
-        Self::new(
-            if absent { Reason::Unsupported } else { Reason::LaunchFailed },
-            error.to_string(),
-        )
+        let reason = match error {
+            clforge_opencl::Error::NoDriver(_) => Reason::Unsupported,
+            clforge_opencl::Error::NoMatch { .. } => Reason::NoSuchDevice,
+            _ => Reason::LaunchFailed,
+        };
+        Self::new(reason, error.to_string())
     }
 }
 

@@ -114,10 +114,10 @@ impl Session {
         Ok(answers)
     }
 
-    /// Evaluates one sample with the kernels that a single `board` gets.
-    pub fn run_as(&mut self, sample: &Sample, board: Size) -> Result<Logits> {
+    /// Evaluates one sample with the kernels that a pass of this count and canvas gets.
+    pub fn run_as(&mut self, sample: &Sample, chosen_for: (usize, Size)) -> Result<Logits> {
         let batch = Batch(std::slice::from_ref(sample));
-        self.start(0, batch, Pass { chosen_for: (1, board), ..pass_of(batch) })?;
+        self.start(0, batch, Pass { chosen_for, ..pass_of(batch) })?;
         Ok(self.collect(0, batch)?.concat())
     }
 
@@ -155,6 +155,7 @@ impl Session {
     /// The seconds that the layers take for the samples last loaded, by the host's clock: some
     /// drivers' own is wrong. They run `repeats` times in a row.
     pub fn time(&mut self, samples: Batch, repeats: usize) -> Result<f64> {
+        self.gpu.pulse.in_time(Instant::now())?;
         let plan = self.plan(pass_of(samples))?;
         self.reserve(&plan)?;
         self.gpu.queue.finish()?;
@@ -241,6 +242,7 @@ impl Session {
     }
 
     fn start(&mut self, side: usize, samples: Batch, pass: Pass) -> Result<()> {
+        self.gpu.pulse.in_time(Instant::now())?;
         let plan = self.plan(pass)?;
         self.upload(side, samples, &plan)?;
         self.serial = self.serial.wrapping_add(1);

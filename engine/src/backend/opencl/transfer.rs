@@ -140,9 +140,6 @@ impl Transfer {
                 }
                 values.extend([a, b, c, d].map(f32::from_bits));
             }
-            if !values.iter().fold(true, |finite, value| finite & value.is_finite()) {
-                return Err(wrong("the device computed a value that is infinite or not a number"));
-            }
             for (index, answer) in answers.iter_mut().enumerate() {
                 answer.push(batch.crop(index, &values, shape, canvas));
             }

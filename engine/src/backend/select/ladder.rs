@@ -1,4 +1,4 @@
-//! The ways to run a network on one device, from the fastest down to the safest.
+//! Standing on the fastest way to run a network that works, and stepping down when it fails.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -7,19 +7,13 @@ use std::sync::Arc;
 
 use clforge_tune::{Reason, Record, Store, Tripwire};
 
-use super::checked::{Checked, Reference};
+use super::checked::Checked;
+use super::rungs::{Rung, rungs};
 use super::settings::{Settings, Winners};
-use super::tripwire;
-use crate::backend::opencl::{
-    Choices, Device, Failure, Gpu, Kernels, Pulse, Result, product_shapes,
-};
+use super::{Reference, tripwire};
+use crate::backend::opencl::{Binaries, Choices, Device, Failure, Gpu, ProductTask, Pulse, Result};
 use crate::backend::{Batch, Logits};
 use crate::{Options, Precision};
-
-struct Rung {
-    name: String,
-    choices: Choices,
-}
 
 /// Stands on the best rung that has not failed.
 pub struct Ladder {
@@ -27,9 +21,11 @@ pub struct Ladder {
     reference: Arc<Reference>,
     cache: Option<PathBuf>,
     supervised: bool,
+    /// Whether fp16 has yet to show that it is faster.
+    race: bool,
     pulse: Pulse,
     below: VecDeque<Rung>,
-    /// Winners that were found under another driver, until they have been checked.
+    /// Winners that were found under another driver or by another release, until they have been checked.
     inherited: Option<Record>,
     gpu: Option<Rc<Gpu>>,
     current: Option<(String, Checked)>,
@@ -45,6 +41,7 @@ impl Ladder {
         settings: &Settings,
         pulse: Pulse,
     ) -> Self {
+        pulse.stop_at(settings.until);
         let key = device.key();
         let mut store = options.cache_dir.as_deref().map(Store::new);
         let record = match &settings.winners {
@@ -59,6 +56,7 @@ impl Ladder {
             inherited: record.filter(|record| record.key != key),
             cache: options.cache_dir.clone(),
             supervised: settings.supervised,
+            race: settings.race,
             gpu: None,
             current: None,
             device,
@@ -73,15 +71,13 @@ impl Ladder {
     pub fn stand(&mut self) -> Result<(&str, &mut Checked)> {
         let mut last = Failure::new(Reason::Unsupported, "every way to use it has failed");
         while self.current.is_none() {
-            let Some(Rung { name, choices }) = self.below.pop_front() else { return Err(last) };
-            let tuned = !choices.winners.is_empty();
-            let opened = self.wire(&name).and_then(|_wire| self.open(choices));
-            if tuned {
-                self.settle_inherited(opened.is_ok());
-            }
-            match opened {
-                Ok(checked) => self.current = Some((name, checked)),
-                Err(failure) => last = self.fall(&name, failure),
+            let Some(rung) = self.below.pop_front() else { return Err(last) };
+            match self.climb(&rung) {
+                Ok(Some(checked)) => {
+                    (self.current, self.race) = (Some((rung.name, checked)), false)
+                }
+                Ok(None) => self.below.retain(|lower| lower.choices.precision == Precision::Fp32),
+                Err(failure) => last = self.fall(&rung.name, failure),
             }
         }
         self.current.as_mut().map(|(name, checked)| (name.as_str(), checked)).ok_or(last)
@@ -105,7 +101,55 @@ impl Ladder {
         }
     }
 
-    fn open(&mut self, choices: Choices) -> Result<Checked> {
+    /// `None` if the rung is in fp16, and fp32 is as fast. That is measured once, and remembered.
+    fn climb(&mut self, rung: &Rung) -> Result<Option<Checked>> {
+        let races = self.race && rung.choices.precision == Precision::Fp16;
+        let rival = self.below.iter().find(|lower| lower.choices.precision == Precision::Fp32);
+        let Some(rival) =
+            rival.filter(|it| races && !it.is_suspect(&self.device, &self.reference)).cloned()
+        else {
+            return self.open(rung).map(Some);
+        };
+
+        let graph = &self.reference.graph;
+        let question =
+            format!("which is faster: {:?}", (rung, &rival, &graph.tensors, graph.board));
+        let memory = self.cache.as_ref().map(|cache| Binaries::new(cache, &self.device.key()));
+        match memory.as_ref().and_then(|memory| memory.load(&question)).as_deref() {
+            Some(b"fp16") => return self.open(rung).map(Some),
+            Some(b"fp32") => return Ok(None),
+            _ => {}
+        }
+        let (checked, half) = self.time(rung)?;
+        // Even under a supervisor, since its answer to a crash is to give up kernels that work.
+        let wire = tripwire::set(self.cache.as_deref(), &self.device, "timing fp32");
+        let wins = match wire.and_then(|_wire| self.time(&rival)) {
+            Ok((_, single)) => half < single,
+            Err(failure) if failure.reason == Reason::Interrupted => return Err(failure),
+            Err(_) => return Ok(Some(checked)),
+        };
+        if let Some(memory) = memory {
+            memory.save(&question, if wins { b"fp16" } else { b"fp32" });
+        }
+        Ok(wins.then_some(checked))
+    }
+
+    fn time(&mut self, rung: &Rung) -> Result<(Checked, f64)> {
+        let mut checked = self.open(rung)?;
+        let seconds =
+            self.wire(&rung.name).and_then(|_wire| checked.seconds(self.device.class()))?;
+        Ok((checked, seconds))
+    }
+
+    fn open(&mut self, Rung { name, choices }: &Rung) -> Result<Checked> {
+        let opened = self.wire(name).and_then(|_wire| self.check(choices.clone()));
+        if !choices.winners.is_empty() {
+            self.settle_inherited(choices.precision, opened.is_ok());
+        }
+        opened
+    }
+
+    fn check(&mut self, choices: Choices) -> Result<Checked> {
         let gpu = match self.gpu.clone() {
             Some(gpu) => gpu,
             None => Gpu::open(self.device.clone(), self.cache.as_deref(), self.pulse.clone())?,
@@ -141,16 +185,25 @@ impl Ladder {
         self.cache.as_deref().filter(|_| !self.supervised)
     }
 
-    fn settle_inherited(&mut self, passed: bool) {
-        let (Some(old), Some(cache)) = (self.inherited.take(), &self.cache) else { return };
+    fn settle_inherited(&mut self, precision: Precision, passed: bool) {
+        let (Some(mut old), Some(cache)) = (self.inherited.take(), &self.cache) else { return };
+        let key = self.device.key();
+        // Those of the other precision get their check when they are first used.
+        old.winners.retain(|name, _| {
+            ProductTask::parse(name).is_some_and(|task| passed || task.precision != precision)
+        });
+        let source = if old.key.kernels == key.kernels {
+            format!("under driver \"{}\"", old.key.driver)
+        } else {
+            "by another release".to_owned()
+        };
         let verdict = if passed {
             "still give right answers, and are kept"
         } else {
             "failed, and are dropped"
         };
-        self.notes
-            .push(format!("the parameters tuned under driver \"{}\" {verdict}", old.key.driver));
-        if let Err(error) = Store::new(cache).settle(&self.device.key(), &old, passed) {
+        self.notes.push(format!("the {precision} parameters tuned {source} {verdict}"));
+        if let Err(error) = Store::new(cache).settle(&key, &old, true) {
             self.notes
                 .push(format!("they will be checked again, since this cannot be stored: {error}"));
         }
@@ -161,38 +214,4 @@ impl Drop for Ladder {
     fn drop(&mut self) {
         self.release(true);
     }
-}
-
-fn rungs(
-    device: &Device,
-    reference: &Reference,
-    wanted: Option<Precision>,
-    kernels: Kernels,
-    record: Option<&Record>,
-) -> VecDeque<Rung> {
-    let shapes = product_shapes(&reference.graph).unwrap_or_default();
-    let barred =
-        record.filter(|record| record.key == device.key()).map(|record| record.barred.clone());
-    let mut rungs = VecDeque::new();
-    let mut add = |name: &str, choices: Choices| {
-        rungs.push_back(Rung { name: format!("{name} {}", choices.precision), choices });
-    };
-    for &precision in device.precisions(wanted).iter().filter(|_| kernels != Kernels::Safe) {
-        let barred = barred.clone().unwrap_or_default();
-        let best = Choices { barred, ..Choices::best(device, precision, kernels) };
-        if let Some(mut tuned) = record.map(|record| best.clone().with_winners(device, record)) {
-            tuned.winners.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
-            if !tuned.winners.is_empty() {
-                add("tuned", tuned);
-            }
-        }
-        add("default", best.clone());
-        if best.half_math {
-            add("storage-only", Choices { half_math: false, ..best });
-        } else if best.uses_tensor_cores(device) {
-            add("portable", Choices { kernels: Kernels::Portable, ..best });
-        }
-    }
-    add("safe", Choices::untuned(wanted.unwrap_or(Precision::Fp32), Kernels::Safe));
-    rungs
 }

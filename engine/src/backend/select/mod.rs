@@ -7,18 +7,20 @@
 
 mod checked;
 mod ladder;
+mod reference;
+mod rungs;
 mod settings;
-mod tripwire;
+pub mod tripwire;
 mod watched;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use checked::Reference;
+use checked::is_finite;
 use clforge_tune::Reason;
 use ladder::Ladder;
+pub use reference::{Kind, Reference};
 pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Settings, Winners};
-pub use tripwire::release;
 pub use watched::Watched;
 
 use super::cpu::Cpu;
@@ -37,6 +39,8 @@ pub struct Status {
     pub kernels: Option<String>,
     /// Why the CPU computes although the caller left the choice open.
     pub fallback: Option<String>,
+    /// How many positions the CPU computed, because the device had no finite answer for them.
+    pub recomputed: usize,
 }
 
 impl Status {
@@ -64,6 +68,8 @@ pub struct Selected {
     running: Running,
     status: Status,
     notes: Vec<String>,
+    /// Computes those positions.
+    stand_in: Option<Cpu>,
     /// What the last batch was copied into.
     copies: Vec<Sample>,
 }
@@ -98,8 +104,10 @@ pub fn select_among(
             precision: Precision::Fp32,
             kernels: None,
             fallback: None,
+            recomputed: 0,
         },
         notes: Vec::new(),
+        stand_in: None,
         copies: Vec::new(),
     };
     if options.backend == Some(BackendKind::Cpu) {
@@ -109,6 +117,10 @@ pub fn select_among(
     let mut why = "no OpenCL device is a GPU".to_owned();
     match devices {
         Ok(devices) => selected.devices = devices.into(),
+        // A kind of device is a wish, which the CPU may stand in for. A wrong name is a mistake.
+        Err(Failure { reason: Reason::NoSuchDevice, text }) if !names_a_kind(options) => {
+            return Err(Error(text));
+        }
         Err(failure) => why = failure.text,
     }
     // A CPU behind OpenCL is slower than the CPU backend, so it is used only when asked for.
@@ -120,6 +132,10 @@ pub fn select_among(
     }
     selected.move_on(why)?;
     Ok(selected)
+}
+
+fn names_a_kind(options: &Options) -> bool {
+    options.device.iter().any(|device| matches!(&*device.trim().to_lowercase(), "gpu" | "cpu"))
 }
 
 /// The devices that `wanted` names, or all, best first. There is at least one.
@@ -175,9 +191,10 @@ impl Selected {
 
     fn start(&mut self, device: Device) -> Result<(), Error> {
         self.running = Running::Nothing(String::new());
+        let fp16 = device.precisions(self.options.precision).contains(&Precision::Fp16);
         let reference = match self.reference.clone() {
             Some(reference) => reference,
-            None => Arc::new(Reference::new(&self.network, self.threads())?),
+            None => Arc::new(Reference::usual(&self.network, fp16, self.threads())?),
         };
         self.reference = Some(reference.clone());
         (self.status.kind, self.status.device) = (BackendKind::OpenCl, device.name());
@@ -218,8 +235,35 @@ impl Selected {
         }
         let cpu = Cpu::new(self.network.graph.clone(), self.threads())?;
         let (kind, precision) = (BackendKind::Cpu, Precision::Fp32);
-        self.status = Status { kind, device: cpu.device(), precision, kernels: None, fallback };
+        self.status = Status {
+            kind,
+            device: cpu.device(),
+            precision,
+            kernels: None,
+            fallback,
+            ..self.status
+        };
         self.running = Running::Cpu(cpu);
+        Ok(())
+    }
+
+    /// Replaces each answer that is not finite, as when one position overflows fp16, by the CPU's.
+    fn recompute(&mut self, batch: Batch, answers: &mut [Logits]) -> Result<(), Error> {
+        for (sample, answer) in batch.0.iter().zip(answers).filter(|(_, it)| !is_finite(it)) {
+            let cpu = match self.stand_in.take() {
+                Some(cpu) => cpu,
+                None => {
+                    let Status { device, precision, .. } = &self.status;
+                    self.notes.push(format!(
+                        "{device}: a position has no finite answer in {precision}; the CPU computes \
+                         such positions"
+                    ));
+                    Cpu::new(self.network.graph.clone(), self.threads())?
+                }
+            };
+            *answer = self.stand_in.insert(cpu).run(Batch(std::slice::from_ref(sample)))?.concat();
+            self.status.recomputed += 1;
+        }
         Ok(())
     }
 
@@ -239,8 +283,9 @@ impl Backend for Selected {
             // The thread gets a copy, since it may outlive this call.
             let (copies, count) = (copy(batch, std::mem::take(&mut self.copies)), batch.0.len());
             match self.on_ladder(move |ladder| Ok((ladder.run(Batch(&copies[..count]))?, copies))) {
-                Ok((answers, copies)) => {
+                Ok((mut answers, copies)) => {
                     self.copies = copies;
+                    self.recompute(batch, &mut answers)?;
                     return Ok(answers);
                 }
                 Err(why) => self.move_on(why)?,

@@ -1,7 +1,7 @@
 //! How OpenCL is used, as the options and the environment have it.
 
 use std::env;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clforge_tune::Record;
 
@@ -31,6 +31,10 @@ pub struct Settings {
     pub winners: Winners,
     pub kernels: Kernels,
     pub deadline: Duration,
+    /// When to give up, through no fault of the driver's.
+    pub until: Option<Instant>,
+    /// Whether fp16 that was not asked for must be faster than fp32.
+    pub race: bool,
     pub supervised: bool,
     pub barred: Option<String>,
 }
@@ -55,6 +59,8 @@ impl Settings {
             winners: if options.untuned { Winners::None } else { Winners::Stored },
             kernels: if options.portable { kernels.min(Kernels::Portable) } else { kernels },
             deadline: Duration::from_secs_f64(seconds),
+            until: None,
+            race: true,
             supervised: text(SUPERVISED_VARIABLE).is_some(),
             barred: text(BARRED_VARIABLE),
         })

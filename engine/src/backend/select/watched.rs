@@ -1,10 +1,10 @@
 //! A thread for a driver, which the caller can walk away from when the driver hangs.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
+use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use clforge_tune::Reason;
+use clforge_tune::{Reason, Tripwire};
 
 use crate::backend::opencl::{Failure, Pulse, Result};
 
@@ -14,6 +14,9 @@ const STACK: usize = 16 << 20;
 /// as long as a small network does on a large GPU.
 const SPIN: Duration = Duration::from_micros(50);
 
+/// How long a call that is in the driver may go on once its time is up.
+const GRACE: Duration = Duration::from_secs(10);
+
 type Request<T> = Box<dyn FnOnce(&mut T) + Send>;
 
 /// A `T` that lives on a thread of its own.
@@ -22,7 +25,8 @@ pub struct Watched<T> {
     requests: Option<Sender<Request<T>>>,
     /// Closes when `T` has been dropped.
     ended: Receiver<()>,
-    pulse: Pulse,
+    thread: JoinHandle<()>,
+    pub pulse: Pulse,
     deadline: Duration,
 }
 
@@ -44,10 +48,10 @@ impl<T: 'static> Watched<T> {
             }
         };
         let thread = thread::Builder::new().name("clforge-opencl".to_owned()).stack_size(STACK);
-        thread
+        let thread = thread
             .spawn(serve)
             .map_err(|error| Failure::new(Reason::Unsupported, error.to_string()))?;
-        Ok(Self { requests: Some(requests), ended, pulse, deadline })
+        Ok(Self { requests: Some(requests), ended, thread, pulse, deadline })
     }
 
     /// Runs `call` on the thread. After one failure every call fails.
@@ -60,34 +64,34 @@ impl<T: 'static> Watched<T> {
         let (reply, replies) = mpsc::channel();
         let request = move |value: &mut T| drop(reply.send(call(value)));
         requests.send(Box::new(request)).map_err(|_| gone())?;
-        let answer = self.wait(&replies).map_err(|error| match error {
-            RecvTimeoutError::Disconnected => gone(),
-            RecvTimeoutError::Timeout => Failure::new(
-                Reason::Hung,
-                format!("the driver hung: no answer in {:?}", self.deadline),
-            ),
-        })?;
+        let answer = self.wait(&replies)?.ok_or_else(gone)?;
         self.requests = Some(requests);
         Ok(answer)
     }
 }
 
 impl<T> Watched<T> {
-    fn wait<R>(&self, replies: &Receiver<R>) -> std::result::Result<R, RecvTimeoutError> {
+    /// `None` if the thread has ended.
+    fn wait<R>(&self, replies: &Receiver<R>) -> Result<Option<R>> {
         // Silence is counted in short waits, so a phone that sleeps meanwhile loses only one.
-        const WAITS: u32 = 8;
-        let (mut seen, mut silent) = (self.pulse.count(), 0);
-        while silent < WAITS {
-            match replies.recv_timeout(self.deadline / WAITS) {
+        let wait = (self.deadline / 8).min(Duration::from_secs(1));
+        let (mut seen, mut silent) = (self.pulse.count(), Duration::ZERO);
+        while silent < self.deadline {
+            match replies.recv_timeout(wait) {
                 Err(RecvTimeoutError::Timeout) => {
                     let count = self.pulse.count();
-                    silent = if count == seen { silent + 1 } else { 0 };
+                    silent = if count == seen { silent + wait } else { Duration::ZERO };
                     seen = count;
                 }
-                other => return other,
+                other => return Ok(other.ok()),
+            }
+            if silent >= GRACE {
+                self.pulse.in_time(Instant::now() - GRACE)?;
             }
         }
-        Err(RecvTimeoutError::Timeout)
+        Tripwire::trip_on(&self.thread);
+        let text = format!("the driver hung: no answer in {:?}", self.deadline);
+        Err(Failure::new(Reason::Hung, text))
     }
 }
 

@@ -3,6 +3,7 @@
 mod bench;
 mod devices;
 mod eval;
+mod idle;
 mod inspect;
 mod options;
 mod output;
@@ -48,7 +49,8 @@ fn main() -> ExitCode {
         }
     };
     let output = Output::new(cli.json);
-    supervisor::run(&matches, || run(cli.verb, output)).unwrap_or_else(|error| output.error(&error))
+    (idle::refuse(&matches).and_then(|()| supervisor::run(&matches, || run(cli.verb, output))))
+        .unwrap_or_else(|error| output.error(&error))
 }
 
 fn run(verb: Verb, output: Output) -> ExitCode {

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::ValueEnum;
 use clforge_engine::Model;
+use clforge_engine::internals::backend::opencl::Device;
 use clforge_engine::internals::selftest::{Check, Selftest, Status};
 use serde::Serialize;
 
@@ -84,7 +85,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     }
     let skipped = checks.iter().any(|check| check.status == Status::Skip);
     let device = selftest.device.as_ref();
-    let kind = device.map(|one| if one.description.is_gpu() { "gpu" } else { "cpu" });
+    // Oclgrind claims every type, and interprets kernels on the CPU.
+    let is_gpu = |one: &Device| one.description.is_gpu() && !one.name().starts_with("Oclgrind");
+    let kind = device.map(|one| if is_gpu(one) { "gpu" } else { "cpu" });
     let (device, driver) = (device.map(|one| one.name()), kind.filter(|_| kernels_ran));
     let status = output.report(&Checks { device, driver, checks })?;
     Ok(if skipped && status == ExitCode::SUCCESS { args.skip_status.into() } else { status })

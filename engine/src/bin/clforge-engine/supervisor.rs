@@ -118,13 +118,9 @@ fn supervise(verb: &str, reads_input: bool) -> Result<ExitCode> {
     }
 }
 
-/// A panic is the engine's own fault, and these signals come from a person or from lack of memory.
+/// A panic is the engine's own fault.
 fn is_not_the_driver(status: ExitStatus) -> bool {
-    #[cfg(unix)]
-    if matches!(std::os::unix::process::ExitStatusExt::signal(&status), Some(1 | 2 | 9 | 15)) {
-        return true;
-    }
-    status.code() == Some(PANICKED)
+    clforge_tune::was_killed(status) || status.code() == Some(PANICKED)
 }
 
 fn attempt(command: &mut Command, input: Option<&Vec<u8>>) -> io::Result<Attempt> {

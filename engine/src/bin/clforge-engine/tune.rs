@@ -1,6 +1,6 @@
 //! `tune`: the search for a device's fastest kernels, and moving its results between machines.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -16,7 +16,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::options::DeviceArgs;
-use crate::output::{self, Output, Report};
+use crate::output::{self, Output, Report, Usage};
 
 const STEPS: u64 = 1000;
 
@@ -32,7 +32,7 @@ pub struct Args {
     /// A KataGo or lc0 network [default: the small embedded one]
     #[arg(long, value_name = "FILE")]
     model: Option<PathBuf>,
-    /// How long to search [default: 6 on a desktop GPU, 60 elsewhere]
+    /// How long it may take [default: it searches for 6 on a desktop GPU, 60 elsewhere]
     #[arg(long, value_name = "S", value_parser = seconds)]
     seconds: Option<Duration>,
     /// A batch size to tune for; may be repeated [default: those usual for the device]
@@ -71,6 +71,16 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     }
     if let Some(file) = &args.export {
         check_destination(file).with_context(|| format!("cannot write {}", file.display()))?;
+        let store = options.cache_dir.as_deref().map(|cache| Store::new(cache).path().to_owned());
+        for input in args.model.iter().chain(&store) {
+            let overwrites =
+                file.is_file() && same_file::is_same_file(file, input).unwrap_or(false);
+            let input = input.display();
+            ensure!(
+                !overwrites,
+                Usage(format!("--export would overwrite {input}: name another file"))
+            );
+        }
     }
     let model = args.model.map_or_else(|| Model::from_bytes(embedded::NETWORK), Model::load)?;
     let tuner = Tuner {
@@ -82,7 +92,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     };
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg}")?;
     let bar = ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
-    let tuned = tuner.run(model.network(), &mut move |done, step| {
+    let mut tuned = tuner.run(model.network(), &mut move |done, step| {
         if bar.is_hidden() && bar.message() != step {
             output::note(format_args!("{:3.0}% {step}", done * 100.0));
         }
@@ -90,11 +100,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         bar.set_position((done * STEPS as f32) as u64);
         true
     })?;
-    tuned.warnings.iter().for_each(output::note);
-    if let Some(file) = args.export.filter(|_| tuned.failure().is_none()) {
-        fs::write(&file, tuned.export())
-            .with_context(|| format!("cannot write {}", file.display()))?;
+    if let Some(file) = args.export {
+        tuned.export(&file).with_context(|| format!("cannot write {}", file.display()))?;
     }
+    tuned.warnings.iter().for_each(output::note);
     output.report(&tuned)
 }
 

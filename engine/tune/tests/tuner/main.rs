@@ -3,6 +3,8 @@
 mod search;
 mod store;
 #[cfg(unix)]
+mod tripwire;
+#[cfg(unix)]
 mod worker;
 
 use clforge_tune::{Config, Job, Journal, Outcome, Results, Runner, Search, Task};

@@ -2,9 +2,9 @@
 
 use std::fs;
 use std::panic::{self, AssertUnwindSafe};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use clforge_tune::{Config, Demand, Job, Journal, Limits, Outcome, Reason, Search, Task, Tripwire};
+use clforge_tune::{Config, Demand, Job, Journal, Limits, Outcome, Reason, Search, Task};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -104,7 +104,7 @@ fn a_journal_of_version_1_is_resumed() {
     let path = folder.path().join("journal");
     fs::write(&path, include_bytes!("samples/journal-v1")).unwrap();
     let results = search(&mut timed, &mut Journal::open(&path));
-    assert_eq!((results.resumed, results.harmful[&fastest()]), (3, Reason::Interrupted));
+    assert_eq!((results.resumed, results.harmful.len(), results.tasks[0].measured), (3, 0, 24));
     assert_eq!(results.tasks[0].winner.as_ref().unwrap().seconds, 0.25);
 }
 
@@ -117,19 +117,17 @@ fn a_journal_that_cannot_be_written_is_only_a_warning() {
 }
 
 #[test]
-fn a_tripwire_tells_only_of_a_step_that_never_ended() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, day) = (folder.path().join("wire"), Duration::from_secs(86_400));
-    let wire = Tripwire::set(&path, "building", day).unwrap();
-    assert_eq!(fs::read_to_string(&path).unwrap(), "clforge-tripwire 1\nbuilding");
-    assert!(Tripwire::set(&path, "a second process", day).is_ok());
-    drop(wire);
-    assert_eq!(fs::read_to_string(&path).unwrap(), "");
-
-    let left = folder.path().join("left by a crash");
-    fs::write(&left, "clforge-tripwire 1\nbuilding").unwrap();
-    assert_eq!(Tripwire::set(&left, "again", day).unwrap_err(), "building");
-    assert!(Tripwire::set(&left, "much later", Duration::ZERO).is_ok());
+fn past_its_end_only_a_first_candidate_runs_and_may_finish() {
+    let (mut late, mut journal, mut limits) = (Search::default(), Journal::in_memory(), Vec::new());
+    late.until = Some(Instant::now());
+    let mut runner = |job: &Job| {
+        limits.push(job.until);
+        timed(job)
+    };
+    for _ in 0..2 {
+        late.run(&[task("copy")], &mut runner, &mut journal, &mut |_| true);
+    }
+    assert_eq!(limits, [None, late.until]);
 }
 
 proptest! {
@@ -137,7 +135,7 @@ proptest! {
 
     /// A panic stands for the death of the process, and `junk` for what a power cut leaves.
     #[test]
-    fn it_never_dies_twice_on_one_candidate(
+    fn a_candidate_that_is_interrupted_twice_is_passed_over_and_not_blamed(
         deadly in prop::collection::btree_set((0..5_u32, 0..5_u32), 0..6),
         junk in prop::collection::vec(any::<u8>(), 0..40),
     ) {
@@ -149,13 +147,14 @@ proptest! {
             }
             timed(job)
         };
-        for _ in 0..deadly.len() {
+        for _ in 0..2 * deadly.len() {
             let run = AssertUnwindSafe(|| search(&mut runner, &mut Journal::open(&path)));
             prop_assert!(panic::catch_unwind(run).is_err());
             fs::write(&path, [fs::read(&path).unwrap(), b"\n".to_vec(), junk.clone()].concat()).unwrap();
         }
         let results = search(&mut runner, &mut Journal::open(&path));
         prop_assert_eq!(results.tasks[0].rejected.count(Reason::Interrupted), deadly.len());
+        prop_assert!(results.harmful.is_empty());
         prop_assert_eq!(results.tasks[0].measured, 25 - deadly.len());
     }
 }

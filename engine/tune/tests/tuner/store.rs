@@ -21,7 +21,7 @@ fn version_1_is_read_however_it_was_saved_and_written_back_the_same() {
     for file in [SAMPLE.to_owned(), format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))] {
         let folder = tempfile::tempdir().unwrap();
         let mut store = Store::new(folder.path());
-        assert_eq!(store.import(file.as_bytes(), "abc").unwrap(), [own()]);
+        assert_eq!(store.import(file.as_bytes()).unwrap(), [own()]);
         let record = store.find(&own()).unwrap();
         assert_eq!(record.winners["copy"].config, fastest());
         assert_eq!(Store::export(&record), SAMPLE.replace("\r\n", "\n"));
@@ -32,11 +32,10 @@ fn version_1_is_read_however_it_was_saved_and_written_back_the_same() {
 fn a_file_that_does_not_fit_is_refused_with_the_cause() {
     let folder = tempfile::tempdir().unwrap();
     let mut store = Store::new(folder.path());
-    let mut refusal = |file: &str, kernels| store.import(file.as_bytes(), kernels).unwrap_err();
-    assert!(matches!(refusal(SAMPLE, "other"), StoreError::OtherKernels));
-    assert!(matches!(refusal(&SAMPLE.replace(": 1,", ": 2,"), "abc"), StoreError::Version(2)));
+    let mut refusal = |file: &str| store.import(file.as_bytes()).unwrap_err();
+    assert!(matches!(refusal(&SAMPLE.replace(": 1,", ": 2,")), StoreError::Version(2)));
     for end in 0..SAMPLE.trim_end().len() {
-        assert!(matches!(refusal(&SAMPLE[..end], "abc"), StoreError::Damaged(_)));
+        assert!(matches!(refusal(&SAMPLE[..end]), StoreError::Damaged(_)));
     }
     assert!(!store.path().exists());
 }
@@ -46,9 +45,8 @@ fn fault_39_another_driver_is_offered_the_winners_once() {
     for passed in [true, false] {
         let folder = tempfile::tempdir().unwrap();
         let mut store = Store::new(folder.path());
-        store.import(SAMPLE.as_bytes(), "abc").unwrap();
+        store.import(SAMPLE.as_bytes()).unwrap();
         assert_eq!(store.find(&Key::new("Mali-G76", "r26", "abc")), None);
-        assert_eq!(store.find(&Key::new("Mali-G72", "r26", "new kernels")), None);
 
         let updated = Key::new("Mali-G72", "r32", "abc");
         let offered = store.find(&updated).unwrap();
@@ -57,6 +55,19 @@ fn fault_39_another_driver_is_offered_the_winners_once() {
         let settled = store.find(&updated).unwrap();
         assert_eq!((settled.key, settled.winners.len()), (updated, usize::from(passed)));
     }
+}
+
+#[test]
+fn another_releases_winners_fill_the_gaps_in_this_ones() {
+    let folder = tempfile::tempdir().unwrap();
+    let (mut store, later) = (Store::new(folder.path()), Key::new("Mali-G72", "r26", "later"));
+    store.update(&later, add("sum")).unwrap();
+    store.import(SAMPLE.as_bytes()).unwrap();
+    let offered = store.find(&later).unwrap();
+    assert_eq!((&offered.key, offered.winners.len(), offered.barred.len()), (&own(), 2, 0));
+    store.settle(&later, &offered, false).unwrap();
+    assert_eq!(Vec::from_iter(store.find(&later).unwrap().winners.into_keys()), ["sum"]);
+    assert_eq!(Store::export(&store.own(&own())), SAMPLE.replace("\r\n", "\n"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A worker that crashes, hangs and chatters, played by a shell script.
 
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use clforge_tune::{Config, Job, Outcome, Reason, Runner, Worker};
 
@@ -10,6 +10,7 @@ echo 'clforge-worker-1 ready'
 while read -r job; do
     case $job in
         *crash*) echo 'last words' >&2; kill -ABRT $$ ;;
+        *TERM*|*KILL*) signal=${job#*:\"}; kill -s "${signal%%\"*}" $$ ;;
         *exit*) exit 0 ;;
         *hang*) read -r never ;;
         *) printf 'a driver talks\n\377 and goes on clforge-worker-1 {"seconds":2.0}\n' ;;
@@ -35,6 +36,16 @@ fn a_death_costs_one_candidate_and_tells_its_cause() {
             matches!(&outcome, Outcome::Rejected(Reason::Crashed, text) if text.contains(cause));
         assert!(told, "{outcome:?}");
         assert_eq!(run(&mut worker, "work"), Outcome::Seconds(2.0));
+    }
+}
+
+#[test]
+fn being_killed_or_out_of_time_is_not_the_candidates_fault() {
+    let mut worker = Worker::start(shell(SCRIPT), Duration::from_secs(600)).unwrap();
+    for task in ["TERM", "KILL", "hang"] {
+        let mut job = Job::new(task, Config::default());
+        job.until = (task == "hang").then(Instant::now);
+        assert!(matches!(worker.run(&job), Outcome::Rejected(Reason::Interrupted, _)), "{task}");
     }
 }
 

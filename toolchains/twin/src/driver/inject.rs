@@ -100,10 +100,12 @@ impl Armed {
     }
 }
 
-/// Ends the process by `signal`, past the handlers of Rust's runtime and of the driver's LLVM.
+/// Ends the process by `signal`. Like a real fault, it comes again after each handler that steps
+/// aside: the driver's LLVM, the program's and Rust's runtime's.
 pub fn die(signal: libc::c_int) -> ! {
-    // SAFETY: neither call touches memory.
+    // SAFETY: no call touches memory.
     unsafe {
+        (0..3).for_each(|_| _ = libc::raise(signal));
         libc::signal(signal, libc::SIG_DFL);
         libc::raise(signal);
     }

@@ -113,6 +113,12 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         status.device
     );
 
+    ensure!(
+        now.recomputed == status.recomputed,
+        "{} had no finite answer for some positions, so the CPU took part in the measurement",
+        status.device
+    );
+
     let profile = args.profile.then(|| backend.profile(Batch(&samples[..batch]))).transpose()?;
     let threads = options.threads.or(thread::available_parallelism().ok()).map_or(1, usize::from);
     let threads = threads.min(Threads::MOST);
