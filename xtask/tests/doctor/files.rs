@@ -232,7 +232,7 @@ fn only_a_target_that_was_asked_about_is_an_error() {
 fn what_every_target_lacks_is_said_once_and_fits_the_screen() {
     let world = World::empty();
     let mut command = clforge();
-    command.args(["doctor", "--target", "all", "--root"]).arg(world.path(""));
+    command.current_dir(world.path("")).args(["doctor", "--target", "all", "--root", "."]);
     command.env_clear().env("PATH", "").env("CLFORGE_CACHE", world.path("cache"));
     let said = run(&mut command).exits(1).stdout;
     let targets = said.split_once("\ntargets\n").unwrap().1;
