@@ -303,7 +303,8 @@ impl Plan {
         // Android reads only the older kind of hash table before API level 23.
         self.link_flags.extend(words("-Wl,--hash-style=both -Wl,--build-id=sha1"));
         if self.target.arch.is_64_bit() {
-            self.link_flags.push(format!("-Wl,-z,max-page-size={}", android::PAGE_SIZE));
+            let size = android::PAGE_SIZE;
+            self.link_flags.push(format!("-Wl,-z,max-page-size={size},-z,common-page-size={size}"));
         }
     }
 

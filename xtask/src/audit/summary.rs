@@ -96,7 +96,7 @@ pub struct Summary {
 impl Summary {
     pub(super) fn new(subject: &rules::Subject) -> Self {
         let binary: &Binary = subject.binary;
-        let newest_import = rules::bionic_imports(subject).map(|(_, since)| since).max();
+        let newest_import = rules::android_needs(subject).map(|(_, since)| since).max();
         let api_level =
             newest_import.max(binary.android_api).max(Some(*android::API_LEVELS.start()));
         let opencl = rules::opencl_imports(binary).map(|function| function.version).max();
@@ -108,7 +108,7 @@ impl Summary {
             system: binary.system(),
             needed: binary.needed.iter().map(|needed| needed.name.clone()).collect(),
             api_level: api_level.filter(|_| binary.system() == Some(System::Android)),
-            glibc: binary.needed_versions.iter().filter_map(|name| rules::glibc_of(name)).max(),
+            glibc: rules::needed_glibc(binary).map(|(version, _)| version),
             macos: binary.min_os,
             opencl: opencl.map(|version| version.to_string()),
         }

@@ -79,6 +79,17 @@ pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()>
     Ok(())
 }
 
+/// Makes a Mach-O file loadable again after llvm-objcopy, whether rustc ran that or clforge did.
+pub fn mend_stripped(artifact: &Artifact, target: &Target) -> Result<()> {
+    if target.family == Family::Macos
+        && artifact.kind != Kind::Staticlib
+        && let Some(mended) = crate::package::symbols::align_strings(&fs::read(&artifact.path)?)?
+    {
+        crate::files::replace(&artifact.path, mended)?;
+    }
+    Ok(())
+}
+
 /// One file under `root` for each artifact that was built for every kind of Mac.
 pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
     let macs = Target::select(&[UNIVERSAL])?;

@@ -162,6 +162,7 @@ impl<'a> Job<'a> {
             if self.request.debug_symbols {
                 deliver::split_symbols(artifact, &prepared)?;
             }
+            deliver::mend_stripped(artifact, target)?;
             deliver::add_cxx_library(artifact, &prepared)?;
             if artifact.kind != Kind::Test {
                 let verdict = check::artifact(artifact, &expected, &self.root().join("audited"))?;

@@ -16,7 +16,7 @@ mod sbom;
 mod settings;
 mod share;
 mod sources;
-mod symbols;
+pub mod symbols;
 mod tarball;
 mod unused;
 

@@ -22,7 +22,7 @@ fn fault_09_libraries_are_aligned_for_4_kib_pages() {
     finds(&bad, "", "error page-alignment").says("4096");
     audit(&bad, "").exits(1).says("error[page-alignment]: libbad.so").says("max-page-size=16384");
     shop.tool("llvm-objcopy-15", "--strip-sections libbad.so");
-    finds(&bad, "", "error page-alignment");
+    finds(&bad, "", "error page-alignment, error refused-by-loader");
     // Neither 32-bit phones nor Linux have such pages.
     passes(&Workshop::android("armv7a-linux-androideabi").library("lib.so", &source, small), "");
     passes(&Workshop::linux("x86_64").library("lib.so", &source, small), "");
@@ -124,8 +124,9 @@ fn an_import_is_newer_than_the_api_level() {
     finds(&noted, "--platform 24", "warning api-level-too-new");
     shop.stand_in("libvulkan.so", "vkCreateInstance", "");
     let vulkan = shop.library("libdraws.so", &calls("vkCreateInstance"), "-lvulkan");
-    finds(&vulkan, "--platform 23", "error api-level-too-new").says("libvulkan.so (from 24)");
-    passes(&vulkan, "--platform 24");
+    finds(&vulkan, "--platform 23", "error api-level-too-new, info partly-checked")
+        .says("libvulkan.so (from 24)");
+    finds(&vulkan, "--platform 24", "info partly-checked");
 }
 
 #[test]
@@ -156,7 +157,7 @@ fn what_androids_loader_refuses() {
     finds(&shop.program("narrow", &source, loader), "", "error wrong-interpreter");
     finds(&shop.link("libnameless.so", &source, "-shared -lc"), "", "warning no-soname");
     let unresolved = shop.library("libglibc.so", &calls("__errno_location"), "");
-    finds(&unresolved, "", "warning unresolved-import").says("__errno_location");
+    finds(&unresolved, "", "error unresolved-import").says("__errno_location");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::fs;
 
-use crate::workshop::{Workshop, calls, defines};
+use crate::workshop::{Workshop, calls, defines, holds, patch};
 use crate::{finds, passes};
 
 #[test]
@@ -52,4 +52,72 @@ fn each_slice_of_a_universal_file_is_checked() {
     };
     passes(&joined("-Wl,-adhoc_codesign"), "--target macos");
     finds(&joined(""), "--target macos", "warning unsigned").says("both (x86_64)");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn no_byte_may_change_after_signing() {
+    let shop = Workshop::macos("arm64");
+    let file = shop.program("program", &holds(&["version 1.0"]), "");
+    passes(&file, "");
+    let bytes = fs::read(&file).unwrap();
+    finds(&patch(file, b"version 1.0", b"version 1.1"), "", "error stale-signature");
+    let signature = bytes.windows(4).position(|it| it == [0xfa, 0xde, 0x0c, 0xc0]).unwrap();
+    let mut random = fastrand::Rng::with_seed(5);
+    for at in (0..200).map(|_| random.usize(4..signature)).chain([signature - 1]) {
+        let mut changed = bytes.clone();
+        changed[at] ^= 1 << (at % 8);
+        clforge_testkit::write(shop.path(&format!("changed/{at}")), changed);
+    }
+    let document = crate::audit(&shop.path("changed"), "--json").exits(1).json();
+    for entry in fs::read_dir(shop.path("changed")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        let names = |finding: &serde_json::Value| {
+            let mut words = finding["summary"].as_str().unwrap().split([' ', ':']);
+            finding["severity"] == "error" && words.any(|word| word == name)
+        };
+        assert!(document["findings"].as_array().unwrap().iter().any(names), "byte {name}");
+    }
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn what_dyld_and_the_kernel_refuse() {
+    const REFUSED: &str = "error refused-by-loader";
+    let (shop, source) = (Workshop::macos("arm64"), calls("malloc"));
+    let with = |flags: &str| shop.library("lib.dylib", &source, flags);
+    let twice = with("-Wl,-rpath,@loader_path/a,-rpath,@loader_path/b,-no_adhoc_codesign");
+    let edited = "error refused-by-loader, error unsigned";
+    finds(&patch(twice, b"path/b", b"path/a"), "", edited).says("duplicate LC_RPATH");
+    let no_uuid = |sdk| {
+        let flags = format!("-Wl,-platform_version,macos,11.0,{sdk},-no_adhoc_codesign");
+        patch(with(&flags), &[0x1b, 0, 0, 0, 24, 0, 0, 0], &[0x7f])
+    };
+    finds(&no_uuid("11.0"), "", "error unsigned");
+    finds(&no_uuid("12.0"), "", edited).says("0 LC_UUID");
+    finds(&with("-Wl,-segprot,__TEXT,rwx,rwx"), "", REFUSED).says("not r-x");
+    finds(&shop.program("low", &source, "-Wl,-pagezero_size,4000"), "", REFUSED).says("__PAGEZERO");
+    let flags = "-shared --target=arm64-apple-ios14 -install_name @rpath/a -Wl,-adhoc_codesign";
+    finds(&shop.link("phone.dylib", "", flags), "", REFUSED).says("platform 2");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn a_shipped_library_lacks_a_symbol() {
+    let shop = Workshop::macos("arm64");
+    shop.library("libown.dylib", &defines("old new"), "");
+    let program = shop.program("program", &calls("new"), "-L. -lown -Wl,-rpath,@loader_path");
+    passes(&program, "");
+    shop.library("libown.dylib", &defines("old"), "");
+    finds(&program, "", "error unresolved-import").says("new");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn stripping_misaligns_the_string_table() {
+    let shop = Workshop::macos("arm64");
+    let file = shop.library("lib.dylib", &calls("malloc"), "");
+    passes(&file, "");
+    shop.tool("llvm-objcopy-15", "--strip-debug lib.dylib");
+    finds(&file, "", "error refused-by-loader").says("string table");
 }

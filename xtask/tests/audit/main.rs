@@ -4,6 +4,7 @@
 
 mod android;
 mod archives;
+mod bionic;
 mod damaged;
 mod install;
 mod linux;

@@ -119,3 +119,11 @@ pub fn holds(strings: &[&str]) -> String {
     let list = strings.iter().map(|text| format!("{text:?},")).collect::<String>();
     format!("const char *strings[] = {{ {list} }};\n{}", calls("malloc"))
 }
+
+/// Overwrites the first `from` in a file.
+pub fn patch(file: PathBuf, from: &[u8], to: &[u8]) -> PathBuf {
+    let mut bytes = fs::read(&file).unwrap();
+    let at = bytes.windows(from.len()).position(|window| window == from).unwrap();
+    bytes[at..at + to.len()].copy_from_slice(to);
+    write(file, bytes)
+}

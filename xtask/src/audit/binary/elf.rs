@@ -1,13 +1,13 @@
 //! ELF, read through its program headers wherever it has them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clforge_targets::Arch;
-use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, ProgramHeader, Rel, Rela, Sym};
+use object::read::elf::{Dyn, FileHeader, GnuHashTable, HashTable, ProgramHeader, Sym};
 use object::{Endianness, Pod, ReadRef, StringTable, U16, elf};
 
-use super::{Binary, Format, Import, Kind, Names, Needed};
+use super::{Binary, Format, Import, Kind, Mark, Names, Needed, elf_layout, relocations};
 
 /// A version index has 15 bits, so no file can need more versions than this.
 const MAX_VERSIONS: usize = 0x7fff;
@@ -41,12 +41,15 @@ pub fn parse<Elf: FileHeader<Endian = Endianness>>(
     ensure!(binary.load_alignment.is_some(), "it has no loadable segment");
     if !image.dynamic.is_empty() {
         image.read_dynamic(&mut binary, names)?;
-        image.read_symbols(&mut binary, names)?;
     }
     // Old linkers do not flag a PIE, and libc.so.6 has an interpreter as well as a SONAME.
     if binary.interpreter.is_some() && binary.name.is_none() {
         binary.kind = Kind::Executable;
     }
+    if !image.dynamic.is_empty() {
+        image.read_symbols(&mut binary, names)?;
+    }
+    image.mark_layout(header, &mut binary);
     Ok(binary)
 }
 
@@ -86,10 +89,10 @@ fn machine(machine: elf::Machine, is_64_bit: bool) -> (Arch, String) {
     }
 }
 
-struct Image<'data, Elf: FileHeader> {
-    endian: Endianness,
-    data: &'data [u8],
-    segments: &'data [Elf::ProgramHeader],
+pub struct Image<'data, Elf: FileHeader> {
+    pub endian: Endianness,
+    pub data: &'data [u8],
+    pub segments: &'data [Elf::ProgramHeader],
     dynamic: &'data [Elf::Dyn],
 }
 
@@ -122,9 +125,7 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         }
         // No loader refuses a file for a malformed note.
         for note in segment.notes(endian, data).into_iter().flatten().flatten().flatten() {
-            if note.name() == b"Android" && note.n_type(endian).0 == 1 {
-                binary.android_api = note.desc().first_chunk().copied().map(u32::from_le_bytes);
-            }
+            elf_layout::read_note(&note, endian, binary);
         }
         Ok(())
     }
@@ -156,10 +157,21 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
     }
 
     fn read_symbols(&self, binary: &mut Binary, names: &mut Names) -> Result<()> {
-        let (endian, strings, count) = (self.endian, self.strings()?, self.symbol_count()?);
+        let (endian, strings, relocations) = (self.endian, self.strings()?, self.relocations()?);
+        let used = BTreeSet::from_iter(relocations.iter().map(|it| it.symbol as usize));
+        // GNU ld leaves the hash table blank when nothing is exported.
+        let count = self.hashed_symbols()?.max(used.last().map_or(0, |last| last + 1));
         let versions = self.read_versions(binary, names)?;
+        self.read_defined_versions(binary, names)?;
         let indices: &[U16<Endianness>] = self.array(elf::DT_VERSYM, count)?;
-        for (index, symbol) in self.array::<Elf::Sym>(elf::DT_SYMTAB, count)?.iter().enumerate() {
+        let symbols = self.array::<Elf::Sym>(elf::DT_SYMTAB, count)?;
+        let is_defined =
+            |at: u32| symbols.get(at as usize).is_some_and(|it| !it.is_undefined(endian));
+        // A static program applies its own.
+        if binary.kind == Kind::Library || binary.interpreter.is_some() {
+            relocations::mark(binary, &relocations, |at| at == 0 || is_defined(at));
+        }
+        for (index, symbol) in symbols.iter().enumerate() {
             if symbol.is_local() {
                 continue;
             }
@@ -168,8 +180,13 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
                 let needed = indices.get(index).and_then(|at| versions.get(&at.get(endian)));
                 let version = needed.map(|(version, _)| names.text(version)).transpose()?;
                 let library = needed.map(|(_, library)| names.text(library)).transpose()?;
-                binary.imports.push(Import { name, version, library, weak: symbol.is_weak() });
+                // A loader looks up only what a relocation names.
+                let weak = symbol.is_weak() || !used.contains(&index);
+                binary.imports.push(Import { name, version, library, weak });
             } else {
+                if symbol.st_type() == elf::STT_GNU_IFUNC {
+                    binary.mark(Mark::Ifunc, "");
+                }
                 binary.exports.insert(name);
             }
         }
@@ -186,6 +203,13 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         for _ in 0..self.value(elf::DT_VERNEEDNUM).unwrap_or(0) {
             let need: &elf::Verneed<Endianness> = table.read_at(offset).map_err(cut)?;
             let library = need.file(endian, strings)?;
+            let name = names.text(library)?;
+            if !binary.needed.iter().any(|needed| super::file_name(&needed.name) == name)
+                && !binary.needs(&name)
+            {
+                binary
+                    .mark(Mark::Malformed, format!("it needs versions of {name}, and not {name}"));
+            }
             let mut at = offset + u64::from(need.vn_aux.get(endian));
             for _ in 0..need.vn_cnt.get(endian) {
                 let entry: &elf::Vernaux<Endianness> = table.read_at(at).map_err(cut)?;
@@ -193,7 +217,7 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
                 versions.insert(entry.vna_other.get(endian).0, (version, library));
                 let text = names.text(version)?;
                 if entry.vna_flags.get(endian).0 & elf::VER_FLG_WEAK.0 == 0 {
-                    binary.needed_versions.push(text);
+                    binary.needed_versions.push((text, names.text(library)?));
                 }
                 ensure!(binary.needed_versions.len() <= MAX_VERSIONS, "its versions never end");
                 at += u64::from(entry.vna_next.get(endian));
@@ -206,35 +230,31 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         Ok(versions)
     }
 
-    /// Nothing states it but the section headers and the older hash table.
-    fn symbol_count(&self) -> Result<usize> {
+    fn read_defined_versions(&self, binary: &mut Binary, names: &mut Names) -> Result<()> {
+        let Some(table) = self.table(elf::DT_VERDEF)? else { return Ok(()) };
+        let cut = |()| anyhow!("its table of versions is cut short");
+        let (endian, strings, mut offset) = (self.endian, self.strings()?, 0);
+        loop {
+            let entry: &elf::Verdef<Endianness> = table.read_at(offset).map_err(cut)?;
+            let at = offset + u64::from(entry.vd_aux.get(endian));
+            let first: &elf::Verdaux<Endianness> = table.read_at(at).map_err(cut)?;
+            binary.defined_versions.insert(names.text(first.name(endian, strings)?)?);
+            match entry.vd_next.get(endian) {
+                0 => return Ok(()),
+                step => offset += u64::from(step),
+            }
+        }
+    }
+
+    /// Nothing states how many symbols there are but the section headers and the older hash table.
+    fn hashed_symbols(&self) -> Result<usize> {
         let endian = self.endian;
         if let Some(table) = self.table(elf::DT_HASH)? {
             return Ok(HashTable::<Elf>::parse(endian, table)?.symbol_table_length() as usize);
         }
-        let mut count = 0;
-        if let Some(table) = self.table(elf::DT_GNU_HASH)? {
-            let hash = GnuHashTable::<Elf>::parse(endian, table)?;
-            count = hash.symbol_table_length(endian).unwrap_or(hash.symbol_base());
-        }
-        // GNU ld leaves that table blank when nothing is exported. Relocations name every import.
-        let plt_has_addends = self.value(elf::DT_PLTREL) == Some(elf::DT_RELA.0 as u64);
-        for (tag, size, has_addends) in [
-            (elf::DT_REL, elf::DT_RELSZ, false),
-            (elf::DT_RELA, elf::DT_RELASZ, true),
-            (elf::DT_JMPREL, elf::DT_PLTRELSZ, plt_has_addends),
-        ] {
-            let size = usize::try_from(self.value(size).unwrap_or(0))?;
-            let highest = if has_addends {
-                let entries = self.array::<Elf::Rela>(tag, size / size_of::<Elf::Rela>())?;
-                entries.iter().map(|entry| entry.r_sym(endian, false)).max()
-            } else {
-                let entries = self.array::<Elf::Rel>(tag, size / size_of::<Elf::Rel>())?;
-                entries.iter().map(|entry| entry.r_sym(endian)).max()
-            };
-            count = count.max(highest.map_or(0, |index| index.saturating_add(1)));
-        }
-        Ok(count as usize)
+        let Some(table) = self.table(elf::DT_GNU_HASH)? else { return Ok(0) };
+        let hash = GnuHashTable::<Elf>::parse(endian, table)?;
+        Ok(hash.symbol_table_length(endian).unwrap_or(hash.symbol_base()) as usize)
     }
 
     fn values(&self, tag: elf::DynamicTag) -> impl Iterator<Item = u64> {
@@ -242,12 +262,12 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         tagged.map(|entry| entry.val(self.endian))
     }
 
-    fn value(&self, tag: elf::DynamicTag) -> Option<u64> {
+    pub fn value(&self, tag: elf::DynamicTag) -> Option<u64> {
         self.values(tag).next()
     }
 
     /// From the address that `tag` holds to the end of its segment.
-    fn table(&self, tag: elf::DynamicTag) -> Result<Option<&'data [u8]>> {
+    pub fn table(&self, tag: elf::DynamicTag) -> Result<Option<&'data [u8]>> {
         let Some(address) = self.value(tag) else { return Ok(None) };
         let within = |segment: &Elf::ProgramHeader| {
             let offset = address.checked_sub(segment.p_vaddr(self.endian).into())?;
@@ -257,7 +277,7 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         self.segments.iter().find_map(within).map(Some).context("a table lies outside the file")
     }
 
-    fn array<T: Pod>(&self, tag: elf::DynamicTag, count: usize) -> Result<&'data [T]> {
+    pub fn array<T: Pod>(&self, tag: elf::DynamicTag, count: usize) -> Result<&'data [T]> {
         if count == 0 {
             return Ok(&[]);
         }

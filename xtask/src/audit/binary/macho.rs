@@ -5,7 +5,7 @@ use clforge_targets::{Arch, Version};
 use object::read::macho::{LoadCommandVariant, MachHeader, MachOFile};
 use object::{Endianness, Object, ObjectSegment, macho};
 
-use super::{Binary, Format, Import, Kind, Names, Needed};
+use super::{Binary, Format, Import, Kind, Mark, Names, Needed, Signature, macho_layout};
 
 pub fn parse<Mach: MachHeader<Endian = Endianness>>(
     data: &[u8],
@@ -26,6 +26,7 @@ pub fn parse<Mach: MachHeader<Endian = Endianness>>(
         other => (Arch::Other, format!("machine {}", other.0)),
     };
     let mut binary = Binary::new(Format::MachO, kind, arch, machine, header.is_type_64());
+    let (mut sdk, mut other_platform, mut signature) = (Version::new(0, 0), None, None);
     for command in file.macho_load_commands()? {
         let command = command?;
         let mut string = |at| names.text(command.string(endian, at)?);
@@ -42,19 +43,50 @@ pub fn parse<Mach: MachHeader<Endian = Endianness>>(
                 if build.platform.get(endian) == macho::PLATFORM_MACOS =>
             {
                 binary.min_os = Some(version(build.minos.get(endian)));
+                sdk = version(build.sdk.get(endian));
+            }
+            LoadCommandVariant::BuildVersion(build, _) => {
+                let platform = build.platform.get(endian).0;
+                other_platform =
+                    Some(format!("its LC_BUILD_VERSION has platform {platform}, not 1"));
             }
             LoadCommandVariant::VersionMin(min)
                 if command.cmd() == macho::LC_VERSION_MIN_MACOSX =>
             {
                 binary.min_os = Some(version(min.version.get(endian)));
+                sdk = version(min.sdk.get(endian));
             }
-            _ => binary.signed |= command.cmd() == macho::LC_CODE_SIGNATURE,
+            LoadCommandVariant::VersionMin(_) => {
+                other_platform =
+                    Some("it has the minimum version of iOS, tvOS or watchOS".to_owned());
+            }
+            LoadCommandVariant::LinkeditData(it) if command.cmd() == macho::LC_CODE_SIGNATURE => {
+                signature = Some(it);
+            }
+            _ => {}
         }
+    }
+    binary.signed = signature.is_some();
+    if let Some(seen) = other_platform.filter(|_| binary.min_os.is_none()) {
+        binary.mark(Mark::OtherPlatform, seen);
     }
     if kind != Kind::Objects {
         let whole = file.segments().all(|segment| segment.data().is_ok());
         ensure!(whole, "it ends in the middle of a segment");
         read_symbols(&file, &mut binary, names)?;
+    }
+    if kind != Kind::Objects && header.filetype(endian) != macho::MH_DSYM {
+        macho_layout::mark(&file, sdk, &mut binary)?;
+        match signature.map(|command| Signature::verify(command, endian, data)) {
+            Some(Err(why)) => binary.mark(Mark::StaleSignature, why.to_string()),
+            Some(Ok(signature)) if signature.pages.is_empty() => {
+                binary.mark(
+                    Mark::UnreadSignature,
+                    "only SHA-256 hashes are checked, and it has none",
+                );
+            }
+            _ => {}
+        }
     }
     Ok(binary)
 }

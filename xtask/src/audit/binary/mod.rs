@@ -4,9 +4,15 @@
 //! any other.
 
 mod elf;
+mod elf_layout;
+mod joined;
 mod macho;
+mod macho_layout;
+mod marks;
+mod relocations;
+mod signature;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::fs;
 use std::ops::Range;
@@ -14,10 +20,12 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::{Arch, Version};
-use object::read::archive::ArchiveFile;
-use object::read::macho::{FatArch, MachOFatFile};
 use object::{Endianness, FileKind, Object, ObjectSymbol};
 use serde::Serialize;
+
+use self::joined::{archive, slices};
+pub use self::marks::Mark;
+pub use self::signature::Signature;
 
 /// The largest file that is read, on disk or inflated from a package.
 pub const MAX_SIZE: u64 = 2 << 30;
@@ -75,6 +83,7 @@ pub struct Import {
     pub version: Option<String>,
     /// Where the linker found it, if the file records that.
     pub library: Option<String>,
+    /// Whether the file loads without it.
     pub weak: bool,
 }
 
@@ -98,8 +107,10 @@ pub struct Binary {
     /// Whether `run_paths` is an RPATH, which is searched before `LD_LIBRARY_PATH`.
     pub legacy_rpath: bool,
     pub imports: Vec<Import>,
-    /// The symbol versions that must exist for it to load, such as `GLIBC_2.28`.
-    pub needed_versions: Vec<String>,
+    /// The symbol versions that must exist for it to load, such as `GLIBC_2.28`, each with its
+    /// library.
+    pub needed_versions: Vec<(String, String)>,
+    pub defined_versions: BTreeSet<String>,
     pub exports: BTreeSet<String>,
     /// The largest page size at which an ELF file can be mapped.
     pub load_alignment: Option<u64>,
@@ -111,8 +122,12 @@ pub struct Binary {
     pub android_api: Option<u32>,
     /// The oldest macOS that loads it.
     pub min_os: Option<Version>,
-    /// Whether it carries a code signature, which is not verified.
+    /// Whether it carries a code signature, good or not.
     pub signed: bool,
+    /// The oldest Linux in its ABI note.
+    pub kernel: Option<Version>,
+    /// Each with the first thing that showed it.
+    pub marks: BTreeMap<Mark, String>,
 }
 
 impl Binary {
@@ -153,20 +168,26 @@ impl Binary {
         if self.format == Format::MachO {
             return Some(System::Apple);
         }
+        const ANDROID: [&str; 6] =
+            ["libc.so", "libm.so", "libdl.so", "liblog.so", "libandroid.so", "libc++_shared.so"];
         let interpreter = self.interpreter.as_deref().map_or("", file_name);
         let musl = self.needed.iter().any(|needed| needed.name.starts_with("libc.musl"));
-        let glibc = self.needed_versions.iter().any(|version| version.starts_with("GLIBC_"));
+        let glibc = self.needed_versions.iter().any(|(name, _)| name.starts_with("GLIBC_"));
         if glibc || self.needs("libc.so.6") {
             Some(System::Glibc)
         } else if musl || interpreter.starts_with("ld-musl") {
             Some(System::Musl)
-        } else if self.android_api.is_some() || self.needs("libc.so") || self.needs("liblog.so") {
+        } else if self.android_api.is_some() || ANDROID.iter().any(|name| self.needs(name)) {
             Some(System::Android)
         } else if interpreter.starts_with("ld-linux") {
             Some(System::Glibc)
         } else {
             interpreter.starts_with("linker").then_some(System::Android)
         }
+    }
+
+    fn mark(&mut self, mark: Mark, seen: impl Into<String>) {
+        self.marks.entry(mark).or_insert_with(|| seen.into());
     }
 
     fn new(format: Format, kind: Kind, arch: Arch, machine: String, is_64_bit: bool) -> Self {
@@ -184,6 +205,7 @@ impl Binary {
             legacy_rpath: false,
             imports: Vec::new(),
             needed_versions: Vec::new(),
+            defined_versions: BTreeSet::new(),
             exports: BTreeSet::new(),
             load_alignment: None,
             position_independent: true,
@@ -192,6 +214,8 @@ impl Binary {
             android_api: None,
             min_os: None,
             signed: false,
+            kernel: None,
+            marks: BTreeMap::new(),
         }
     }
 }
@@ -251,16 +275,6 @@ impl Names {
     }
 }
 
-fn slices<Fat: FatArch>(data: &[u8]) -> Result<Vec<Range<usize>>> {
-    let range = |slice: &Fat| {
-        let length = slice.data(data)?.len();
-        let start = usize::try_from(slice.file_range().0)?;
-        ensure!(length > 0, "a slice is empty");
-        Ok(start..start + length)
-    };
-    MachOFatFile::<Fat>::parse(data)?.arches().iter().map(range).collect()
-}
-
 fn single(data: &[u8], names: &mut Names) -> Result<Binary> {
     let mut binary = match FileKind::parse(data)? {
         FileKind::Elf32 => elf::parse::<object::elf::FileHeader32<Endianness>>(data, names),
@@ -281,35 +295,4 @@ fn single(data: &[u8], names: &mut Names) -> Result<Binary> {
         }
     }
     Ok(binary)
-}
-
-/// The members of a static archive, merged by machine as a linker would join them.
-fn archive(data: &[u8], names: &mut Names) -> Result<Vec<Binary>> {
-    let mut merged: Vec<Binary> = Vec::new();
-    for member in ArchiveFile::parse(data)?.members() {
-        let member = member?;
-        let bytes = member.data(data)?;
-        // Archives also hold bitcode and Rust's metadata.
-        if !is_binary(bytes) {
-            continue;
-        }
-        let object =
-            single(bytes, names).with_context(|| format!("in {}", printable(member.name())))?;
-        let same = |all: &&mut Binary| all.machine == object.machine && all.format == object.format;
-        match merged.iter_mut().find(same) {
-            Some(all) => {
-                all.imports.extend(object.imports);
-                all.exports.extend(object.exports);
-                all.min_os = all.min_os.max(object.min_os);
-            }
-            None => merged.push(object),
-        }
-    }
-    for Binary { imports, exports, .. } in &mut merged {
-        imports.retain(|import| !exports.contains(&import.name));
-        // A strong reference sorts first, and so outlives a weak one to the same name.
-        imports.sort();
-        imports.dedup_by(|later, first| later.name == first.name);
-    }
-    Ok(merged)
 }

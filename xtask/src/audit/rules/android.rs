@@ -3,32 +3,29 @@
 use clforge_targets::android::PAGE_SIZE;
 
 use super::Subject;
-use crate::audit::binary::{Kind, System};
+use crate::audit::binary::{Kind, Mark, System};
 use crate::finding::{Finding, Severity};
 
 /// The first API level that reads `DT_GNU_HASH`.
 const GNU_HASH_SINCE: u32 = 23;
 
 pub fn page_alignment(subject: &Subject) -> Option<Finding> {
-    let alignment = subject.binary.load_alignment?;
+    let binary = subject.binary;
+    let evidence = match binary.load_alignment? {
+        PAGE_SIZE.. => binary.marks.get(&Mark::SharedPage)?.clone(),
+        less => format!("a loadable segment is aligned to {less} bytes, not {PAGE_SIZE}"),
+    };
     let fix = match subject.file_name() {
         "libc++_shared.so" => "Take this library from NDK r27 or newer.".to_owned(),
-        _ => format!("Link with -Wl,-z,max-page-size={PAGE_SIZE}, the default from NDK r28."),
+        _ => format!(
+            "Use NDK r28 or newer, or link with\n\
+             -Wl,-z,max-page-size={PAGE_SIZE} -Wl,-z,common-page-size={PAGE_SIZE}"
+        ),
     };
-    (subject.is_for(System::Android) && subject.binary.is_64_bit && alignment < PAGE_SIZE).then(
-        || {
-            subject
-                .finding(
-                    "page-alignment",
-                    Severity::Error,
-                    "cannot load on a phone with 16 KiB pages",
-                )
-                .evidence(format!(
-                    "a loadable segment is aligned to {alignment} bytes, not {PAGE_SIZE}"
-                ))
-                .fix(fix)
-        },
-    )
+    (subject.is_for(System::Android) && binary.is_64_bit).then(|| {
+        let predicate = "cannot load on a phone with 16 KiB pages";
+        subject.finding("page-alignment", Severity::Error, predicate).evidence(evidence).fix(fix)
+    })
 }
 
 pub fn position_independence(subject: &Subject) -> Option<Finding> {
@@ -49,20 +46,13 @@ pub fn position_independence(subject: &Subject) -> Option<Finding> {
 }
 
 pub fn hash_table(subject: &Subject) -> Option<Finding> {
-    let level = subject.expected.api_level.or(subject.binary.android_api)?;
-    (subject.is_for(System::Android) && subject.binary.gnu_hash_only && level < GNU_HASH_SINCE)
-        .then(|| {
-            subject
-                .finding(
-                    "gnu-hash-only",
-                    Severity::Error,
-                    format!("cannot load at API level {level}"),
-                )
-                .evidence(format!(
-                    "it has only DT_GNU_HASH, which is read from level {GNU_HASH_SINCE}"
-                ))
-                .fix("Link with -Wl,--hash-style=both")
-        })
+    let level = subject.api_level()?;
+    (subject.binary.gnu_hash_only && level < GNU_HASH_SINCE).then(|| {
+        subject
+            .finding("gnu-hash-only", Severity::Error, format!("cannot load at API level {level}"))
+            .evidence(format!("it has only DT_GNU_HASH, which is read from level {GNU_HASH_SINCE}"))
+            .fix("Link with -Wl,--hash-style=both")
+    })
 }
 
 pub fn soname(subject: &Subject) -> Option<Finding> {

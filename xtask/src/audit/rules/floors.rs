@@ -1,81 +1,46 @@
 //! Does it load on the oldest system that it is meant for?
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
-
 use clforge_targets::{Arch, Floors, Version, android};
 
-use super::{Subject, error_if, list, platform};
-use crate::audit::binary::{Import, Kind, System};
+use super::{Subject, error_if, imports, list, platform};
+use crate::audit::binary::{Kind, Mark};
 use crate::finding::{Finding, Severity};
 
-/// The first API level of each of bionic's symbols, for the machines that the table covers.
-fn bionic(arch: Arch) -> Option<&'static HashMap<&'static str, u32>> {
-    type Table = LazyLock<HashMap<&'static str, u32>>;
-    fn levels(arch: Arch) -> HashMap<&'static str, u32> {
-        let mut levels = HashMap::new();
-        for symbol in android::symbols(arch) {
-            // A few symbols moved between libraries, and so have two rows.
-            let since = levels.entry(symbol.name).or_insert(symbol.since);
-            *since = symbol.since.min(*since);
-        }
-        levels
-    }
-    static ARM: Table = LazyLock::new(|| levels(Arch::Arm));
-    static ARM64: Table = LazyLock::new(|| levels(Arch::Arm64));
-    static X86_64: Table = LazyLock::new(|| levels(Arch::X86_64));
-    match arch {
-        Arch::Arm => Some(&ARM),
-        Arch::Arm64 => Some(&ARM64),
-        Arch::X86_64 => Some(&X86_64),
-        Arch::Other => None,
-    }
-}
+/// What Android's loader learnt at some API level, and how a build does without it.
+const FEATURES: [(Mark, &str, u32, &str); 6] = [
+    (Mark::PackedRelocations, "packed relocations", 23, "Link with -Wl,--pack-dyn-relocs=none"),
+    (Mark::Ifunc, "IFUNC", 23, "Choose among functions without `ifunc` or `target_clones`."),
+    (Mark::AndroidRelr, "Android's RELR relocations", 28, "Link with -Wl,--pack-dyn-relocs=none"),
+    (Mark::ElfTls, "ELF TLS", 29, "Compile thread-local variables with -femulated-tls"),
+    (Mark::Relr, "RELR relocations", 30, "Link with -Wl,--pack-dyn-relocs=none"),
+    (Mark::X86TlsDescriptors, "TLS descriptors", 35, "Compile with -mtls-dialect=gnu"),
+];
 
-/// The imports that only the system can satisfy, as far as can be seen.
-fn system_imports<'a>(subject: &'a Subject) -> impl Iterator<Item = &'a Import> {
-    let supplied_by_another = |import: &Import| match &import.library {
-        Some(library) => !platform::supplies(subject.system, library),
-        None => subject.dependencies.iter().any(|dependency| match &dependency.found {
-            Some(library) => library.exports.contains(&import.name),
-            None => !platform::is_opencl(dependency.name),
-        }),
-    };
-    // The final link takes these from the NDK's own start files and runtime.
-    let linked_later = |import: &Import| {
-        subject.binary.kind == Kind::Objects
-            && ["_Unwind_", "__aeabi_", "__gnu_", "pthread_atfork"]
-                .iter()
-                .any(|prefix| import.name.starts_with(prefix))
-    };
-    let imports = subject.binary.imports.iter().filter(|_| subject.is_for(System::Android));
-    imports
-        .filter(move |import| !import.weak && !supplied_by_another(import) && !linked_later(import))
-}
-
-/// What it takes from bionic, each with the first API level that has it.
-pub fn bionic_imports<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a str, u32)> {
-    system_imports(subject).filter_map(|import| {
-        Some((&*import.name, *bionic(subject.binary.arch)?.get(&*import.name)?))
-    })
+/// The symbols, libraries and features that it takes from Android, each with its first API level.
+pub fn android_needs<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a str, u32)> {
+    let binary = subject.binary;
+    let symbols = imports::from_android(subject).map(|(import, since)| (&*import.name, since));
+    let libraries = (binary.needed.iter())
+        .filter_map(|needed| Some((&*needed.name, platform::android_library_since(&needed.name)?)));
+    let features = FEATURES.iter().filter(|row| binary.marks.contains_key(&row.0));
+    symbols.chain(libraries).chain(features.map(|row| (row.1, row.2)))
 }
 
 pub fn api_level(subject: &Subject) -> Option<Finding> {
     let binary = subject.binary;
-    let level = subject.expected.api_level.or(binary.android_api);
-    let level =
-        level.filter(|_| subject.is_for(System::Android))?.max(*android::API_LEVELS.start());
-    let libraries = binary
-        .needed
-        .iter()
-        .filter_map(|needed| Some((&*needed.name, platform::android_library_since(&needed.name)?)));
-    let mut newer: Vec<_> =
-        bionic_imports(subject).chain(libraries).filter(|(_, since)| *since > level).collect();
+    let level = subject.api_level()?.max(*android::API_LEVELS.start());
+    let mut newer: Vec<_> = android_needs(subject).filter(|(_, since)| *since > level).collect();
     newer.sort_by_key(|&(name, since)| (std::cmp::Reverse(since), name));
     let (severity, needs, evidence) = match newer.first() {
         Some(&(_, newest)) => {
+            // A library that was not found may bring its own copy of a function with no version.
+            let doubtful = imports::from_android(subject).filter(|(import, since)| {
+                *since > level && import.library.is_none() && subject.loaded.lacks_a_library()
+            });
+            let is_sure = doubtful.count() < newer.len();
             let uses = list(newer.iter().map(|(name, since)| format!("{name} (from {since})")));
-            (subject.import_severity(), newest, format!("it uses {uses}"))
+            let severity = if is_sure { subject.import_severity() } else { Severity::Warning };
+            (severity, newest, format!("it uses {uses}"))
         }
         None => {
             let built_for = binary.android_api.filter(|built_for| *built_for > level)?;
@@ -84,67 +49,13 @@ pub fn api_level(subject: &Subject) -> Option<Finding> {
         }
     };
     let predicate = format!("needs API level {needs}, and is meant for {level}");
+    let feature = FEATURES.iter().find(|row| newer.first().is_some_and(|it| it.0 == row.1));
+    let rebuild =
+        format!("Build it with --platform {level} and look newer functions up with dlsym.");
     Some(subject.finding("api-level-too-new", severity, predicate).evidence(evidence).fix(format!(
-        "Build it with --platform {level} and look newer functions up with dlsym, or raise the\n\
-         API level (an app's minSdk) to {needs}."
+        "{}\nOr raise the API level (an app's minSdk) to {needs}.",
+        feature.map_or(&*rebuild, |row| row.3)
     )))
-}
-
-pub fn unknown_imports(subject: &Subject) -> Option<Finding> {
-    let binary = subject.binary;
-    let table = bionic(binary.arch).filter(|_| binary.kind != Kind::Objects)?;
-    // The table says nothing of what the system's other libraries export.
-    let is_covered = |name: &str| {
-        ["libc.so", "libm.so", "libdl.so"].contains(&name)
-            || subject.dependencies.iter().any(|one| one.name == name && one.found.is_some())
-    };
-    let all_covered = binary.needed.iter().all(|needed| is_covered(&needed.name));
-    let unknown: Vec<_> = system_imports(subject)
-        .filter(|import| import.library.as_deref().map_or(all_covered, is_covered))
-        .map(|import| &*import.name)
-        .filter(|name| !table.contains_key(name))
-        .collect();
-    (!unknown.is_empty()).then(|| {
-        subject
-            .finding(
-                "unresolved-import",
-                Severity::Warning,
-                "imports what none of its libraries has",
-            )
-            .evidence(format!("not among Android's public symbols: {}", list(unknown)))
-            .fix("Link with -Wl,--no-undefined, and add the library that defines them.")
-    })
-}
-
-/// The release of glibc that first had the symbol version `name`.
-pub fn glibc_of(name: &str) -> Option<Version> {
-    match name.strip_prefix("GLIBC_")? {
-        "ABI_DT_RELR" => Some(Version::new(2, 36)),
-        number => number.parse().ok(),
-    }
-}
-
-pub fn glibc(subject: &Subject) -> Option<Finding> {
-    let Subject { binary, expected, .. } = subject;
-    let floor = expected.glibc.unwrap_or(Floors::default().glibc);
-    let (needs, version) =
-        binary.needed_versions.iter().filter_map(|name| Some((glibc_of(name)?, name))).max()?;
-    let newer: Vec<_> = (binary.imports.iter())
-        .filter_map(|import| Some((&import.name, import.version.as_deref()?)))
-        .filter(|(_, version)| glibc_of(version) > Some(floor))
-        .map(|(name, version)| format!("{name}@{version}"))
-        .collect();
-    (needs > floor && !expected.is_for_host()).then(|| {
-        let predicate = format!("needs glibc {needs}, which is newer than {floor}");
-        let uses = if newer.is_empty() { version.clone() } else { list(newer) };
-        subject
-            .finding("glibc-too-new", error_if(expected.glibc.is_some()), predicate)
-            .evidence(format!("it uses {uses}"))
-            .fix(format!(
-                "Build it for one of clforge's Linux targets, which link against an older glibc,\n\
-                 or state the floor with --glibc {needs}."
-            ))
-    })
 }
 
 pub fn macos(subject: &Subject) -> Option<Finding> {
@@ -152,6 +63,14 @@ pub fn macos(subject: &Subject) -> Option<Finding> {
     // Apple silicon first ran macOS 11.
     let first = Version::new(if binary.arch == Arch::Arm64 { 11 } else { 0 }, 0);
     let floor = expected.macos.unwrap_or(Floors::default().macos).max(first);
+    let oldest = expected.macos.or(binary.min_os).unwrap_or(floor).max(first);
+    if let Some(seen) = binary.marks.get(&Mark::ChainedFixups)
+        && oldest < Version::new(11, 0)
+    {
+        let predicate = format!("needs macOS 11.0, and is meant for {oldest}");
+        let finding = subject.finding("macos-too-new", Severity::Error, predicate);
+        return Some(finding.evidence(seen).fix("Link with -Wl,-no_fixup_chains"));
+    }
     let needs = binary.min_os.filter(|needs| *needs > floor && !expected.is_for_host())?;
     let certain = expected.macos.is_some() && binary.kind != Kind::Objects;
     let predicate = format!("needs macOS {needs}, which is newer than {floor}");

@@ -3,23 +3,27 @@
 mod android;
 pub mod archive;
 mod floors;
+mod imports;
 pub mod install;
 mod libraries;
+mod linux;
 mod machine;
 mod opencl;
 pub mod package;
 mod paths;
 pub mod platform;
+mod refusals;
 pub mod wheel;
 
-pub use floors::{bionic_imports, glibc_of};
+pub use floors::android_needs;
+pub use linux::needed_glibc;
 pub use machine::missing_targets;
 pub use opencl::opencl_imports;
 pub use platform::Abi;
 
 use clforge_targets::{Family, Target};
 
-use self::libraries::{Dependency, Shipped};
+use self::libraries::{Dependency, Loaded, Shipped};
 use super::Expectations;
 use super::binary::{Binary, Kind, System, file_name};
 use super::strings::Strings;
@@ -39,6 +43,7 @@ pub struct Subject<'a> {
     /// Where it is meant to run, or else what it says of itself.
     system: Option<System>,
     dependencies: Vec<Dependency<'a>>,
+    loaded: Loaded,
 }
 
 impl<'a> Subject<'a> {
@@ -55,14 +60,20 @@ impl<'a> Subject<'a> {
         let system = match abi {
             Some(_) => Some(System::Android),
             None if own.is_some_and(|own| wanted.contains(&own)) => own,
-            None => wanted.first().copied().or(own),
+            None => wanted.first().copied().or(own).or(expected.api_level.map(|_| System::Android)),
         };
         let dependencies = libraries::resolve(binary, system, expected, shipped);
-        Self { name, binary, strings, abi, expected, system, dependencies }
+        let loaded = libraries::load(binary, system, expected, shipped);
+        Self { name, binary, strings, abi, expected, system, dependencies, loaded }
     }
 
     fn is_for(&self, system: System) -> bool {
         self.system == Some(system)
+    }
+
+    /// The oldest Android that it is meant for.
+    fn api_level(&self) -> Option<u32> {
+        self.expected.api_level.or(self.binary.android_api).filter(|_| self.is_for(System::Android))
     }
 
     fn file_name(&self) -> &str {
@@ -90,13 +101,12 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         machine::interpreter,
         machine::link_stub,
         machine::signature,
+        refusals::signature,
         android::page_alignment,
         android::position_independence,
         android::hash_table,
         android::soname,
         floors::api_level,
-        floors::unknown_imports,
-        floors::glibc,
         floors::macos,
         opencl::linked,
         opencl::desktop_name,
@@ -107,7 +117,9 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         paths::run_paths,
         paths::install_name,
     ];
-    rules.iter().filter_map(|rule| rule(subject)).chain(libraries::check(subject)).collect()
+    let groups = [refusals::check, imports::check, linux::check, libraries::check];
+    let single = rules.iter().filter_map(|rule| rule(subject));
+    single.chain(groups.iter().flat_map(|group| group(subject))).collect()
 }
 
 pub fn unreadable(reason: String) -> Finding {

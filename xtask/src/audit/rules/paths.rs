@@ -31,6 +31,10 @@ pub fn run_paths(subject: &Subject) -> Option<Finding> {
 
 pub fn install_name(subject: &Subject) -> Option<Finding> {
     let name = subject.binary.name.as_deref().filter(|_| !subject.expected.is_for_host())?;
+    // Wheels give their libraries this name on purpose, and load them by a relative path.
+    if name.starts_with("/DLC/") {
+        return None;
+    }
     let file = file_name(name);
     let (what, fix) = match subject.binary.format {
         Format::Elf => ("SONAME", format!("Link with -Wl,-soname,{file}")),

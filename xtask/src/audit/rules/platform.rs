@@ -24,36 +24,41 @@ impl Abi {
     }
 }
 
-/// The NDK's stable libraries, each with the first API level (21 at the lowest) that has it.
-const ANDROID: [(&str, u32); 25] = [
-    ("libc.so", 21),
-    ("libm.so", 21),
-    ("libdl.so", 21),
-    ("liblog.so", 21),
-    ("libz.so", 21),
-    ("libstdc++.so", 21),
-    ("libandroid.so", 21),
-    ("libjnigraphics.so", 21),
-    ("libmediandk.so", 21),
-    ("libEGL.so", 21),
-    ("libGLESv1_CM.so", 21),
-    ("libGLESv2.so", 21),
-    ("libGLESv3.so", 21),
-    ("libOpenMAXAL.so", 21),
-    ("libOpenSLES.so", 21),
-    ("libcamera2ndk.so", 24),
-    ("libvulkan.so", 24),
-    ("libaaudio.so", 26),
-    ("libnativewindow.so", 26),
-    ("libsync.so", 26),
-    ("libneuralnetworks.so", 27),
-    ("libamidi.so", 29),
-    ("libbinder_ndk.so", 29),
-    ("libicu.so", 31),
-    ("libnativehelper.so", 31),
+/// The NDK's stable libraries, each with the first API level (21 at the lowest) that has it,
+/// and how the names of its symbols start. Those of the first four are known one by one.
+const ANDROID: [(&str, u32, &str); 25] = [
+    ("libc.so", 21, ""),
+    ("libm.so", 21, ""),
+    ("libdl.so", 21, ""),
+    ("liblog.so", 21, ""),
+    (
+        "libz.so",
+        21,
+        "adler32 compress crc32 deflate get_crc_table gz inflate uncompress zError zlib _tr_ _dist_code _length_code z_errmsg zc",
+    ),
+    ("libstdc++.so", 21, "_Zn _Zd _ZSt7nothrow __cxa_guard_ __cxa_pure_virtual"),
+    ("libandroid.so", 21, "A android_"),
+    ("libjnigraphics.so", 21, "AndroidBitmap_ AImageDecoder"),
+    ("libmediandk.so", 21, "AMedia AMEDIA AImage"),
+    ("libEGL.so", 21, "egl"),
+    ("libGLESv1_CM.so", 21, "gl"),
+    ("libGLESv2.so", 21, "gl"),
+    ("libGLESv3.so", 21, "gl"),
+    ("libOpenMAXAL.so", 21, "xa XA_"),
+    ("libOpenSLES.so", 21, "sl SL_"),
+    ("libcamera2ndk.so", 24, "ACamera ACapture"),
+    ("libvulkan.so", 24, "vk"),
+    ("libaaudio.so", 26, "AAudio"),
+    ("libnativewindow.so", 26, "ANativeWindow AHardwareBuffer"),
+    ("libsync.so", 26, "sync_"),
+    ("libneuralnetworks.so", 27, "ANeuralNetworks"),
+    ("libamidi.so", 29, "AMidi"),
+    ("libbinder_ndk.so", 29, "A"),
+    ("libicu.so", 31, "u"),
+    ("libnativehelper.so", 31, "AFileDescriptor_ JNI_"),
 ];
 
-/// glibc's own libraries, those of every distribution, and those that only a GPU driver supplies.
+/// The twelve of glibc and GCC, those of every distribution, and those of a GPU driver.
 const LINUX: [&str; 18] = [
     "libc.so.6",
     "libm.so.6",
@@ -77,7 +82,39 @@ const LINUX: [&str; 18] = [
 
 /// The first API level that has `library`, if apps may use it at all.
 pub fn android_library_since(library: &str) -> Option<u32> {
-    ANDROID.iter().find(|(name, _)| *name == library).map(|(_, since)| *since)
+    ANDROID.iter().find(|row| row.0 == library).map(|row| row.1)
+}
+
+/// Whether `symbol` is named like those of the NDK's `library`.
+pub fn may_export(library: &str, symbol: &str) -> bool {
+    let rows = ANDROID.iter().filter(|row| row.0 == library);
+    rows.flat_map(|row| row.2.split_whitespace()).any(|start| symbol.starts_with(start))
+}
+
+/// The API level of the first function in the NDK's family of `symbol`.
+pub fn family_since(symbol: &str) -> Option<u32> {
+    const FAMILIES: [(u32, &str); 8] = [
+        (23, "ATrace"),
+        (24, "AChoreographer AImage AImageReader"),
+        (26, "AHardwareBuffer ASharedMemory"),
+        (28, "ASurfaceTexture AMediaDataSource"),
+        (29, "AFont AFontMatcher ASurfaceControl ASurfaceTransaction ASystemFontIterator"),
+        (30, "AImageDecoder AImageDecoderHeaderInfo AThermal"),
+        (31, "APermissionManager"),
+        (33, "APerformanceHint"),
+    ];
+    let (family, _) = symbol.split_once('_')?;
+    FAMILIES.iter().find(|row| row.1.split(' ').any(|name| name == family)).map(|row| row.0)
+}
+
+/// Whether `library` is glibc's or GCC's, all of whose symbols have versions.
+pub fn is_versioned(library: &str) -> bool {
+    LINUX[..12].contains(&library) || library.starts_with("ld-linux")
+}
+
+/// Whether a phone can have a library at `path`.
+pub fn is_on_phones(path: &str) -> bool {
+    ["/system/", "/vendor/", "/apex/", "/data/"].iter().any(|root| path.starts_with(root))
 }
 
 /// Whether every machine of `system` has `library`. An unknown system is given every benefit.
