@@ -169,9 +169,9 @@ fn a_vendors_library_is_declared_and_not_shipped() {
         let manifest = compiled(&shop, &manifest(34, &format!(">{element}")));
         packed(&shop, &manifest, &[("lib/arm64-v8a/libapp.so", &code)])
     };
-    finds(&apk("cdsprpc", DECLARED), "", "info vendor-library-linked");
-    passes(&apk("npu", &DECLARED.replace("false", "true")), "");
-    finds(&apk("cdsprpc", ""), "", "error native-library-undeclared");
+    finds(&apk("cdsprpc", DECLARED), "", "info vendor-library-linked, info partly-checked");
+    finds(&apk("npu", &DECLARED.replace("false", "true")), "", "info partly-checked").says("dsp");
+    finds(&apk("cdsprpc", ""), "", "error native-library-undeclared, info partly-checked");
     finds(&apk("npu", ""), "", "error library-not-shipped");
     finds(&apk("cutils", DECLARED), "", "error library-not-shipped");
 }

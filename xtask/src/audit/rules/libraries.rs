@@ -181,7 +181,15 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
         }
         // The rule on linking to OpenCL speaks of this one.
         None if platform::is_opencl(name) => None,
-        None if subject.expected.system_libraries.iter().any(|it| it == name) => None,
+        None if subject.expected.system_libraries.iter().any(|it| it == name) => {
+            let unchecked = list(imports::left_to_absent(subject));
+            (subject.is_for(System::Android) && !unchecked.is_empty()).then(|| {
+                let predicate = format!("needs {name}, whose symbols only a phone can tell");
+                (subject.finding("partly-checked", Severity::Info, predicate))
+                    .evidence(format!("these imports were not checked: {unchecked}"))
+                    .fix("Run it on each phone that it is meant for.")
+            })
+        }
         None => {
             let severity = error_if(!subject.expected.before_packaging);
             let predicate = format!("needs {name}, which is not shipped with it");
