@@ -7,24 +7,21 @@ mod build;
 mod cache;
 mod commands;
 mod companion;
-mod discover;
 mod doctor;
-mod export;
 #[allow(dead_code)]
 mod files;
 mod finding;
 mod gfx;
 mod init;
 mod machine;
-mod opencl_sdk;
 mod package;
 mod paths;
 mod process;
 mod progress;
 mod project;
-mod provision;
 mod report;
 mod smoke;
+mod toolchain;
 mod twin;
 
 use std::ffi::OsString;
@@ -51,7 +48,7 @@ struct Cli {
 
 #[doc(hidden)]
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
-    if let Some(status) = build::run_as_cargo_tool(&arguments) {
+    if let Some(status) = toolchain::run_as_cargo_tool(&arguments) {
         return status;
     }
     let json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
@@ -59,7 +56,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         Ok(arguments) => arguments,
         Err(usage) => return Output::new(json).error(&usage.into()),
     };
-    let command = Cli::command().mut_subcommands(|verb| verb.mut_args(build::forgive_variable));
+    let command = Cli::command().mut_subcommands(|verb| verb.mut_args(toolchain::forgive_variable));
     let cli =
         match command.try_get_matches_from(arguments).and_then(|it| Cli::from_arg_matches(&it)) {
             Ok(cli) => cli,

@@ -9,10 +9,11 @@ use anyhow::{Result, ensure};
 use cargo_metadata::Message;
 use clforge_targets::{Family, Target};
 
-use super::wrapper::RustcSettings;
-use super::{Artifact, Job, Kind, Origin, Prepared, environment, messages};
-use crate::discover::{Rust, cargo_config};
+use super::{Artifact, Job, Kind, Origin, Prepared, messages};
 use crate::project::CargoArgs;
+use crate::toolchain::discover::{Rust, cargo_config};
+use crate::toolchain::environment;
+use crate::toolchain::wrapper::RustcSettings;
 use crate::{process, progress};
 
 impl Job<'_> {

@@ -11,7 +11,7 @@ use clforge_targets::{Family, Target, macos};
 
 use super::{Artifact, Kind, Prepared};
 use crate::audit::binary::Binary;
-use crate::discover::Rust;
+use crate::toolchain::discover::Rust;
 use crate::{files, process, progress};
 
 /// The name under which a universal file is reported.

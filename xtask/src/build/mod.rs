@@ -4,29 +4,22 @@ mod cargo;
 mod check;
 mod command_line;
 mod deliver;
-mod environment;
 mod messages;
-mod options;
-mod prepare;
-mod toolchain;
-mod wrapper;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use clforge_targets::{Plan, Route, Target};
+use clforge_targets::{Route, Target};
 use serde::Serialize;
 
 pub use command_line::normalize;
-pub use options::{Options, forgive_variable};
-pub use prepare::{Prepared, Readiness, plan, readiness, serialize_plan};
-pub use wrapper::{Tools, run_as_cargo_tool};
 
 use crate::audit::Expectations;
-use crate::discover::Rust;
 use crate::progress;
 use crate::project::{CargoArgs, Project, Workspace};
 use crate::report::Usage;
+use crate::toolchain::discover::Rust;
+use crate::toolchain::{Options, Prepared, headline, plan};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -184,10 +177,4 @@ impl<'a> Job<'a> {
         self.artifacts.extend(deliver::universal(&self.artifacts, &self.root())?);
         Ok(())
     }
-}
-
-/// A plan in one line: `android-arm64 (API level 21, NDK)`.
-pub fn headline(plan: &Plan) -> String {
-    let details = plan.floor().into_iter().chain([plan.route.to_string()]);
-    format!("{} ({})", plan.target, details.collect::<Vec<_>>().join(", "))
 }

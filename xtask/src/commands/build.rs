@@ -6,9 +6,11 @@ use anyhow::Result;
 use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::build::{self, Artifact, Job, Kind, Options, Readiness, Request};
-use crate::discover::Fact;
+use crate::build::{Artifact, Job, Kind, Request};
 use crate::report::{BAD, BOLD, GOOD, Output, Report, Table, Usage};
+use crate::toolchain;
+use crate::toolchain::discover::Fact;
+use crate::toolchain::{Options, Readiness};
 use crate::{gfx, process, progress};
 
 #[derive(clap::Args)]
@@ -57,7 +59,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if args.dry_run {
         let planned = |target: &&Target| Planned {
             name: target.name.clone(),
-            readiness: build::readiness(target, &job.options),
+            readiness: toolchain::readiness(target, &job.options),
             command: job.cargo_command(target),
         };
         let targets = job.targets.iter().map(planned).collect();
@@ -172,7 +174,7 @@ impl Display for DryRun {
         };
         for Planned { readiness, command, .. } in &self.targets {
             let Some(plan) = &readiness.plan else { continue };
-            writeln!(f, "{BOLD}{}{BOLD:#}", build::headline(plan))?;
+            writeln!(f, "{BOLD}{}{BOLD:#}", toolchain::headline(plan))?;
             readiness
                 .facts
                 .iter()

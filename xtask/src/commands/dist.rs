@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
     #[command(flatten)]
-    options: build::Options,
+    options: toolchain::Options,
     /// Arguments for cargo
     #[arg(last = true)]
     cargo_args: Vec<String>,

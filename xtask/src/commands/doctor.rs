@@ -7,7 +7,6 @@ use clforge_probe::Request;
 use clforge_probe::report::Report;
 use clforge_targets::Target;
 
-use crate::build::Options;
 use crate::doctor::{self, Diagnosis, Page, Toolchain};
 use crate::machine::{Machine, On, Unreachable};
 use crate::report::{Output, Usage};

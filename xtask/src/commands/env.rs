@@ -7,11 +7,12 @@ use anyhow::Result;
 use clforge_targets::{Plan, Target};
 use serde::Serialize;
 
-use crate::build::{self, Options, Tools};
-use crate::discover::Fact;
 use crate::project::Project;
 use crate::report::{Output, Report, Usage};
-use crate::{export, files, progress};
+use crate::toolchain;
+use crate::toolchain::discover::Fact;
+use crate::toolchain::{Options, Tools, export};
+use crate::{files, progress};
 
 /// The files of a project that a build reads first.
 const INPUTS: [&str; 5] =
@@ -55,7 +56,7 @@ struct Exported {
     triple: String,
     environment: BTreeMap<String, String>,
     tools: Tools,
-    #[serde(serialize_with = "build::serialize_plan")]
+    #[serde(serialize_with = "toolchain::serialize_plan")]
     plan: Plan,
     facts: Vec<Fact<String>>,
     /// In the format that was asked for, unless that is JSON or it went to a file.
@@ -84,7 +85,7 @@ fn export(args: &Args) -> Result<Exported> {
         )?;
     }
     let options = Options { opencl_headers: true, ..options };
-    let plans = targets.iter().map(|target| build::plan(target, &options));
+    let plans = targets.iter().map(|target| toolchain::plan(target, &options));
     let mut prepared = plans.collect::<Result<Vec<_>>>()?;
     BTreeSet::from_iter(prepared.iter().flat_map(|it| &it.notes)).iter().for_each(progress::note);
     let mut text = match args.format {
@@ -101,7 +102,7 @@ fn export(args: &Args) -> Result<Exported> {
         }
     }
     let environment = export::variables(&prepared[0]);
-    let build::Prepared { plan, tools, facts, .. } = prepared.swap_remove(0);
+    let toolchain::Prepared { plan, tools, facts, .. } = prepared.swap_remove(0);
     let (target, triple) = (plan.target.name.clone(), plan.target.triple.clone());
     Ok(Exported { target, triple, environment, tools, plan, facts, text })
 }

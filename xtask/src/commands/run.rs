@@ -6,10 +6,10 @@ use anyhow::{Result, bail, ensure};
 use clforge_targets::{Family, Target};
 
 use crate::audit::binary::{Binary, System};
-use crate::build::Options;
 use crate::machine::{self, Machine, Place};
 use crate::report::{Output, Usage};
 use crate::smoke::{Conditions, Executions, Payload, Stage, last_part, name_of};
+use crate::toolchain::Options;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

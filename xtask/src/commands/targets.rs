@@ -5,11 +5,12 @@ use anyhow::Result;
 use clforge_targets::{Family, Route, Target};
 use serde::Serialize;
 
-use crate::build::{self, Options};
-use crate::discover::Fact;
 use crate::progress;
-use crate::provision::Need;
 use crate::report::{BAD, GOOD, Output, Report, Table, WARN};
+use crate::toolchain;
+use crate::toolchain::Options;
+use crate::toolchain::discover::Fact;
+use crate::toolchain::provision::Need;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  clforge targets\n  clforge targets --json")]
@@ -37,8 +38,8 @@ struct Listing {
 pub fn run(Args {}: Args, output: Output) -> Result<ExitCode> {
     let options = Options::from_environment()?.or_defaults_here()?;
     let row = |target: &'static Target| {
-        let build::Readiness { ready, plan, needs, problem, facts, .. } =
-            build::readiness(target, &options);
+        let toolchain::Readiness { ready, plan, needs, problem, facts, .. } =
+            toolchain::readiness(target, &options);
         let facts = facts.iter().flat_map(Fact::lines);
         facts.for_each(|line| progress::detail(format_args!("{target}: {line}")));
         Row {

@@ -1,7 +1,6 @@
 //! The programs and libraries that the toolkit needs beside itself, and that `cargo install`
 //! does not install.
 
-mod forwarder;
 mod source;
 
 use std::collections::BTreeMap;
@@ -12,10 +11,12 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Target};
 
 use self::source::Source;
-use crate::build::{self, Options, Request};
+use crate::build::{self, Request};
 use crate::cache::Cache;
-use crate::discover::Rust;
 use crate::progress;
+use crate::toolchain::Options;
+use crate::toolchain::discover::Rust;
+use crate::toolchain::{self, discover, opencl::forwarder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -40,13 +41,13 @@ impl Kind {
         match self {
             Self::Probe => "clforge-probe",
             Self::Twin => "libclforge_twin.so",
-            Self::Forwarder => "libOpenCL.a",
+            Self::Forwarder => forwarder::FILE,
         }
     }
 
     /// Where a release keeps it, from the folder of the `clforge` program.
     pub fn prebuilt(self, target: &Target) -> PathBuf {
-        ["companions", &target.triple, self.file_name()].iter().collect()
+        discover::prebuilt_place(target, self.file_name()).into()
     }
 }
 
@@ -55,9 +56,7 @@ pub fn get(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
     let name = kind.name();
     ensure!(target.family != Family::Windows, "there is no {name} for Windows");
     ensure!(kind != Kind::Twin || target.family == Family::Linux, "twins run only on Linux");
-    let program = std::env::current_exe().and_then(fs::canonicalize);
-    let beside = program.map(|program| program.with_file_name(kind.prebuilt(target)));
-    let path = match beside.ok().filter(|path| path.is_file()) {
+    let path = match discover::prebuilt(target, kind.file_name()) {
         Some(path) => path,
         None => built(kind, target, options, Source::key)?,
     };
@@ -70,7 +69,7 @@ pub fn get(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
 pub fn for_release(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
     let options = &lowest_floors(options);
     // The linker's path holds the hash of its plan.
-    let linker = build::plan(target, options)?.tools.cc;
+    let linker = toolchain::plan(target, options)?.tools.cc;
     let flags = std::env::vars_os().filter(|(name, _)| {
         name.to_str().is_some_and(|it| it.ends_with("RUSTFLAGS") || it.starts_with("CARGO_PROFILE"))
     });
@@ -87,7 +86,7 @@ fn built(
 ) -> Result<PathBuf> {
     let compiled = |source: Source| from_source(kind, &source, &key(&source), target, options);
     let folder = match kind {
-        Kind::Forwarder => forwarder::get(target, options),
+        Kind::Forwarder => forwarder::compile(target, options),
         Kind::Probe => compiled(Source::probe()?),
         Kind::Twin => compiled(Source::twin()?),
     };

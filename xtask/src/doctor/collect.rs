@@ -9,10 +9,10 @@ use clforge_probe::{Launcher, Request};
 use clforge_targets::Target;
 
 use super::input;
-use crate::build::Options;
 use crate::companion::{self, Kind};
 use crate::machine::{Job, Machine};
 use crate::progress;
+use crate::toolchain::Options;
 
 /// The probe gives each step a deadline of its own. This one is for a machine that stops answering.
 const PATIENCE: Duration = Duration::from_secs(180);

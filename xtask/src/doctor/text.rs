@@ -8,9 +8,9 @@ use clforge_targets::Target;
 use super::diagnosis::{Diagnosis, Examined, Judged, Status};
 use super::pages::lines;
 use super::rules::Verdicts;
-use crate::discover::Fact;
 use crate::progress;
 use crate::report::{BAD, BOLD, DIM, GOOD, Table, WARN};
+use crate::toolchain::discover::Fact;
 
 impl Display for Diagnosis {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

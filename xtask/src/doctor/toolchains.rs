@@ -5,10 +5,11 @@ use std::thread;
 use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::build::{self, Options, Readiness};
-use crate::discover::Fact;
 use crate::finding::{Finding, Severity};
-use crate::provision::Need;
+use crate::toolchain;
+use crate::toolchain::discover::Fact;
+use crate::toolchain::provision::Need;
+use crate::toolchain::{Options, Readiness};
 
 #[derive(Clone, Serialize)]
 pub struct Toolchain {
@@ -40,7 +41,7 @@ impl Toolchain {
     }
 
     fn of(target: &'static Target, options: &Options) -> Self {
-        let Readiness { ready, needs, problem, facts, .. } = build::readiness(target, options);
+        let Readiness { ready, needs, problem, facts, .. } = toolchain::readiness(target, options);
         Self { name: &target.name, ready, needs, problem, facts }
     }
 

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::programs::Source;
 use crate::cache::{self, Cache};
-use crate::discover::{Fact, Host};
 use crate::process;
+use crate::toolchain::discover::{Fact, Host};
 
 const DEADLINE: Duration = Duration::from_secs(600);
 /// It calls into the device libraries, whose bitcode an older clang cannot read.

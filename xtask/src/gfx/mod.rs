@@ -13,11 +13,11 @@ pub use programs::Program;
 
 use self::assembly::Resources;
 use self::compiler::Compiler;
-use crate::discover::Host;
-use crate::opencl_sdk::{Choice, rocm};
 use crate::progress;
 use crate::project::Project;
 use crate::report::{Table, WARN};
+use crate::toolchain::discover::Host;
+use crate::toolchain::opencl::{Choice, rocm};
 
 /// RDNA 1, RDNA 2 and CDNA 2.
 const GPUS: [&str; 3] = ["gfx1010", "gfx1030", "gfx90a"];

@@ -15,6 +15,7 @@ use super::{notices, symbols};
 use crate::build::{self, Artifact};
 use crate::companion::{self, Kind};
 use crate::project::{self, SETTINGS_FILE};
+use crate::toolchain;
 use crate::{process, smoke};
 
 /// Notarising waits for Apple's service.
@@ -28,7 +29,7 @@ pub struct Contents<'a> {
     pub target: &'a str,
     /// For universal files, that of either architecture.
     pub plan: &'a Plan,
-    pub options: &'a build::Options,
+    pub options: &'a toolchain::Options,
     pub sign: &'a [String],
     /// A folder of its own, for the files that are made on the way.
     pub scratch: PathBuf,

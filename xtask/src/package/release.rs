@@ -137,7 +137,7 @@ impl Release<'_> {
         let (mut android, mut android_sample) = (Vec::new(), None);
         for (name, artifacts) in &by_target {
             let members = Target::select(&[name])?;
-            let (plan, sample) = (build::plan(members[0], &options)?.plan, &artifacts[0]);
+            let (plan, sample) = (toolchain::plan(members[0], &options)?.plan, &artifacts[0]);
             let top = format!("{}-{}-{name}", product.name, product.version);
             progress::status("Packing", &top);
             let scratch = self.staging.scratch().join(&top);

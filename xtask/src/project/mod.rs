@@ -133,7 +133,7 @@ fn manifest_in(folder: &Path) -> Option<PathBuf> {
 }
 
 fn read_settings(file: &Path) -> Result<Settings> {
-    Settings::parse(&toml::from_str(&crate::discover::read_text(file)?)?)
+    Settings::parse(&toml::from_str(&crate::toolchain::discover::read_text(file)?)?)
 }
 
 fn cargo_metadata(manifest: &Path, args: CargoArgs) -> Result<Metadata> {
@@ -165,7 +165,7 @@ fn refuse_misplaced(metadata: &Metadata) -> Result<()> {
             bail!("[{owner}.metadata.{key}] in {manifest} is not read: {advice}");
         }
         let whole: serde_json::Value =
-            toml::from_str(&crate::discover::read_text(manifest.as_ref())?)?;
+            toml::from_str(&crate::toolchain::discover::read_text(manifest.as_ref())?)?;
         for place in ["/clforge", "/metadata/clforge", "/package/clforge", "/workspace/clforge"] {
             let name = place[1..].replace('/', ".");
             ensure!(whole.pointer(place).is_none(), "[{name}] in {manifest} is not read: {advice}");

@@ -9,7 +9,8 @@ use clforge_targets::Target;
 use crate::audit::binary::{Binary, file_name};
 use crate::audit::{is_opencl, relative_to_file, supplies};
 use crate::machine::Machine;
-use crate::{build, progress};
+use crate::progress;
+use crate::toolchain;
 
 const INSTALLED: [&str; 6] = [
     "/usr/local/lib",
@@ -88,6 +89,6 @@ fn own_folders(file: &Path, binary: &Binary) -> impl Iterator<Item = PathBuf> {
 
 fn ndk_folder(library: &str, target: &Target) -> Option<PathBuf> {
     let folder = target.library_folder.as_ref().filter(|_| library == "libc++_shared.so")?;
-    let plan = build::readiness(target, &build::Options::default()).plan?;
+    let plan = toolchain::readiness(target, &toolchain::Options::default()).plan?;
     Some(plan.sysroot?.join("usr/lib").join(folder))
 }

@@ -13,7 +13,7 @@ use super::payload::{LIBRARIES, PROGRAMS, Payload};
 use super::settings::Words;
 use super::{Conditions, Settings, archive, flags};
 use crate::audit::Expectations;
-use crate::build::{self, Artifact, Kind, Options};
+use crate::build::{self, Artifact, Kind};
 use crate::cache::Cache;
 use crate::machine::{self, Place};
 use crate::process::{self, End};
@@ -232,7 +232,8 @@ impl Subject {
     }
 
     fn run_build_command(&self, words: &Words, folder: &Path, target: &Target) -> Result<()> {
-        let prepared = build::plan(target, &Options { opencl_headers: true, ..self.options()? })?;
+        let prepared =
+            toolchain::plan(target, &Options { opencl_headers: true, ..self.options()? })?;
         let program = for_target(&words.program, target);
         let program = if program.contains('/') { folder.join(program) } else { program.into() };
         let mut command = Command::new(program);

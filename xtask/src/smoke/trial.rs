@@ -18,7 +18,6 @@ use super::twinned::Twinned;
 use super::verdict::Doubt;
 use super::{Conditions, Payload, Request, Stage, Subject, last_part};
 use crate::audit;
-use crate::build::Options;
 use crate::finding::{Finding, Severity};
 use crate::machine::{Machine, Place, Workspace};
 

@@ -17,10 +17,10 @@ use clforge_twin::{
 use serde::Serialize;
 
 pub use self::wrapped::survey;
-use crate::build::Options;
 use crate::cache::{self, Cache};
 use crate::companion::{self, Kind};
 use crate::report::Usage;
+use crate::toolchain::Options;
 use crate::{doctor, progress};
 
 #[derive(Clone, Debug, Default)]

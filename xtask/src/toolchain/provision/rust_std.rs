@@ -10,7 +10,7 @@ use cargo_metadata::Message;
 
 use super::{conda, copy_tree};
 use crate::cache::Cache;
-use crate::discover::Rust;
+use crate::toolchain::discover::Rust;
 use crate::{process, progress};
 
 const DEADLINE: Duration = Duration::from_secs(3600);

@@ -9,8 +9,8 @@ use clforge_targets::{Family, Plan};
 use serde::{Deserialize, Serialize};
 
 use super::{Tools, finish, is_wrapper};
-use crate::discover::cargo_config;
-use crate::provision::rust::RustFor;
+use crate::toolchain::discover::cargo_config;
+use crate::toolchain::provision::rust::RustFor;
 
 const VARIABLE: &str = "CLFORGE_RUSTC_SETTINGS";
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 use clforge_targets::{Family, Target};
 
 use super::rocm::Rocm;
-use crate::discover::{Host, Os};
 use crate::process;
+use crate::toolchain::discover::{Host, Os};
 
 /// What other projects' finders read: CLBlast's, CMake's own, and that of older SDKs.
 pub const ROOT_VARIABLES: [&str; 3] = ["OPENCL_ROOT", "OpenCL_ROOT", "OCL_ROOT"];

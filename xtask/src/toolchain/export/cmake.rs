@@ -5,8 +5,7 @@ use std::path::Path;
 use clforge_targets::{Arch, Family, Plan, Route};
 
 use super::{heading, processor, slashed};
-use crate::build::{Prepared, Tools};
-use crate::opencl_sdk;
+use crate::toolchain::{Prepared, Tools, opencl};
 
 /// Sets `clforge_is_toolchain`. `try_compile` reads the file again without naming it.
 const ROLE: &str = r#"get_filename_component(clforge_this "${CMAKE_CURRENT_LIST_FILE}" REALPATH)
@@ -134,10 +133,10 @@ impl Script {
         }
         if let Some(file) = &plan.opencl.library {
             for name in ["OpenCL_LIBRARY", "OPENCL_LIBRARY", "OPENCL_LIBRARIES"] {
-                self.cache(name, &opencl_sdk::unpackable(&plan.target, file));
+                self.cache(name, &opencl::unpackable(&plan.target, file));
             }
         }
-        if let Some(root) = opencl_sdk::root(&plan.opencl) {
+        if let Some(root) = opencl::root(&plan.opencl) {
             self.cache("OPENCL_ROOT", root);
             self.append("CMAKE_PREFIX_PATH", root);
             self.append("CMAKE_FIND_ROOT_PATH", root);
@@ -169,9 +168,9 @@ impl Script {
         }
         plan.sysroot.iter().for_each(|sysroot| self.append("CMAKE_FIND_ROOT_PATH", sysroot));
         self.add(CONFINE_SEARCHES);
-        if let Some(root) = opencl_sdk::root(&plan.opencl) {
+        if let Some(root) = opencl::root(&plan.opencl) {
             self.block("if(NOT DEFINED ENV{PKG_CONFIG_LIBDIR})", |script| {
-                script.set("ENV{PKG_CONFIG_LIBDIR}", slashed(&opencl_sdk::pkg_config_folder(root)));
+                script.set("ENV{PKG_CONFIG_LIBDIR}", slashed(&opencl::pkg_config_folder(root)));
             });
             self.add("endif()");
         }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::env;
 
 use super::heading;
-use crate::build::Prepared;
-use crate::{opencl_sdk, process};
+use crate::process;
+use crate::toolchain::{Prepared, opencl};
 
 /// What cargo needs, and what make, configure, CMake and pkg-config read.
 pub fn variables(Prepared { plan, tools, environment, .. }: &Prepared) -> BTreeMap<String, String> {
@@ -29,9 +29,9 @@ pub fn variables(Prepared { plan, tools, environment, .. }: &Prepared) -> BTreeM
     if let Some((_, file)) = toolchain_file {
         set("CMAKE_TOOLCHAIN_FILE", file.clone());
     }
-    if let Some(root) = opencl_sdk::root(&plan.opencl) {
+    if let Some(root) = opencl::root(&plan.opencl) {
         let given = env::var_os("PKG_CONFIG_PATH");
-        set("PKG_CONFIG_PATH", opencl_sdk::pkg_config_path(root, given.as_deref()));
+        set("PKG_CONFIG_PATH", opencl::pkg_config_path(root, given.as_deref()));
     }
     variables
 }

@@ -8,9 +8,10 @@ use anyhow::Result;
 use clforge_targets::{Family, Plan};
 
 use super::wrapper::{RustcSettings, Tools};
-use crate::discover::ndk::Ndk;
-use crate::provision::rust::RustFor;
-use crate::{opencl_sdk, process};
+use crate::process;
+use crate::toolchain::discover::ndk::Ndk;
+use crate::toolchain::opencl;
+use crate::toolchain::provision::rust::RustFor;
 
 pub fn of(
     plan: &Plan,
@@ -20,7 +21,7 @@ pub fn of(
 ) -> Result<Vec<(String, String)>> {
     let target = &plan.target;
     let suffix = target.triple.replace('-', "_");
-    let mut variables = opencl_sdk::environment(plan);
+    let mut variables = opencl::environment(plan);
     let mut set = |name: &str, value: String| variables.push((name.to_owned(), value));
     set(&format!("BINDGEN_EXTRA_CLANG_ARGS_{suffix}"), bindgen_arguments(plan, tools, &suffix));
     // Microsoft's tools are left as they are.

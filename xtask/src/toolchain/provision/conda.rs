@@ -8,8 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use crate::cache::{self, Cache};
-use crate::discover::Host;
 use crate::process;
+use crate::toolchain::discover::Host;
 
 const CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];
 const DEADLINE: Duration = Duration::from_secs(3600);

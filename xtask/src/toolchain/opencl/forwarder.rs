@@ -1,4 +1,4 @@
-//! Compiles the forwarder with a target's own C compiler.
+//! The static library that stands in for `-lOpenCL`, compiled with a target's own C compiler.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,16 +9,27 @@ use anyhow::Result;
 use clforge_opencl::System;
 use clforge_targets::{Arch, Family, Target};
 
-use super::Kind;
-use crate::build::{self, Options};
 use crate::cache::{self, Cache};
 use crate::process;
+use crate::toolchain::Options;
+use crate::toolchain::{self, discover};
 
 const DEADLINE: Duration = Duration::from_secs(600);
 
-/// The folder that holds it.
+pub const FILE: &str = "libOpenCL.a";
+
+/// The one beside this program, or else a compiled one.
 pub fn get(target: &Target, options: &Options) -> Result<PathBuf> {
-    let tools = build::plan(target, &Options { forwarder: Some(false), ..options.clone() })?.tools;
+    match discover::prebuilt(target, FILE) {
+        Some(file) => Ok(file),
+        None => Ok(compile(target, options)?.join(FILE)),
+    }
+}
+
+/// Gives the folder that holds it.
+pub fn compile(target: &Target, options: &Options) -> Result<PathBuf> {
+    let tools =
+        toolchain::plan(target, &Options { forwarder: Some(false), ..options.clone() })?.tools;
     let source = clforge_forwarder::source(match target.family {
         Family::Android if target.arch.is_64_bit() => System::Android64,
         Family::Android => System::Android32,
@@ -36,7 +47,7 @@ pub fn get(target: &Target, options: &Options) -> Result<PathBuf> {
         fs::write(folder.join("forwarder.c"), &source)?;
         let run = |command: &mut Command| process::read(command.current_dir(folder), DEADLINE);
         run(Command::new(&tools.cc).args(&flags).args(["-c", "forwarder.c", "-o", "forwarder.o"]))?;
-        run(Command::new(&tools.ar).args(["crs", Kind::Forwarder.file_name(), "forwarder.o"]))?;
+        run(Command::new(&tools.ar).args(["crs", FILE, "forwarder.o"]))?;
         Ok(())
     })
 }

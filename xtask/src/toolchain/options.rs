@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub forwarder: Option<bool>,
     #[command(flatten)]
-    pub opencl: crate::opencl_sdk::Choice,
+    pub opencl: crate::toolchain::opencl::Choice,
     /// Download nothing: name the command that installs what is missing
     #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,
@@ -39,6 +39,9 @@ pub struct Options {
     /// Provision Khronos's headers if the machine has none.
     #[arg(skip)]
     pub opencl_headers: bool,
+    /// The project has no Rust, so its plan must need none.
+    #[arg(skip)]
+    pub without_rust: bool,
     /// The folder around which Gradle's settings are looked for. Without one, the current folder.
     #[arg(skip)]
     pub project: Option<PathBuf>,
@@ -79,7 +82,7 @@ impl Options {
         let headers = project.packages.iter().any(|it| {
             it.settings
                 .opencl_headers
-                .unwrap_or_else(|| crate::opencl_sdk::is_included_by(&it.folder))
+                .unwrap_or_else(|| crate::toolchain::opencl::is_included_by(&it.folder))
         });
         Ok(Self {
             platform: or(self.platform, project.default("platform", |it| it.platform))?,

@@ -9,11 +9,10 @@ use clforge_opencl::{FUNCTIONS, System};
 use clforge_targets::{Family, OpenCl, Target, macos};
 
 use super::search::Found;
-use crate::build::Options;
 use crate::cache::{self, Cache};
-use crate::companion;
-use crate::discover::Fact;
-use crate::provision::conda;
+use crate::toolchain::Options;
+use crate::toolchain::discover::Fact;
+use crate::toolchain::provision::conda;
 
 pub const FOLDER: &str = "opencl";
 pub const PKG_CONFIG: &str = "lib/pkgconfig";
@@ -154,9 +153,7 @@ impl Prefix {
         let library = match &self.library {
             Library::Absent => Vec::new(),
             Library::File(_, bytes) => bytes.clone(),
-            Library::Forwarder => {
-                fs::read(companion::get(companion::Kind::Forwarder, &self.target, &self.options)?)?
-            }
+            Library::Forwarder => fs::read(super::forwarder::get(&self.target, &self.options)?)?,
         };
         let framework = format!("{FRAMEWORKS}/OpenCL.framework");
         let mut header_folders = vec!["include/CL".to_owned()];

@@ -9,9 +9,8 @@ use anyhow::Result;
 use clforge_targets::{Compiler, Floors, OpenCl, Plan, Target, Tool, Toolchain, android};
 
 use super::{Supply, copy_tree, rust};
-use crate::cache;
-use crate::discover::Rust;
-use crate::{process, progress};
+use crate::toolchain::discover::Rust;
+use crate::{cache, process, progress};
 
 const UNWINDER_FILES: [&str; 6] = [
     "libunwind.cpp",

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 use clforge_targets::{Compiler, Family, Floors, Target, Toolchain};
 
 use super::{Options, wrapper};
-use crate::discover::ndk::{self, Ndk};
-use crate::discover::{Fact, Host, Os, compilers, macos_sdk};
-use crate::provision::rust::RustFor;
-use crate::provision::{self, Supply, android_sysroot};
+use crate::toolchain::discover::ndk::{self, Ndk};
+use crate::toolchain::discover::{Fact, Host, Os, compilers, macos_sdk};
+use crate::toolchain::provision::rust::RustFor;
+use crate::toolchain::provision::{self, Supply, android_sysroot};
 
 /// Where in the cache zig keeps the runtimes that it compiles.
 pub const ZIG_CACHE: &str = "zig";

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Supply, rust_std};
 use crate::cache::{self, Cache};
-use crate::discover::Rust;
+use crate::toolchain::discover::Rust;
 use crate::{process, progress};
 
 /// The newest release for which conda-forge has every target's standard library.

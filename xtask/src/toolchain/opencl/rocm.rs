@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::places::{SYSTEM_LIBRARY_FOLDERS, has_headers, is_loader_in};
-use crate::discover::{Fact, Host};
+use crate::toolchain::discover::{Fact, Host};
 
 /// Where the loader is on a machine with any ROCm from 5.2.
 pub const USUAL_LIBRARY_FOLDER: &str = "/opt/rocm/lib";

@@ -3,6 +3,7 @@
 //! Whatever the search chooses is gathered in one private prefix in the cache. The folders that
 //! it came from never reach a compiler: `/usr/include` and `/usr/lib` hold the host's C library too.
 
+pub mod forwarder;
 mod includes;
 mod places;
 mod prefix;
@@ -20,9 +21,9 @@ pub use includes::is_included_by;
 pub use prefix::{PKG_CONFIG_WITHOUT_PATHS, unpackable};
 
 use self::prefix::Prefix;
-use crate::build::Options;
 use crate::cache::Cache;
-use crate::discover::{Fact, Host};
+use crate::toolchain::Options;
+use crate::toolchain::discover::{Fact, Host};
 
 /// The user's say in the search.
 #[derive(clap::Args, Clone, Debug, Default)]

@@ -104,7 +104,7 @@ mod tests {
     use clforge_testkit::{fake_program, write};
 
     use super::*;
-    use crate::discover::Os;
+    use crate::toolchain::discover::Os;
 
     #[test]
     fn the_newest_numbered_clang_serves_once_it_has_an_archiver() {

@@ -8,10 +8,10 @@ use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
 
 use super::{RustcSettings, finish, response_file, zig_paths};
-use crate::discover::Rust;
 use crate::process::{self, End};
 use crate::progress;
 use crate::report::printable;
+use crate::toolchain::discover::Rust;
 
 pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let compiles = matches!(tool, Tool::Cc | Tool::Cxx) && plan.target.family != Family::Windows;

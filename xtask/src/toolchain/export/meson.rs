@@ -6,8 +6,7 @@ use anyhow::{Result, ensure};
 use clforge_targets::Family;
 
 use super::{heading, processor, slashed};
-use crate::build::Prepared;
-use crate::opencl_sdk;
+use crate::toolchain::{Prepared, opencl};
 
 pub fn machine_file(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
     let target = &plan.target;
@@ -21,8 +20,8 @@ pub fn machine_file(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
     }
     // Meson 1.3 renamed the entry, and accepts both when they agree.
     text += "pkgconfig = 'pkg-config'\npkg-config = 'pkg-config'\n";
-    if let Some(root) = opencl_sdk::root(&plan.opencl) {
-        let folder = quote(&root.join(opencl_sdk::PKG_CONFIG_WITHOUT_PATHS))?;
+    if let Some(root) = opencl::root(&plan.opencl) {
+        let folder = quote(&root.join(opencl::PKG_CONFIG_WITHOUT_PATHS))?;
         text += &match target.is_host() {
             true => format!("\n[built-in options]\npkg_config_path = [{folder}]\n"),
             false => format!("\n[properties]\npkg_config_libdir = [{folder}]\n"),

@@ -9,7 +9,7 @@ use super::Choice;
 use super::places::{self, FRAMEWORK, Place, Surroundings};
 use super::rocm::{self, Rocm};
 use crate::audit::binary::{Binary, Format, Kind, System};
-use crate::discover::Fact;
+use crate::toolchain::discover::Fact;
 
 pub struct Found {
     /// The folder with `cl.h` in it.

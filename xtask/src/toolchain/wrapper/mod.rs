@@ -23,8 +23,9 @@ use serde::Serialize;
 pub use rustc::RustcSettings;
 
 use crate::cache::{self, Cache};
-use crate::provision::rust::RustFor;
-use crate::{export, process, progress};
+use crate::toolchain::export;
+use crate::toolchain::provision::rust::RustFor;
+use crate::{process, progress};
 
 const RUSTC: &str = "clforge-rustc";
 const TOOLS: [(&str, Tool); 4] = [
@@ -113,7 +114,7 @@ impl Tools {
     }
 
     /// How the C compiler, which also drives the linker, names itself.
-    pub(super) fn compiler_version(&self) -> Option<String> {
+    pub fn compiler_version(&self) -> Option<String> {
         fs::read_to_string(self.cc.with_file_name(VERSION_FILE)).ok().filter(|it| !it.is_empty())
     }
 }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use super::places::Surroundings;
 use super::search::{Found, search};
 use super::{Choice, is_included_by, pkg_config_path};
-use crate::discover::{Host, Os};
+use crate::toolchain::discover::{Host, Os};
 
 struct Machine {
     root: TempDir,

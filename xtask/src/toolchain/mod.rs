@@ -1,4 +1,13 @@
-//! From a target to a plan whose tools exist.
+//! From a target to a plan whose tools exist: discover, provision, plan.
+
+mod choose;
+pub mod discover;
+pub mod environment;
+pub mod export;
+pub mod opencl;
+mod options;
+pub mod provision;
+pub mod wrapper;
 
 use std::env;
 use std::path::PathBuf;
@@ -7,14 +16,16 @@ use anyhow::{Context, Result, bail};
 use clforge_targets::{Plan, Route, Target, Toolchain};
 use serde::{Serialize, Serializer};
 
-use super::toolchain::{Chooser, ZIG_CACHE};
-use super::wrapper::{Tools, is_wrapper};
-use super::{Options, environment};
-use crate::discover::ndk::Ndk;
-use crate::discover::{Fact, Host, Rust, cargo_config};
-use crate::provision::rust::{self, RustFor};
-use crate::provision::{Need, Supply};
-use crate::{opencl_sdk, progress};
+pub use options::{Options, forgive_variable};
+pub use wrapper::{Tools, run_as_cargo_tool};
+
+use self::choose::{Chooser, ZIG_CACHE};
+use self::discover::ndk::Ndk;
+use self::discover::{Fact, Host, Rust, cargo_config};
+use self::provision::rust::{self, RustFor};
+use self::provision::{Need, Supply};
+use self::wrapper::is_wrapper;
+use crate::progress;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Prepared {
@@ -28,11 +39,11 @@ pub struct Prepared {
     #[serde(skip)]
     rust: Option<RustFor>,
     #[serde(skip)]
-    pub(super) ndk: Option<Ndk>,
+    pub ndk: Option<Ndk>,
 }
 
 impl Prepared {
-    pub(super) fn rust(&self) -> Result<&RustFor> {
+    pub fn rust(&self) -> Result<&RustFor> {
         self.rust.as_ref().context("Rust is not installed")
     }
 }
@@ -64,7 +75,7 @@ struct Chosen {
     rust: Option<RustFor>,
     ndk: Option<Ndk>,
     notes: Vec<String>,
-    opencl: opencl_sdk::Sdk,
+    opencl: opencl::Sdk,
 }
 
 /// Provisions what `target` lacks. A project in C gets its plan without Rust, where it can.
@@ -94,7 +105,7 @@ pub fn readiness(target: &Target, options: &Options) -> Readiness {
     let plan = Supply::survey().and_then(|mut supply| {
         let chosen = choose(target, options, &mut supply, &mut facts);
         needs = supply.needs;
-        let chosen = Rust::current().and(chosen)?;
+        let chosen = if options.without_rust { chosen } else { Rust::current().and(chosen) }?;
         notes = chosen.notes;
         Ok(chosen.plan)
     });
@@ -110,7 +121,8 @@ fn choose(
     facts: &mut Vec<Fact<String>>,
 ) -> Result<Chosen> {
     let mut floors = options.floors()?;
-    let rust = Rust::current().ok().map(|it| rust::for_target(supply, it, &target.triple));
+    let rust = if options.without_rust { None } else { Rust::current().ok() };
+    let rust = rust.map(|it| rust::for_target(supply, it, &target.triple));
     let rust = rust.transpose()?;
     facts.push(rust.as_ref().map_or(Fact::new("Rust"), |it| it.rust.fact()));
     let host = Host::current();
@@ -118,7 +130,7 @@ fn choose(
     let (toolchain, ndk) = chooser.choose(&mut floors)?;
 
     let apple = if let Toolchain::MacosSdk { sdk, .. } = &toolchain { Some(&**sdk) } else { None };
-    let opencl = opencl_sdk::search(target, options, apple)?;
+    let opencl = opencl::search(target, options, apple)?;
     facts.extend_from_slice(&opencl.facts);
     for (what, command) in opencl.needs() {
         supply.lacks(what, command);
@@ -193,4 +205,10 @@ fn announce(target: &Target, options: &Options, survey: &Supply) -> Result<()> {
         cache.display()
     ));
     Ok(())
+}
+
+/// A plan in one line: `android-arm64 (API level 21, NDK)`.
+pub fn headline(plan: &Plan) -> String {
+    let details = plan.floor().into_iter().chain([plan.route.to_string()]);
+    format!("{} ({})", plan.target, details.collect::<Vec<_>>().join(", "))
 }
