@@ -1,4 +1,4 @@
-//! Embeds the source of the crates that companions are built from, since an installed toolkit has
+//! Embeds the source of the crates that helpers are built from, since an installed toolkit has
 //! no checkout. As a package, each of them states its folder through its `links` metadata.
 
 use std::path::{Path, PathBuf};

@@ -3,26 +3,22 @@
 
 mod audit;
 mod bench;
-mod build;
-mod cache;
+mod binary;
+mod builder;
 mod commands;
-mod companion;
+mod deploy;
 mod doctor;
-#[allow(dead_code)]
-mod files;
-mod finding;
-mod gfx;
+mod helper;
 mod init;
+mod kernels;
 mod machine;
 mod package;
-mod paths;
-mod process;
-mod progress;
 mod project;
+mod release;
 mod report;
 mod smoke;
+mod support;
 mod toolchain;
-mod twin;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -52,7 +48,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         return status;
     }
     let json = arguments.iter().take_while(|word| *word != "--").any(|word| word == "--json");
-    let arguments = match build::normalize(arguments) {
+    let arguments = match builder::cargo::normalize(arguments) {
         Ok(arguments) => arguments,
         Err(usage) => return Output::new(json).error(&usage.into()),
     };
@@ -62,7 +58,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             Ok(cli) => cli,
             Err(error) => return Output::new(json).usage(&error),
         };
-    progress::set_verbose(cli.verbose);
+    support::progress::set_verbose(cli.verbose);
     let output = Output::new(cli.json);
     cli.verb.run(output).unwrap_or_else(|error| output.error(&error))
 }

@@ -66,7 +66,7 @@ impl Plan {
         let links = has_input && !STOPS_EARLY.into_iter().any(has) && !has("-r");
         let mut arguments = self.compile_flags.clone();
         if self.route == Route::Zig {
-            // A call in which zig sees no source goes to clang as it is, which knows no glibc floor.
+            // A call in which zig sees no source goes to clang as it is, which knows no glibc minimum.
             if has("-") && !given.iter().any(|word| word.starts_with("-x")) {
                 arguments.extend(["-x".to_owned(), "c".to_owned()]);
             } else if !has_input && !has("-") {
@@ -127,7 +127,7 @@ impl Plan {
         let mut words = given.iter().map(String::as_str);
         while let Some(word) = words.next() {
             match word {
-                // The caller's spelling of the target lacks the floor, and would override the plan's.
+                // The caller's spelling of the target lacks the minimum, and would override the plan's.
                 "-target" | "-arch" => drop(words.next()),
                 _ if word.starts_with("--target=") || word.starts_with("-mmacosx-version-min=") => {
                 }

@@ -7,16 +7,16 @@
 
 pub mod android;
 mod explain;
-mod floor;
 mod invoke;
 pub mod macos;
+mod minimum;
 mod plan;
 mod stub;
 mod target;
 mod zig;
 
-pub use floor::{Floors, Version};
 pub use invoke::Tool;
+pub use minimum::{MinimumOs, Version};
 pub use plan::{Compiler, OpenCl, Plan, Route, Toolchain};
 pub use stub::opencl_stub;
 pub use target::{Arch, Family, Target};

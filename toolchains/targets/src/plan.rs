@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Family, Floors, Target, Version, android};
+use crate::{Arch, Family, MinimumOs, Target, Version, android};
 
 /// A C compiler that can produce code for any target.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -103,7 +103,7 @@ pub struct OpenCl {
     pub runpath: Vec<String>,
     /// Whether `library` is the static forwarding library.
     pub forwarder: bool,
-    /// Whether `library` is a real loader, which may need a newer C library than the floor.
+    /// Whether `library` is a real loader, which may need a newer C library than the minimum.
     pub loader: bool,
 }
 
@@ -139,16 +139,21 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(target: &Target, floors: Floors, toolchain: &Toolchain, opencl: OpenCl) -> Self {
+    pub fn new(
+        target: &Target,
+        minimums: MinimumOs,
+        toolchain: &Toolchain,
+        opencl: OpenCl,
+    ) -> Self {
         let is = |family| target.family == family && !target.is_host();
         // Apple silicon first ran macOS 11.
         let first_macos = Version::new(if target.arch == Arch::Arm64 { 11 } else { 0 }, 0);
         let mut plan = Self {
             target: target.clone(),
             route: Route::Host,
-            api_level: is(Family::Android).then_some(floors.api_level),
-            glibc: is(Family::Linux).then_some(floors.glibc),
-            macos: is(Family::Macos).then_some(floors.macos.max(first_macos)),
+            api_level: is(Family::Android).then_some(minimums.api_level),
+            glibc: is(Family::Linux).then_some(minimums.glibc),
+            macos: is(Family::Macos).then_some(minimums.macos.max(first_macos)),
             cc: Vec::new(),
             cxx: Vec::new(),
             ar: Vec::new(),
@@ -169,12 +174,13 @@ impl Plan {
 
     /// clang's name for the target, with the API level or the macOS version.
     pub fn clang_target(&self) -> String {
-        let floor = self.api_level.map(|level| level.to_string()).or(self.macos.map(String::from));
-        format!("{}{}", self.target.compiler_target, floor.unwrap_or_default())
+        let minimum =
+            self.api_level.map(|level| level.to_string()).or(self.macos.map(String::from));
+        format!("{}{}", self.target.compiler_target, minimum.unwrap_or_default())
     }
 
     /// The oldest system that the artifacts run on, in words.
-    pub fn floor(&self) -> Option<String> {
+    pub fn minimum_os(&self) -> Option<String> {
         let api_level = self.api_level.map(|level| format!("API level {level}"));
         let glibc = self.glibc.map(|version| format!("glibc {version}"));
         api_level.or(glibc).or(self.macos.map(|version| format!("macOS {version}")))
@@ -241,8 +247,8 @@ impl Plan {
             Toolchain::Zig { program, library, cache } => {
                 self.route = Route::Zig;
                 [self.cc, self.cxx, self.ar] = ["cc", "c++", "ar"].map(|verb| zig(program, verb));
-                let floor = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
-                let target = format!("--target={}{floor}", self.target.compiler_target);
+                let minimum = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
+                let target = format!("--target={}{minimum}", self.target.compiler_target);
                 // zig would add a sanitizer to unoptimised code, whose runtime rustc leaves out.
                 self.compile_flags = vec![target, "-fno-sanitize=undefined".to_owned()];
                 self.link_flags.push("-Wl,--build-id=sha1".to_owned());

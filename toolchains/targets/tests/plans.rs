@@ -1,6 +1,6 @@
 //! What each route makes of the calls that rustc, the cc crate and CMake make.
 
-use clforge_targets::{Compiler, Floors, OpenCl, Plan, Target, Tool, Toolchain, Version};
+use clforge_targets::{Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Version};
 
 fn clang() -> Compiler {
     Compiler::Clang { program: "clang".into(), ar: "ar".into() }
@@ -12,9 +12,10 @@ fn android_stubs() -> Toolchain {
 }
 
 fn plan(target: &str, toolchain: Toolchain) -> Plan {
-    let floors = Floors { api_level: 24, glibc: Version::new(2, 17), macos: Version::new(10, 15) };
+    let minimums =
+        MinimumOs { api_level: 24, glibc: Version::new(2, 17), macos: Version::new(10, 15) };
     let opencl = OpenCl { library: Some("/cl/libOpenCL.so".into()), ..OpenCl::default() };
-    Plan::new(Target::find(target).unwrap(), floors, &toolchain, opencl)
+    Plan::new(Target::find(target).unwrap(), minimums, &toolchain, opencl)
 }
 
 fn call(plan: &Plan, tool: Tool, given: &str) -> String {
@@ -93,7 +94,7 @@ fn zig_is_told_gccs_flags_in_its_own_words() {
 fn the_host_keeps_every_argument() {
     let [cc, cxx, ar] = ["cc", "c++", "ar"].map(|name| vec![name.to_owned()]);
     let host = plan("host", Toolchain::Host { cc, cxx, ar });
-    assert_eq!(host.floor(), None);
+    assert_eq!(host.minimum_os(), None);
     assert_eq!(
         call(&host, Tool::Cxx, "-arch x --target=y -c a.cc"),
         "c++ -arch x --target=y -c a.cc"

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::binary::{Binary, Kind, System, file_name};
 use super::manifest::{Form, Manifest};
 use super::rules::{self, Abi, Subject, archive, install, package, wheel};
 use super::source::{App, Container, Content, Entry, Source, may_name_code};
 use super::{Audit, Expectations, Summary, Unexamined};
-use crate::finding::Finding;
+use crate::binary::{Binary, Kind, System, file_name};
+use crate::support::finding::Finding;
 
 /// Stands for the folder at which an AppImage is mounted.
 const APPDIR: &str = "/$APPDIR/";

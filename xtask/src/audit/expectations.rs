@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clforge_targets::{Family, Floors, Target, Version};
+use clforge_targets::{Family, MinimumOs, Target, Version};
 
 /// The default expects nothing, and judges each file by what it says of itself.
 #[derive(Clone, Debug, Default)]
@@ -28,13 +28,13 @@ pub struct Expectations {
 
 impl Expectations {
     /// For a file that has just been linked.
-    pub fn for_target(target: &'static Target, floors: Floors) -> Self {
+    pub fn for_target(target: &'static Target, minimums: MinimumOs) -> Self {
         let is = |family| target.family == family && !target.is_host();
         Self {
             targets: vec![target],
-            api_level: is(Family::Android).then_some(floors.api_level),
-            glibc: is(Family::Linux).then_some(floors.glibc),
-            macos: is(Family::Macos).then_some(floors.macos),
+            api_level: is(Family::Android).then_some(minimums.api_level),
+            glibc: is(Family::Linux).then_some(minimums.glibc),
+            macos: is(Family::Macos).then_some(minimums.macos),
             before_packaging: true,
             ..Self::default()
         }

@@ -1,10 +1,10 @@
 //! Static checks of what was built, whoever built it.
 //!
-//! [`binary`] and `manifest` read files, `source` opens packages and folders, `rules` judges one
+//! `manifest` reads an app's manifest, `source` opens packages and folders, `rules` judges one
 //! binary or one package, and `bundle` applies the rules to all that was found. Nothing here runs
 //! the code that it reads.
 
-pub mod binary;
+pub mod built;
 mod bundle;
 mod expectations;
 mod manifest;
@@ -16,14 +16,13 @@ mod summary;
 use std::path::Path;
 
 use anyhow::Result;
-
 pub use expectations::Expectations;
 pub use rules::platform::{is_opencl, relative_to_file, supplies};
 pub use rules::unreadable;
 pub use strings::driver_names;
 pub use summary::{Audit, Summary, Unexamined};
 
-use crate::finding::Finding;
+use crate::support::finding::Finding;
 
 /// What is wrong with a binary, a package or a folder. Only an unreadable `path` is an error.
 pub fn file(path: &Path, expected: &Expectations) -> Result<Vec<Finding>> {

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use clforge_opencl::System;
 use regex_lite::Regex;
 
-use super::binary::printable;
+use crate::binary::printable;
 
 /// The bare names under which phones offer OpenCL to apps, the usual one first.
 pub fn driver_names() -> impl Iterator<Item = &'static str> {

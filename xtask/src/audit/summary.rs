@@ -3,9 +3,9 @@
 use clforge_targets::{Version, android};
 use serde::Serialize;
 
-use super::binary::{Binary, Format, Kind, System, file_name};
 use super::{Expectations, rules};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, Kind, System, file_name};
+use crate::support::finding::{Finding, Severity};
 
 /// Only [`Audit::new`] and [`Audit::unreadable`] make one, so that its findings always tell of
 /// what was left out, and are never empty unless something was examined.

@@ -11,7 +11,7 @@ use clforge_opencl::{Library, Selector};
 use serde::{Deserialize, Serialize};
 
 use super::DEADLINE;
-use crate::process;
+use crate::support::process;
 
 #[derive(Serialize, Deserialize)]
 struct Job {

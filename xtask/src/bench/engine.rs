@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::DEADLINE;
 use super::row::Launches;
-use crate::process;
+use crate::support::process;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Backend {

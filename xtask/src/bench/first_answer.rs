@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::DEADLINE;
-use crate::process;
+use crate::support::process;
 
 pub struct FirstAnswer {
     pub seconds: f64,

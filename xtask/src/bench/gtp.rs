@@ -10,7 +10,7 @@ use anyhow::{Result, anyhow, ensure};
 use tempfile::NamedTempFile;
 
 use super::DEADLINE;
-use crate::process;
+use crate::support::process;
 
 pub struct Gtp {
     child: Child,

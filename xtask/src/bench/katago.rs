@@ -10,7 +10,7 @@ use regex_lite::Regex;
 
 use super::engine::{Backend, Engine};
 use super::gtp::Gtp;
-use crate::{cache, progress};
+use crate::support::{cache, progress};
 
 /// `kata-benchmark` searches this many positions.
 const POSITIONS: f64 = 10.0;

@@ -7,7 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::report::{BOLD, Report, SCHEMA, Table};
+use crate::report::{Report, SCHEMA};
+use crate::support::console::{BOLD, Table};
 
 const MAX_BYTES: u64 = 16 << 20;
 

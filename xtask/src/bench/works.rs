@@ -11,7 +11,7 @@ use super::engine::{self, Backend, Engine, Products, Ran, Rate};
 use super::katago::{KataGo, Running};
 use super::row::{Results, Row, Side, Unit, Work};
 use super::{clblast, first_answer};
-use crate::progress;
+use crate::support::progress;
 
 const ENGINE: &str = "clforge-engine";
 

@@ -3,13 +3,16 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clforge_targets::{Family, Floors, Target, Version};
+use clforge_targets::{Family, MinimumOs, Target, Version};
 use serde::Serialize;
 
-use crate::audit::binary::{Format, Kind, System};
-use crate::audit::{self, Audit, Expectations, Summary, Unexamined};
-use crate::finding::{self, Finding, Severity};
-use crate::report::{BOLD, GOOD, Output, Report, Table, Usage};
+use crate::audit;
+use crate::audit::{Audit, Expectations, Summary, Unexamined};
+use crate::binary::{Format, Kind, System};
+use crate::report::{Output, Report};
+use crate::support::console::{BOLD, GOOD, Table, Usage};
+use crate::support::finding;
+use crate::support::finding::{Finding, Severity};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -50,20 +53,20 @@ impl Args {
     fn expectations(&self) -> Result<Expectations> {
         let usage = |error: clforge_targets::Error| Usage(error.to_string());
         let targets = Target::select(&self.target).map_err(usage)?;
-        let usual = Floors::default();
-        let floors = Floors {
+        let usual = MinimumOs::default();
+        let minimums = MinimumOs {
             api_level: self.platform.unwrap_or(usual.api_level),
             glibc: self.glibc.unwrap_or(usual.glibc),
             macos: self.macos_min.unwrap_or(usual.macos),
         };
-        floors.check().map_err(usage)?;
+        minimums.check().map_err(usage)?;
         if let Some(folder) = self.library_dirs.iter().find(|folder| !folder.is_dir()) {
             return Err(
                 Usage(format!("--library-dir: {} is not a folder", folder.display())).into()
             );
         }
         let wants = |family| targets.iter().any(|target| target.family == family);
-        for (flag, family, system) in self.floor_flags() {
+        for (flag, family, system) in self.minimum_flags() {
             // The host's own system is the only one that its files must load on.
             if !targets.is_empty() && !targets.iter().any(|it| it.family == family && !it.is_host())
             {
@@ -87,8 +90,8 @@ impl Args {
         })
     }
 
-    /// The floors that were given, each with what it applies to.
-    fn floor_flags(&self) -> impl Iterator<Item = (&'static str, Family, System)> {
+    /// The minimums that were given, each with what it applies to.
+    fn minimum_flags(&self) -> impl Iterator<Item = (&'static str, Family, System)> {
         let flags = [
             self.platform.map(|_| ("--platform", Family::Android, System::Android)),
             self.glibc.map(|_| ("--glibc", Family::Linux, System::Glibc)),
@@ -99,7 +102,7 @@ impl Args {
 
     /// A pass must not seem to vouch for a flag that no file was held to.
     fn check_effect(&self, report: &Audited) -> Result<(), Usage> {
-        for (flag, _, system) in self.floor_flags() {
+        for (flag, _, system) in self.minimum_flags() {
             // An ELF file that names no C library loads on any Linux or Android.
             let applies = |one: &Of<Summary>| match one.item.system {
                 Some(own) => own == system,
@@ -221,10 +224,10 @@ impl Display for Audited {
 }
 
 fn requirements(binary: &Summary) -> String {
-    let floor = (binary.api_level.map(|level| format!("Android API level {level}")))
+    let minimum = (binary.api_level.map(|level| format!("Android API level {level}")))
         .or(binary.glibc.map(|version| format!("glibc {version}")))
         .or(binary.macos.map(|version| format!("macOS {version}")))
         .or(binary.system.map(|system| system.to_string()));
     let opencl = binary.opencl.as_ref().map(|version| format!("OpenCL {version}"));
-    floor.into_iter().chain(opencl).collect::<Vec<_>>().join(", ")
+    minimum.into_iter().chain(opencl).collect::<Vec<_>>().join(", ")
 }

@@ -5,10 +5,12 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::value_parser;
 
-use crate::bench::{self, Backend, Bench, Engine, KataGo, Results, Work};
-use crate::build::{self, Kind};
-use crate::cache::Cache;
-use crate::report::{Output, Usage};
+use crate::bench::{Backend, Bench, Engine, KataGo, Results, Work};
+use crate::builder::Kind;
+use crate::report::Output;
+use crate::support::cache::Cache;
+use crate::support::console::Usage;
+use crate::{bench, builder};
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  \
@@ -143,7 +145,7 @@ fn measure(args: &Args) -> Result<Results> {
 fn build_engine() -> Result<PathBuf> {
     let cargo_args = vec!["--package=clforge-engine".to_owned()];
     let targets = clforge_targets::Target::select(&["host"])?;
-    let built = build::build(&build::Request { targets, cargo_args, ..Default::default() })
+    let built = builder::build(&builder::Request { targets, cargo_args, ..Default::default() })
         .context("outside a clforge checkout, give --engine")?;
     let program = built.into_iter().find(|artifact| artifact.kind == Kind::Bin);
     Ok(program.context("the engine has no program")?.path)

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
-use crate::progress;
 use crate::report::{Output, Report};
+use crate::support::progress;
 
 const GENERATOR: &str = "toolchains/bindgen/Cargo.toml";
 const GENERATED: &str = "toolchains/opencl/src/ffi";

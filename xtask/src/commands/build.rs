@@ -6,12 +6,13 @@ use anyhow::Result;
 use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::build::{Artifact, Job, Kind, Request};
-use crate::report::{BAD, BOLD, GOOD, Output, Report, Table, Usage};
-use crate::toolchain;
+use crate::builder::{Artifact, Job, Kind, Request};
+use crate::report::{Output, Report};
+use crate::support::console::{BAD, BOLD, GOOD, Table, Usage};
+use crate::support::{process, progress};
 use crate::toolchain::discover::Fact;
 use crate::toolchain::{Options, Readiness};
-use crate::{gfx, process, progress};
+use crate::{kernels, toolchain};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -71,7 +72,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     for target in job.targets.clone() {
         let mut built = job.build(target);
         if built.is_ok() && target.rocm {
-            built = gfx::report(&job.project, &job.options.opencl).map(|it| kernels = Some(it));
+            built = kernels::report(&job.project, &job.options.opencl).map(|it| kernels = Some(it));
         }
         let error = built.err().map(|error| format!("{error:#}"));
         error.iter().filter(|_| goes_on).for_each(progress::error);
@@ -99,7 +100,7 @@ struct Built {
     targets: Vec<Attempt>,
     findings: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    kernels: Option<gfx::Report>,
+    kernels: Option<kernels::Report>,
     #[serde(skip)]
     goes_on: bool,
 }

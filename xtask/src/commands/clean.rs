@@ -6,8 +6,9 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde::Serialize;
 
-use crate::cache::{Cache, Entry};
-use crate::report::{Output, Report, Table};
+use crate::report::{Output, Report};
+use crate::support::cache::{Cache, Entry};
+use crate::support::console::Table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  clforge clean --dry-run\n  clforge clean --unused-for 30")]

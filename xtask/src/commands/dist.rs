@@ -6,12 +6,14 @@ use anyhow::{Context, Result, bail};
 use clforge_targets::{Route, Target};
 use serde::{Deserialize, Serialize};
 
-use crate::build;
 use crate::machine::On;
-use crate::package::{self, Kind, Staging};
+use crate::package::manifest::Kind;
 use crate::project::Project;
-use crate::report::{Output, Report, Table, Usage};
+use crate::release::Staging;
+use crate::report::{Output, Report};
 use crate::smoke::Evidence;
+use crate::support::console::{Table, Usage};
+use crate::{builder, release, toolchain};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  clforge dist --target all\n  \
@@ -25,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
-    demand: package::evidence::Demand,
+    demand: release::evidence::Demand,
     /// Where to test the archives [default: the best way at hand]
     #[arg(long, value_name = "MACHINE")]
     on: Vec<On>,
@@ -72,14 +74,14 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (staging, manifest) = match args.out.as_ref().filter(|_| !args.merge.is_empty()) {
         Some(out) => {
             refuse_build_flags(&args.options)?;
-            package::merge(&args.merge, &args.demand, out)?
+            release::merge(&args.merge, &args.demand, out)?
         }
         None => release(args)?,
     };
     let mut artifacts = Vec::new();
     for entry in manifest.artifacts {
         let evidence = match entry.kind {
-            Kind::Archive => package::evidence::of(&staging.release(), &entry)?,
+            Kind::Archive => release::evidence::of(&staging.release(), &entry)?,
             _ => Vec::new(),
         };
         let (target, kind, path) = (entry.target, entry.kind, staging.out().join(entry.file));
@@ -90,8 +92,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 }
 
 /// A variable may be set for every job of a workflow, but a flag is meant for this one.
-fn refuse_build_flags(given: &build::Options) -> Result<()> {
-    let usual = build::Options::from_environment()?;
+fn refuse_build_flags(given: &toolchain::Options) -> Result<()> {
+    let usual = toolchain::Options::from_environment()?;
     let flags = [
         ("--platform", given.platform != usual.platform),
         ("--glibc", given.glibc != usual.glibc),
@@ -117,7 +119,7 @@ fn signing_command(flag: Option<&str>) -> Result<Vec<String>> {
     Ok(words)
 }
 
-fn release(args: Args) -> Result<(Staging, package::Manifest)> {
+fn release(args: Args) -> Result<(Staging, crate::package::manifest::Manifest)> {
     let targets = Target::select(&args.target).map_err(|error| Usage(error.to_string()))?;
     let sign = signing_command(args.sign.as_deref())?;
     let project = Project::load(args.manifest_path.as_deref(), &args.cargo_args)?;
@@ -126,9 +128,9 @@ fn release(args: Args) -> Result<(Staging, package::Manifest)> {
     let staging = Staging::beside(&args.out.unwrap_or_else(|| workspace.target_dir.join("dist")))?;
     let Args { options, manifest_path, cargo_args, tag, on, demand, target, .. } = args;
     let build =
-        build::Request { targets, options, manifest_path, cargo_args, ..Default::default() };
-    let request = package::Request { build, target_words: target, tag, sign, on, demand };
-    let manifest = package::release(&request, &project, workspace, &staging)?;
+        builder::Request { targets, options, manifest_path, cargo_args, ..Default::default() };
+    let request = release::Request { build, target_words: target, tag, sign, on, demand };
+    let manifest = release::release(&request, &project, workspace, &staging)?;
     Ok((staging, manifest))
 }
 

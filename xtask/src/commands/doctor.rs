@@ -7,10 +7,13 @@ use clforge_probe::Request;
 use clforge_probe::report::Report;
 use clforge_targets::Target;
 
-use crate::doctor::{self, Diagnosis, Page, Toolchain};
+use crate::doctor;
+use crate::doctor::{Diagnosis, Page, Toolchain};
 use crate::machine::{Machine, On, Unreachable};
-use crate::report::{Output, Usage};
-use crate::{files, process, progress};
+use crate::report::Output;
+use crate::support::console::Usage;
+use crate::support::{files, process, progress};
+use crate::toolchain::Options;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -60,7 +63,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         return output.report(&Page::find(id)?);
     }
     let asked = Target::select(&args.targets).map_err(|error| Usage(error.to_string()))?;
-    args.options.floors()?;
+    args.options.minimums()?;
     if let Some(file) = &args.save {
         let from =
             args.from.as_deref().map(|it| if it == "-" { Path::new("/dev/stdin") } else { it });
@@ -93,7 +96,7 @@ impl Args {
     /// For a run that looks at no toolchain. A variable may be set for other commands.
     fn refuse_build_flags(&self) -> Result<()> {
         let (given, set) = (&self.options, Options::from_environment().unwrap_or_default());
-        // Another machine's probe is built with these floors.
+        // Another machine's probe is built with these minimums.
         let has_no_probe = self.on.is_none();
         let flags = [
             ("--platform", has_no_probe && given.platform != set.platform),
@@ -206,3 +209,5 @@ fn unexamined(name: &str, error: &anyhow::Error) -> Unreachable {
         fix: format!("Examine it alone:\nclforge doctor -v --on {}", process::quote(name)),
     }
 }
+
+impl crate::report::Report for Page {}

@@ -8,11 +8,12 @@ use clforge_targets::{Plan, Target};
 use serde::Serialize;
 
 use crate::project::Project;
-use crate::report::{Output, Report, Usage};
+use crate::report::{Output, Report};
+use crate::support::console::Usage;
+use crate::support::{files, progress};
 use crate::toolchain;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::{Options, Tools, export};
-use crate::{files, progress};
 
 /// The files of a project that a build reads first.
 const INPUTS: [&str; 5] =

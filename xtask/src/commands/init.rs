@@ -5,9 +5,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::init::{self, Step};
+use crate::init;
+use crate::init::Step;
 use crate::project::Project;
-use crate::report::{Output, Report, Table};
+use crate::report::{Output, Report};
+use crate::support::console::Table;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clforge init --manifest-path my-crate/Cargo.toml")]

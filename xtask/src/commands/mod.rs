@@ -48,7 +48,7 @@ pub enum Verb {
     Dist(dist::Args),
     /// Give a project the alias, the metadata section and a workflow
     Init(init::Args),
-    /// Empty the cache: toolchains, companions and projects' saved state
+    /// Empty the cache: toolchains, helpers and projects' saved state
     Clean(clean::Args),
     /// Print completions for a shell
     Completions(completions::Args),

@@ -5,10 +5,13 @@ use std::{env, path};
 use anyhow::{Result, bail, ensure};
 use clforge_targets::{Family, Target};
 
-use crate::audit::binary::{Binary, System};
-use crate::machine::{self, Machine, Place};
-use crate::report::{Output, Usage};
-use crate::smoke::{Conditions, Executions, Payload, Stage, last_part, name_of};
+use crate::binary::{Binary, System};
+use crate::deploy::{Conditions, Payload, Stage};
+use crate::machine;
+use crate::machine::{Machine, Place};
+use crate::report::{Executions, Output};
+use crate::support::console::Usage;
+use crate::support::paths::{last_part, name_of};
 use crate::toolchain::Options;
 
 #[derive(clap::Args)]

@@ -3,10 +3,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use crate::files;
+use crate::deploy::Subject;
 use crate::project::SETTINGS_FILE;
 use crate::report::Output;
-use crate::smoke::{self, Request, Subject};
+use crate::smoke::Request;
+use crate::support::files;
+use crate::{report, smoke};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -30,7 +32,7 @@ pub fn run(Args { mut request, junit, cargo_args }: Args, output: Output) -> Res
     let subjects = request.subjects();
     let Some(junit) = junit else { return output.report(&smoke::check(&request, &subjects?)?) };
     // An earlier report may lie among the project's `files`.
-    if junit.is_file() && !smoke::is_junit(&junit) {
+    if junit.is_file() && !report::is_junit(&junit) {
         let mut inputs: Vec<_> = subjects.iter().flatten().flat_map(Subject::inputs).collect();
         // These count even if the project cannot be read.
         inputs.extend(["Cargo.toml", SETTINGS_FILE].map(|name| junit.with_file_name(name)));
@@ -41,12 +43,9 @@ pub fn run(Args { mut request, junit, cargo_args }: Args, output: Output) -> Res
     }
     // A path that cannot be written shows now, and not after the checks. A pipe takes one report.
     if junit.is_file() || junit.is_dir() || !junit.exists() {
-        files::replace(&junit, smoke::junit_of_error(&anyhow::anyhow!("it was interrupted")))?;
+        files::replace(&junit, report::junit_of_error(&anyhow::anyhow!("it was interrupted")))?;
     }
     let outcome = subjects.and_then(|subjects| smoke::check(&request, &subjects));
-    files::replace(
-        &junit,
-        outcome.as_ref().map_or_else(smoke::junit_of_error, smoke::Outcome::junit),
-    )?;
+    files::replace(&junit, outcome.as_ref().map_or_else(report::junit_of_error, report::junit))?;
     output.report(&outcome?)
 }

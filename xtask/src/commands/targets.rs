@@ -5,8 +5,9 @@ use anyhow::Result;
 use clforge_targets::{Family, Route, Target};
 use serde::Serialize;
 
-use crate::progress;
-use crate::report::{BAD, GOOD, Output, Report, Table, WARN};
+use crate::report::{Output, Report};
+use crate::support::console::{BAD, GOOD, Table, WARN};
+use crate::support::progress;
 use crate::toolchain;
 use crate::toolchain::Options;
 use crate::toolchain::discover::Fact;
@@ -49,7 +50,7 @@ pub fn run(Args {}: Args, output: Output) -> Result<ExitCode> {
             family: target.family,
             abi: target.abi.as_deref(),
             route: plan.as_ref().map(|plan| plan.route),
-            minimum_os: plan.and_then(|plan| plan.floor()),
+            minimum_os: plan.and_then(|plan| plan.minimum_os()),
             ready,
             needs,
             problem,
@@ -72,8 +73,8 @@ impl Display for Listing {
                 None => format!("{WARN}will fetch{WARN:#} {}", downloads.join(", ")),
             };
             let route = row.route.map(|route| route.to_string()).unwrap_or_default();
-            let floor = row.minimum_os.as_deref().unwrap_or("-");
-            table.row(&[&row.name, &row.triple, &floor, &route, &state]);
+            let minimum = row.minimum_os.as_deref().unwrap_or("-");
+            table.row(&[&row.name, &row.triple, &minimum, &route, &state]);
         }
         write!(f, "{table}")
     }

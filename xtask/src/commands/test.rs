@@ -3,9 +3,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::progress;
-use crate::report::Output;
-use crate::smoke::{Conditions, Executions, Payload, Source, Stage, Subject};
+use crate::deploy::{Conditions, Payload, Source, Stage, Subject};
+use crate::report::{Executions, Output};
+use crate::support::progress;
 
 /// The options of `cargo test` that are not the test programs'.
 const CARGO_FLAGS: &str = "--lib --bins --examples --tests --benches --all-targets --workspace \

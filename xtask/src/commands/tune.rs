@@ -3,10 +3,12 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::deploy::{Conditions, Source, Stage, Subject};
 use crate::machine::Workspace;
-use crate::report::{Output, Usage};
-use crate::smoke::{self, Conditions, Executions, Source, Stage, Subject};
-use crate::{files, progress};
+use crate::report::{Executions, Output};
+use crate::smoke;
+use crate::support::console::Usage;
+use crate::support::{files, progress};
 
 /// What the tuner writes in the run's folder.
 const RESULT: &str = "tuning.out";
@@ -65,7 +67,7 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     }
     let named = tune.output.as_deref().unwrap_or("tuning");
     ensure!(
-        smoke::last_part(named.as_ref()) == named && !named.is_empty(),
+        crate::support::paths::last_part(named.as_ref()) == named && !named.is_empty(),
         "`{named}` of `smoke.tune.output` is no file's name: give its folder with --out"
     );
     let out = std::path::absolute(match &args.out {

@@ -7,9 +7,12 @@ use clforge_devices::{Device, Profile};
 use clforge_opencl::Selector;
 use serde::Serialize;
 
-use crate::process::{self, End};
-use crate::report::{Output, Report, Table};
-use crate::twin::{self, Request, Twin};
+use crate::deploy::twin;
+use crate::deploy::twin::{Request, Twin};
+use crate::report::{Output, Report};
+use crate::support::console::Table;
+use crate::support::process;
+use crate::support::process::End;
 
 const AFTER_HELP: &str = "\
 A twin shows limits and known defects, never speed or the vendor's compiler.

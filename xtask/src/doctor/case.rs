@@ -4,8 +4,8 @@ use clforge_opencl::Code;
 use clforge_probe::report::{Death, Driver, End, Libc, Outcome, Report, SeenDevice, Stage, Test};
 
 use super::packages::Distribution;
-use crate::finding::Severity;
-use crate::process;
+use crate::support::finding::Severity;
+use crate::support::process;
 
 pub struct Case<'a> {
     pub report: &'a Report,

@@ -9,9 +9,10 @@ use clforge_probe::{Launcher, Request};
 use clforge_targets::Target;
 
 use super::input;
-use crate::companion::{self, Kind};
+use crate::helper;
+use crate::helper::Kind;
 use crate::machine::{Job, Machine};
-use crate::progress;
+use crate::support::progress;
 use crate::toolchain::Options;
 
 /// The probe gives each step a deadline of its own. This one is for a machine that stops answering.
@@ -46,7 +47,7 @@ pub fn examine(
             Err(error) => progress::detail(format_args!("{error:#}")),
         }
     }
-    run(machine, &companion::get(Kind::Probe, target, options)?, &[], request, variables)
+    run(machine, &helper::get(Kind::Probe, target, options)?, &[], request, variables)
 }
 
 fn run(

@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::Toolchain;
 use super::case::{Case, Subject};
 use super::rules::{self, Verdicts};
-use crate::finding::{self, Finding, Severity};
 use crate::machine::Unreachable;
+use crate::support::finding;
+use crate::support::finding::{Finding, Severity};
 
 #[derive(Default, Serialize)]
 pub struct Diagnosis {

@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::messages::{self, Weight};
-use crate::report::printable;
+use crate::support::console::printable;
 
 /// `clinfo` prints about 20 KB for a device.
 const LARGEST_MIB: u64 = 8;

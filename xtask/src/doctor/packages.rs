@@ -2,7 +2,7 @@
 
 use clforge_probe::report::Report;
 
-use crate::process::quote;
+use crate::support::process::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Package {

@@ -18,7 +18,7 @@ const PATTERNS: [(&str, &str); 4] = [
 /// `serial` is the phone's, if the report is of one.
 pub fn save(report: &Report, serial: Option<&str>, file: &Path) -> Result<()> {
     let text = serde_json::to_string_pretty(&redact(report, serial)?)?;
-    crate::files::replace(file, text + "\n")
+    crate::support::files::replace(file, text + "\n")
 }
 
 struct Redactor {

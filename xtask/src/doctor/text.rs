@@ -8,8 +8,8 @@ use clforge_targets::Target;
 use super::diagnosis::{Diagnosis, Examined, Judged, Status};
 use super::pages::lines;
 use super::rules::Verdicts;
-use crate::progress;
-use crate::report::{BAD, BOLD, DIM, GOOD, Table, WARN};
+use crate::support::console::{BAD, BOLD, DIM, GOOD, Table, WARN};
+use crate::support::progress;
 use crate::toolchain::discover::Fact;
 
 impl Display for Diagnosis {

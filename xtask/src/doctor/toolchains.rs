@@ -5,7 +5,7 @@ use std::thread;
 use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 use crate::toolchain;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::provision::Need;

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 pub use self::source::Source;
 use self::workflow::Products;
-use crate::files;
 use crate::project::{Package, Project, Workspace};
+use crate::support::files;
 
 const ALIAS: &str = "xtask = \"clforge\"\n";
 const METADATA: &str = include_str!("metadata.toml");

@@ -7,7 +7,7 @@ use clforge_targets::{Family, Target};
 use serde_json::{Value, json};
 
 use super::{Edit, Source, in_style_of};
-use crate::report::Usage;
+use crate::support::console::Usage;
 
 const TEMPLATE: &str = include_str!("workflow.yml");
 const FILL_IN: &str = "it stops until CLFORGE_GIT at its top has clforge's Git URL: fill that in, \

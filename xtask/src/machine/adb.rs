@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::link::{ANSWER, Link};
 use super::{On, Unreachable};
-use crate::process;
+use crate::support::process;
 
 #[derive(Debug, PartialEq, Eq)]
 struct Listed {

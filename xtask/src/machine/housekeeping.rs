@@ -1,6 +1,6 @@
 //! What stays on a remote machine between runs: private to its user, and bounded in age and size.
 
-use crate::process::quote;
+use crate::support::process::quote;
 
 /// Stored files, tuners' folders, and workspaces that a lost connection left, go after this many
 /// days unused.

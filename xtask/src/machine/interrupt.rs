@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::link::Link;
-use crate::process::quote;
-use crate::progress;
+use crate::support::process::quote;
+use crate::support::progress;
 
 /// In a workspace while a job runs: the operands with which `kill` ends it.
 pub const RUNNING: &str = ".running";

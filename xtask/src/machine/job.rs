@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::Os;
-use crate::process::quote;
+use crate::support::process::quote;
 
 /// Paths in a job are those of the machine that it runs on.
 #[derive(Clone, Debug, Default)]

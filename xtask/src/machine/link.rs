@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::process::{self, Captured, End, quote};
+use crate::support::process;
+use crate::support::process::{Captured, End, quote};
 
 /// How long a machine may take over housekeeping.
 pub const ANSWER: Duration = Duration::from_secs(60);

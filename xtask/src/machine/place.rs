@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use clforge_targets::{Family, Target};
 
 use super::{Machine, On};
-use crate::progress;
+use crate::support::progress;
 
 /// Names the root in which qemu runs Android programs when no device can.
 const ANDROID_ROOT: &str = "CLFORGE_ANDROID_ROOT";

@@ -18,9 +18,9 @@ use wait_timeout::ChildExt;
 use super::interrupt::{self, RUNNING};
 use super::link::{self, Link};
 use super::{Job, Machine, On, housekeeping, qemu};
-use crate::cache::Cache;
-use crate::process::{self, Captured, End, quote};
-use crate::{cache, files, progress};
+use crate::support::cache::Cache;
+use crate::support::process::{Captured, End, quote};
+use crate::support::{cache, files, process, progress};
 
 /// Removed, with whatever still runs in it, when dropped. It runs one job at a time.
 pub struct Workspace<'a> {

@@ -1,4 +1,4 @@
-//! What goes into one product's archive for one target.
+//! What goes into one distribution's archive for one target.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -8,21 +8,23 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Plan, Target};
 
-use super::product::{Extras, Product, file_name};
+use super::distribution::{Distribution, Extras};
+use super::notices;
 use super::sources::Sources;
 use super::tarball::Tarball;
-use super::{notices, symbols};
-use crate::build::{self, Artifact};
-use crate::companion::{self, Kind};
-use crate::project::{self, SETTINGS_FILE};
-use crate::toolchain;
-use crate::{process, smoke};
+use crate::binary::symbols;
+use crate::builder::Artifact;
+use crate::helper::Kind;
+use crate::project::SETTINGS_FILE;
+use crate::support::paths::last_part;
+use crate::support::process;
+use crate::{builder, helper, project, toolchain};
 
 /// Notarising waits for Apple's service.
 const SIGN_DEADLINE: std::time::Duration = std::time::Duration::from_secs(3600);
 
 pub struct Contents<'a> {
-    pub product: &'a Product,
+    pub distribution: &'a Distribution,
     pub extras: &'a Extras,
     pub sources: &'a Sources,
     /// A target's name, or `macos` for universal files.
@@ -51,8 +53,8 @@ impl Contents<'_> {
         for artifact in artifacts {
             self.add_artifact(&mut packed, artifact)?;
         }
-        if self.product.is_toolkit() {
-            self.add_companions(&mut packed)?;
+        if self.distribution.is_toolkit() {
+            self.add_helpers(&mut packed)?;
         }
         let archive = &mut packed.archive;
         for (name, file) in &self.extras.headers {
@@ -61,10 +63,10 @@ impl Contents<'_> {
         for (name, file) in &self.extras.files {
             archive.add(name, file)?;
         }
-        for (name, file) in &self.product.licences {
+        for (name, file) in &self.distribution.licences {
             archive.add(name, file)?;
         }
-        for package in &self.product.project.packages {
+        for package in &self.distribution.project.packages {
             let (smoke, target) = (&package.settings.smoke, &self.plan.target);
             let mut by_pattern = BTreeMap::<String, Vec<_>>::new();
             smoke.each_match(&package.folder, target, |pattern, _, name| {
@@ -92,10 +94,10 @@ impl Contents<'_> {
     }
 
     fn add_artifact(&self, packed: &mut Packed, artifact: &Artifact) -> Result<()> {
-        let folder = if artifact.kind == build::Kind::Bin { "bin" } else { "lib" };
-        let base = file_name(&artifact.path);
+        let folder = if artifact.kind == builder::Kind::Bin { "bin" } else { "lib" };
+        let base = last_part(&artifact.path);
         let name = format!("{folder}/{base}");
-        if artifact.kind == build::Kind::Staticlib {
+        if artifact.kind == builder::Kind::Staticlib {
             return packed.archive.add(name, &artifact.path);
         }
         ensure!(!packed.build_ids.contains_key(&name), "two artifacts would both be {name}");
@@ -107,17 +109,17 @@ impl Contents<'_> {
         let mut signed = vec![self.add_signed(packed, &name, &artifact.path, self.target)?];
         packed.build_ids.insert(name, build_ids);
         for library in &artifact.libraries {
-            let name = format!("lib/{}", file_name(library));
+            let name = format!("lib/{}", last_part(library));
             signed.push(self.add_signed(packed, &name, library, self.target)?);
         }
-        if artifact.kind == build::Kind::Cdylib {
+        if artifact.kind == builder::Kind::Cdylib {
             packed.shared_libraries.extend(signed);
         }
         Ok(())
     }
 
     /// Probes and forwarders for every machine that the toolkit may reach, and its own twin.
-    fn add_companions(&self, packed: &mut Packed) -> Result<()> {
+    fn add_helpers(&self, packed: &mut Packed) -> Result<()> {
         let own = &self.plan.target;
         let others = Target::all().iter().filter(|target| !target.is_host() && !target.rocm);
         let for_each = others.flat_map(|target| [(Kind::Probe, target), (Kind::Forwarder, target)]);
@@ -127,7 +129,7 @@ impl Contents<'_> {
             let parts: Vec<_> =
                 kind.prebuilt(target).iter().map(|it| it.display().to_string()).collect();
             let name = format!("bin/{}", parts.join("/"));
-            let file = companion::for_release(kind, target, self.options)?;
+            let file = helper::for_release(kind, target, self.options)?;
             match kind {
                 Kind::Forwarder => packed.archive.add(name, file)?,
                 _ => drop(self.add_signed(packed, &name, &file, &target.name)?),
@@ -162,14 +164,14 @@ impl Contents<'_> {
     /// What `smoke --archive` needs to check the archive with no checkout.
     fn settings(&self) -> Result<String> {
         let Plan { api_level, glibc, macos, .. } = *self.plan;
-        let checks = self.product.project.packages.iter().map(|it| &it.settings.smoke);
+        let checks = self.distribution.project.packages.iter().map(|it| &it.settings.smoke);
         Ok(toml::to_string(&project::Settings {
             schema: Some(project::SCHEMA),
             targets: Some(vec![self.target.to_owned()]),
             platform: api_level,
             glibc,
             macos_min: macos,
-            smoke: smoke::Settings::joined(checks),
+            smoke: project::settings::Smoke::joined(checks),
             ..Default::default()
         })?)
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::sbom;
-use crate::{cache, files};
+use crate::support::{cache, files};
 
 pub const FILE: &str = "manifest.json";
 pub const SUMS: &str = "SHA256SUMS";

@@ -1,27 +1,13 @@
-//! Releases: archives, an Android library, and the records that go with them.
+//! The files of a release: archives, an Android library, and the records that go with them.
 
 pub mod aar;
-mod contents;
-mod dependencies;
-mod earlier;
-pub mod evidence;
-mod folder;
-mod manifest;
-mod merge;
-mod notices;
-mod product;
-mod public;
-mod release;
-mod sbom;
-mod settings;
-mod share;
-mod sources;
-pub mod symbols;
+pub mod contents;
+pub mod distribution;
+pub mod manifest;
+pub mod notices;
+pub mod sbom;
+pub mod sources;
 mod tarball;
-mod unused;
+mod unpack;
 
-pub use folder::Staging;
-pub use manifest::{Kind, Manifest};
-pub use merge::merge;
-pub use release::{Request, release};
-pub use settings::Settings;
+pub use unpack::unpack;

@@ -1,4 +1,4 @@
-//! The licences of everything that is compiled into a product.
+//! The licences of everything that is compiled into a distribution.
 
 use std::fmt::Write;
 use std::fs;
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use cargo_metadata::Package;
 
-use super::product::file_name;
+use crate::support::paths::last_part;
 
 pub const FILE: &str = "THIRD-PARTY-NOTICES.txt";
 
@@ -22,15 +22,15 @@ Apache-2.0 WITH LLVM-exception, <https://llvm.org/LICENSE.txt>
 ";
 
 /// Lists `packages`, and then gives each distinct licence text once.
-pub fn notices(product: &str, packages: &[&Package]) -> Result<String> {
-    let mut list = format!("{product} contains this software.\n\n{RUNTIME}");
+pub fn notices(distribution: &str, packages: &[&Package]) -> Result<String> {
+    let mut list = format!("{distribution} contains this software.\n\n{RUNTIME}");
     let mut texts: Vec<(String, Vec<String>)> = Vec::new();
     for package in packages {
         let name = format!("{} {}", package.name, package.version);
         let files = licence_files(package)?;
         let terms = expression(package).unwrap_or_else(|| "its own terms, below".to_owned());
         if package.license.is_none() && files.is_empty() {
-            crate::progress::warning(format_args!("{name} states no licence"));
+            crate::support::progress::warning(format_args!("{name} states no licence"));
             writeln!(list, "{name}: states no licence")?;
             continue;
         }
@@ -39,7 +39,7 @@ pub fn notices(product: &str, packages: &[&Package]) -> Result<String> {
         for file in files {
             let real = file.canonicalize().unwrap_or_else(|_| file.clone());
             ensure!(
-                !file.is_symlink() || is_licence(&file_name(&real), false),
+                !file.is_symlink() || is_licence(&last_part(&real), false),
                 "{} is a link to {}, which is no licence: put the text in its place",
                 file.display(),
                 real.display()
@@ -78,7 +78,7 @@ pub fn licence_files_in(folder: &Path, is_published: bool) -> Result<Vec<PathBuf
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path.is_file() && is_licence(&file_name(&path), is_published) {
+        if path.is_file() && is_licence(&last_part(&path), is_published) {
             files.push(path);
         }
     }

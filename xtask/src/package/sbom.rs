@@ -9,8 +9,8 @@ use cargo_metadata::{Metadata, Package};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::dependencies::{self, Graph, Id};
 use super::notices;
+use crate::builder::cargo::dependencies::{self, Graph, Id};
 
 pub const FILE: &str = "sbom.cdx.json";
 
@@ -81,7 +81,7 @@ impl Sbom {
             "components": self.components.values().collect::<Vec<_>>(),
             "dependencies": self.components.keys().map(uses).collect::<Vec<_>>(),
         });
-        crate::files::replace(&folder.join(FILE), format!("{document:#}\n"))
+        crate::support::files::replace(&folder.join(FILE), format!("{document:#}\n"))
     }
 }
 

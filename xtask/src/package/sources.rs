@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{manifest, sbom};
-use crate::{paths, process, progress};
+use crate::support::{paths, process, progress};
 
 /// Files, each after its name in the release.
 pub type Files = Vec<(String, PathBuf)>;
@@ -118,7 +118,7 @@ impl Sources {
         let real = self.follow(path)?;
         let mut beyond = real.ancestors().take_while(|it| real != path && !path.starts_with(it));
         ensure!(
-            !beyond.any(|it| super::product::file_name(it).starts_with('.')),
+            !beyond.any(|it| crate::support::paths::last_part(it).starts_with('.')),
             "{} is a link to {}, which is hidden: to release it, name the link itself",
             path.display(),
             real.display()
@@ -162,7 +162,8 @@ mod tests {
         let app = repository.join("app");
         symlink(link.1, app.join(link.0)).unwrap();
         let sources = Sources::new(&app, &app.join("target"), &app.join("out"));
-        let smoke = crate::smoke::Settings { files: vec![pattern.into()], ..Default::default() };
+        let smoke =
+            crate::project::settings::Smoke { files: vec![pattern.into()], ..Default::default() };
         let mut names = Vec::new();
         let take = |pattern: &str, _: &Path, name: &str| {
             names.extend(sources.matched(&app, pattern, name)?.into_iter().map(|it| it.0));

@@ -35,7 +35,7 @@ impl Tarball {
     /// Writes `TOP.tar.gz` into `folder`, with every file below `top`, and returns its name.
     pub fn write(&self, folder: &Path, top: &str) -> Result<String> {
         let name = format!("{top}.tar.gz");
-        crate::files::replace_with(&folder.join(&name), |file| self.pack(top, file))?;
+        crate::support::files::replace_with(&folder.join(&name), |file| self.pack(top, file))?;
         Ok(name)
     }
 

@@ -1,7 +1,9 @@
 //! The user's project: its packages, and what they tell clforge.
 
 mod cargo_args;
-mod settings;
+pub mod files;
+pub mod placeholders;
+pub mod settings;
 mod sources;
 
 use std::env;
@@ -9,10 +11,9 @@ use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+pub use cargo_args::CargoArgs;
 use cargo_metadata::{Metadata, MetadataCommand};
 use clforge_targets::Target;
-
-pub use cargo_args::CargoArgs;
 pub use settings::{SCHEMA, Settings};
 pub use sources::source_files;
 
@@ -133,7 +134,7 @@ fn manifest_in(folder: &Path) -> Option<PathBuf> {
 }
 
 fn read_settings(file: &Path) -> Result<Settings> {
-    Settings::parse(&toml::from_str(&crate::toolchain::discover::read_text(file)?)?)
+    Settings::parse(&toml::from_str(&crate::support::files::read_text(file)?)?)
 }
 
 fn cargo_metadata(manifest: &Path, args: CargoArgs) -> Result<Metadata> {
@@ -165,7 +166,7 @@ fn refuse_misplaced(metadata: &Metadata) -> Result<()> {
             bail!("[{owner}.metadata.{key}] in {manifest} is not read: {advice}");
         }
         let whole: serde_json::Value =
-            toml::from_str(&crate::toolchain::discover::read_text(manifest.as_ref())?)?;
+            toml::from_str(&crate::support::files::read_text(manifest.as_ref())?)?;
         for place in ["/clforge", "/metadata/clforge", "/package/clforge", "/workspace/clforge"] {
             let name = place[1..].replace('/', ".");
             ensure!(whole.pointer(place).is_none(), "[{name}] in {manifest} is not read: {advice}");

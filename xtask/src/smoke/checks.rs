@@ -9,13 +9,13 @@ use anyhow::Result;
 use super::kernels::Witness;
 use super::outcome::{Driver, Execution, Run};
 use super::row::{Row, Status};
-use super::settings::{Check, Words};
-use super::stage::Stage;
 use super::verdict::{Doubt, Verdict};
+use crate::deploy::Stage;
 use crate::machine::Job;
-use crate::process::{Captured, End};
-use crate::progress;
-use crate::report::printable;
+use crate::project::settings::{Check, Words};
+use crate::support::console::printable;
+use crate::support::process::{Captured, End};
+use crate::support::progress;
 
 const USUAL_SECONDS: u32 = 300;
 /// How many times longer an emulated check may take.

@@ -9,14 +9,14 @@ use clforge_twin::REAL;
 use super::outcome::Driver;
 use super::row::Row;
 use super::said::Kernels;
-use super::settings::Check;
-use super::stage::Stage;
-use super::twinned::Twinned;
 use super::verdict::{Doubt, Verdict};
-use crate::build::Options;
+use crate::deploy::{Stage, Twinned, twin};
+use crate::doctor;
 use crate::machine::Job;
-use crate::process::Captured;
-use crate::{doctor, progress, twin};
+use crate::project::settings::Check;
+use crate::support::process::Captured;
+use crate::support::progress;
+use crate::toolchain::Options;
 
 const ADVICE: &str = r#"have it print {"driver": "gpu"} or "cpu" once its kernels have run"#;
 

@@ -1,28 +1,15 @@
 //! Checking a project on the machines that it is built for.
 //!
-//! A [`Subject`] gives a [`Payload`] for each target, which a [`Stage`] delivers to a machine.
-//! `checks` runs commands there, and `verdict` judges each, by a `proof`. `run`, `test` and `tune` share
-//! everything up to the stage. Nothing here knows the engine.
+//! `checks` runs a project's commands on a stage, and `verdict` judges each, by a `proof`. Nothing
+//! here knows the engine.
 
-mod archive;
 mod checks;
-mod executions;
-mod files;
-mod flags;
-mod junit;
 mod kernels;
-mod libraries;
 mod outcome;
-mod payload;
-mod placeholders;
 mod proof;
 mod row;
 mod said;
-mod settings;
-mod stage;
-mod subject;
 mod trial;
-mod twinned;
 mod verdict;
 
 use std::collections::BTreeMap;
@@ -33,21 +20,15 @@ use anyhow::{Context, Result, bail, ensure};
 use clforge_devices::Profile;
 use clforge_targets::Target;
 
-pub use self::executions::Executions;
-pub use self::files::{last_part, name_of};
-pub use self::junit::{is_junit, junit_of_error};
 pub use self::outcome::{Evidence, Outcome, Require, Run};
-pub use self::payload::Payload;
-use self::row::Status;
-pub use self::settings::Settings;
-pub use self::stage::{Conditions, Stage};
-pub use self::subject::{Source, Subject};
+pub use self::row::{Row, Status};
 use self::trial::Trials;
 pub use self::trial::model_name;
-use self::twinned::Twinned;
+use crate::deploy::{Conditions, Source, Subject, Twinned, twin};
 use crate::machine::Place;
-use crate::report::Usage;
-use crate::{progress, twin};
+use crate::support::console::Usage;
+use crate::support::paths::plain_name;
+use crate::support::progress;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Request {
@@ -159,12 +140,6 @@ pub fn check_model(model: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A name that any file system takes.
-pub fn plain_name(text: &str) -> String {
-    let words = text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
-}
-
 /// The profiles to run under, each known to exist, or else no twin at all.
 fn twins(request: &Request) -> Result<Vec<Option<String>>> {
     let mut profiles = Vec::new();
@@ -186,9 +161,10 @@ fn keep_logs(run: &mut Run, subject: &Subject) -> Result<()> {
     {
         let folder = subject.log_folder()?;
         // Named after its contents, so that no other run writes over it.
-        let (name, key) = (plain_name(&row.name), crate::cache::key(title.clone() + &row.output));
+        let (name, key) =
+            (plain_name(&row.name), crate::support::cache::key(title.clone() + &row.output));
         let log = folder.join(format!("{name:.60}-{key:.8}.log"));
-        crate::files::replace(
+        crate::support::files::replace(
             &log,
             format!("{title}: {}: {}\n{}", row.name, row.detail, row.output),
         )?;

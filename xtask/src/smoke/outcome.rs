@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::row::{Row, Status};
-use crate::report::{BAD, BOLD, DIM, Report, Table};
+use crate::support::console::{BAD, BOLD, DIM, Table};
 
 /// How much of a failed check's log the table shows.
 const LOG_LINES: usize = 12;
@@ -178,8 +178,8 @@ pub struct Outcome {
     pub runs: Vec<Run>,
 }
 
-impl Report for Outcome {
-    fn failure(&self) -> Option<String> {
+impl Outcome {
+    pub fn failure(&self) -> Option<String> {
         let reasons = self.runs.iter().filter_map(|run| {
             let failed = run.checks.iter().filter(|row| row.status() == Status::Fail);
             let reason = match failed.map(|row| &*row.name).collect::<Vec<_>>().join(", ") {
@@ -239,7 +239,8 @@ mod tests {
 
     #[test]
     fn each_requirement_takes_exactly_its_evidence() {
-        use {Driver as D, Execution as E};
+        use Driver as D;
+        use Execution as E;
         for (execution, driver, twin, met) in [
             (E::Static, D::None, false, 0),
             (E::Emulated, D::None, false, 1),

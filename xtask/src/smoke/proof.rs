@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use super::row::Status;
 use super::said::{Said, SaidCheck};
-use crate::finding::{Finding, Severity};
-use crate::process::{Captured, End};
+use crate::support::finding::{Finding, Severity};
+use crate::support::process::{Captured, End};
 
 /// With this status a command says that it cannot run here, as under Automake and Meson.
 pub const SKIPPED: End = End::Exited(77);

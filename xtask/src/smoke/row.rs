@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::outcome::{Driver, Execution};
 use super::proof::Proof;
-use crate::report::{BAD, GOOD, WARN, printable};
+use crate::support::console::{BAD, GOOD, WARN, printable};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]

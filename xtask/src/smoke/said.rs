@@ -5,8 +5,8 @@ use serde_json::{Deserializer, Map, Value};
 
 use super::outcome::Driver;
 use super::row::Status;
-use crate::process::Captured;
-use crate::report::printable;
+use crate::support::console::printable;
+use crate::support::process::Captured;
 
 const KEYS: [&str; 5] = ["checks", "driver", "device", "error", "schema"];
 const QUOTES: [char; 2] = ['"', '\''];

@@ -7,19 +7,20 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 use clforge_targets::Target;
 
+use super::Request;
 use super::checks::{self, Checker, HostAnswers};
 use super::kernels::Witness;
 use super::outcome::Run;
 use super::proof::Proof;
 use super::row::Row;
-use super::settings::Check;
-use super::subject::Built;
-use super::twinned::Twinned;
 use super::verdict::Doubt;
-use super::{Conditions, Payload, Request, Stage, Subject, last_part};
 use crate::audit;
-use crate::finding::{Finding, Severity};
+use crate::deploy::{Built, Conditions, Payload, Stage, Subject, Twinned};
 use crate::machine::{Machine, Place, Workspace};
+use crate::project::settings::Check;
+use crate::support::finding::{Finding, Severity};
+use crate::support::paths::last_part;
+use crate::toolchain::Options;
 
 type Pair = (Option<&'static Target>, Place);
 
@@ -42,7 +43,7 @@ pub struct Trials<'a> {
 impl<'a> Trials<'a> {
     pub fn new(subject: &'a Subject, request: &'a Request) -> Result<Self> {
         let (listed, options) = (subject.settings().checks, subject.options()?);
-        options.floors()?;
+        options.minimums()?;
         let takes_model = |check: &Check| check.run.mentions("model");
         if let Some(model) = &request.model {
             super::check_model(model)?;
@@ -194,10 +195,10 @@ impl<'a> Trials<'a> {
                 return Err(reason.clone());
             }
         };
-        if let Some((its, floor)) = machine.system().api_level.zip(self.options.platform)
-            && its < floor
+        if let Some((its, minimum)) = machine.system().api_level.zip(self.options.platform)
+            && its < minimum
         {
-            return Err(format!("{machine} has API level {its}, and the build needs {floor}"));
+            return Err(format!("{machine} has API level {its}, and the build needs {minimum}"));
         }
         like.and_then(|_| Twinned::refusal(machine, target)).map_or(Ok(machine), Err)
     }

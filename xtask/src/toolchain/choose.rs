@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clforge_targets::{Compiler, Family, Floors, Target, Toolchain};
+use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain};
 
 use super::{Options, wrapper};
-use crate::toolchain::discover::ndk::{self, Ndk};
-use crate::toolchain::discover::{Fact, Host, Os, compilers, macos_sdk};
+use crate::toolchain::discover::ndk::Ndk;
+use crate::toolchain::discover::{Fact, Host, Os, compilers, macos_sdk, ndk};
+use crate::toolchain::provision;
 use crate::toolchain::provision::rust::RustFor;
-use crate::toolchain::provision::{self, Supply, android_sysroot};
+use crate::toolchain::provision::{Supply, android_sysroot};
 
 /// Where in the cache zig keeps the runtimes that it compiles.
 pub const ZIG_CACHE: &str = "zig";
@@ -24,10 +25,10 @@ pub struct Chooser<'a> {
 }
 
 impl Chooser<'_> {
-    pub fn choose(mut self, floors: &mut Floors) -> Result<(Toolchain, Option<Ndk>)> {
+    pub fn choose(mut self, minimums: &mut MinimumOs) -> Result<(Toolchain, Option<Ndk>)> {
         let toolchain = match self.target.family {
             _ if self.target.is_host() => compilers::native(wrapper::is_wrapper),
-            Family::Android => return self.android(&mut floors.api_level),
+            Family::Android => return self.android(&mut minimums.api_level),
             Family::Macos => self.macos()?,
             Family::Linux | Family::Windows => {
                 let (program, library) = self.zig()?;

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clforge_targets::{Family, Plan};
 
 use super::wrapper::{RustcSettings, Tools};
-use crate::process;
+use crate::support::process;
 use crate::toolchain::discover::ndk::Ndk;
 use crate::toolchain::opencl;
 use crate::toolchain::provision::rust::RustFor;

@@ -14,9 +14,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clforge_targets::{Plan, Route, Target, Toolchain};
-use serde::{Serialize, Serializer};
-
 pub use options::{Options, forgive_variable};
+use serde::{Serialize, Serializer};
 pub use wrapper::{Tools, run_as_cargo_tool};
 
 use self::choose::{Chooser, ZIG_CACHE};
@@ -25,7 +24,7 @@ use self::discover::{Fact, Host, Rust, cargo_config};
 use self::provision::rust::{self, RustFor};
 use self::provision::{Need, Supply};
 use self::wrapper::is_wrapper;
-use crate::progress;
+use crate::support::progress;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Prepared {
@@ -120,14 +119,14 @@ fn choose(
     supply: &mut Supply,
     facts: &mut Vec<Fact<String>>,
 ) -> Result<Chosen> {
-    let mut floors = options.floors()?;
+    let mut minimums = options.minimums()?;
     let rust = if options.without_rust { None } else { Rust::current().ok() };
     let rust = rust.map(|it| rust::for_target(supply, it, &target.triple));
     let rust = rust.transpose()?;
     facts.push(rust.as_ref().map_or(Fact::new("Rust"), |it| it.rust.fact()));
     let host = Host::current();
     let chooser = Chooser { supply, facts, host, rust: rust.as_ref(), target, options };
-    let (toolchain, ndk) = chooser.choose(&mut floors)?;
+    let (toolchain, ndk) = chooser.choose(&mut minimums)?;
 
     let apple = if let Toolchain::MacosSdk { sdk, .. } = &toolchain { Some(&**sdk) } else { None };
     let opencl = opencl::search(target, options, apple)?;
@@ -135,7 +134,7 @@ fn choose(
     for (what, command) in opencl.needs() {
         supply.lacks(what, command);
     }
-    let mut plan = Plan::new(target, floors, &toolchain, opencl.opencl.clone());
+    let mut plan = Plan::new(target, minimums, &toolchain, opencl.opencl.clone());
     if options.link_libcxx_shared && plan.api_level.is_some() {
         if let Some(limits) = plan.limits() {
             bail!("there is no libc++_shared.so to link: {limits}");
@@ -209,6 +208,6 @@ fn announce(target: &Target, options: &Options, survey: &Supply) -> Result<()> {
 
 /// A plan in one line: `android-arm64 (API level 21, NDK)`.
 pub fn headline(plan: &Plan) -> String {
-    let details = plan.floor().into_iter().chain([plan.route.to_string()]);
+    let details = plan.minimum_os().into_iter().chain([plan.route.to_string()]);
     format!("{} ({})", plan.target, details.collect::<Vec<_>>().join(", "))
 }

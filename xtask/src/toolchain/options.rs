@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use clforge_targets::{Arch, Family, Floors, Target, Version};
+use clforge_targets::{Arch, Family, MinimumOs, Target, Version};
 
 use crate::project::Project;
-use crate::report::Usage;
+use crate::support::console::Usage;
 
 const MACOS_VARIABLE: &str = "MACOSX_DEPLOYMENT_TARGET";
 
@@ -51,11 +51,11 @@ pub struct Options {
 /// a macOS that is too old for Rust is raised, as rustc raises it.
 pub fn forgive_variable(option: clap::Arg) -> clap::Arg {
     let Some(name) = option.get_env() else { return option };
-    let too_old = |value: &str| value.parse().is_ok_and(|it: Version| it < Floors::OLDEST_MACOS);
+    let too_old = |value: &str| value.parse().is_ok_and(|it: Version| it < MinimumOs::OLDEST_MACOS);
     match std::env::var(name) {
         Ok(value) if value.is_empty() => option.env(None),
         Ok(value) if name == MACOS_VARIABLE && too_old(&value) => {
-            option.env(None).default_value(&*Floors::OLDEST_MACOS.to_string().leak())
+            option.env(None).default_value(&*MinimumOs::OLDEST_MACOS.to_string().leak())
         }
         _ => option,
     }
@@ -124,13 +124,13 @@ impl Options {
         Ok(())
     }
 
-    pub fn floors(&self) -> Result<Floors> {
-        let usual = Floors::default();
-        let floors = Floors {
+    pub fn minimums(&self) -> Result<MinimumOs> {
+        let usual = MinimumOs::default();
+        let minimums = MinimumOs {
             api_level: self.platform.unwrap_or(usual.api_level),
             glibc: self.glibc.unwrap_or(usual.glibc),
             macos: self.macos_min.unwrap_or(usual.macos),
         };
-        Ok(floors.check().map_err(|error| Usage(error.to_string()))?)
+        Ok(minimums.check().map_err(|error| Usage(error.to_string()))?)
     }
 }

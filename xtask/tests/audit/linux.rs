@@ -7,7 +7,7 @@ use crate::{finds, passes};
 
 #[test]
 #[ignore = "needs clang and lld"]
-fn an_import_is_newer_than_the_glibc_floor() {
+fn an_import_is_newer_than_the_glibc_minimum() {
     let shop = Workshop::linux("x86_64");
     passes(&shop.program("old", &calls("malloc"), ""), "--glibc 2.17");
     let newer = shop.program("new", &calls("malloc dlopen"), "");
@@ -84,7 +84,7 @@ fn a_build_option_can_get_a_decimal_comma() {
 
 #[test]
 #[ignore = "needs clang and lld"]
-fn gccs_libraries_are_as_old_as_the_glibc_floor() {
+fn gccs_libraries_are_as_old_as_the_glibc_minimum() {
     let shop = Workshop::linux("x86_64");
     for (library, version) in [
         ("libstdc++.so.6", "GLIBCXX_3.4.29"),

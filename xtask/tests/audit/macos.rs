@@ -15,7 +15,7 @@ fn fault_30_opencl_2_calls_do_not_exist() {
 
 #[test]
 #[ignore = "needs clang and lld"]
-fn signatures_floors_and_paths() {
+fn signatures_minimums_and_paths() {
     let (shop, source) = (Workshop::macos("arm64"), calls("malloc"));
     let with = |flags| shop.library("lib.dylib", &source, flags);
     passes(&with("-Wl,-rpath,@loader_path"), "--target macos-arm64");

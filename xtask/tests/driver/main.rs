@@ -1,4 +1,4 @@
-//! The verbs `twin` and `bindings`, and the companions of a toolkit that has no checkout.
+//! The verbs `twin` and `bindings`, and the helpers of a toolkit that has no checkout.
 
 #![cfg(target_os = "linux")]
 

@@ -18,10 +18,10 @@ impl Release {
     fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("a release ").tempdir_in(crate::SCRATCH);
         let release = Self { folder: folder.unwrap() };
-        let companions = release.path("companions").join(&Target::host().triple);
-        fs::create_dir_all(&companions).unwrap();
+        let helpers = release.path("companions").join(&Target::host().triple);
+        fs::create_dir_all(&helpers).unwrap();
         fs::hard_link(env!("CARGO_BIN_EXE_clforge"), release.path("clforge")).unwrap();
-        fs::hard_link(clforge_twin_library::path(), companions.join("libclforge_twin.so")).unwrap();
+        fs::hard_link(clforge_twin_library::path(), helpers.join("libclforge_twin.so")).unwrap();
         release
     }
 

@@ -9,7 +9,7 @@ use clforge_testkit::{provisioned, run, workspace};
 use crate::fixture::{assert_valid_sbom, each, sums, unpack};
 
 /// Releases `commit` from a clone in `folder`, which keeps its build for the next time. Each has a
-/// cache of its own, as on another machine, so that the toolkit's companions are compared too.
+/// cache of its own, as on another machine, so that the toolkit's helpers are compared too.
 fn release(commit: &str, folder: &str) -> PathBuf {
     let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rehearsal").join(folder);
     let clone = home.join("clone");

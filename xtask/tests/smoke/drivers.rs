@@ -15,9 +15,9 @@ const KERNEL: &str = include_str!("kernel.c");
 fn project(source: &str, check: &str) -> Project {
     let mut project = Project::new(&format!("checks = [{{ name = \"kernel\", {check} }}]"));
     compile_c(project.path("app"), source, &["-l:libOpenCL.so.1"]);
-    let companions = project.path("toolkit/companions").join(&Target::host().triple);
-    fs::create_dir_all(&companions).unwrap();
-    std::os::unix::fs::symlink(clforge_twin_library::path(), companions.join("libclforge_twin.so"))
+    let helpers = project.path("toolkit/companions").join(&Target::host().triple);
+    fs::create_dir_all(&helpers).unwrap();
+    std::os::unix::fs::symlink(clforge_twin_library::path(), helpers.join("libclforge_twin.so"))
         .unwrap();
     run(Command::new("cp").arg(&project.program).arg(project.path("toolkit"))).success();
     project.program = project.path("toolkit/clforge");

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::Element;
-use crate::audit::binary::printable;
+use crate::binary::printable;
 
 pub const MAGIC: [u8; 4] = [3, 0, 8, 0];
 

@@ -4,7 +4,7 @@ use anyhow::Result;
 use prost::Message;
 
 use super::Element;
-use crate::audit::binary::printable;
+use crate::binary::printable;
 
 #[derive(Message)]
 struct Node {

@@ -5,7 +5,7 @@ use quick_xml::Reader;
 use quick_xml::events::{BytesStart, Event};
 
 use super::Element;
-use crate::audit::binary::printable;
+use crate::binary::printable;
 
 pub fn elements(data: &[u8]) -> Result<Vec<Element>> {
     let text = decode(data);

@@ -3,8 +3,8 @@
 use clforge_targets::android::PAGE_SIZE;
 
 use super::Subject;
-use crate::audit::binary::{Kind, Mark, System};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Kind, Mark, System};
+use crate::support::finding::{Finding, Severity};
 
 /// The first API level that reads `DT_GNU_HASH`.
 const GNU_HASH_SINCE: u32 = 23;

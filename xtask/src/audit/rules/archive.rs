@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{error_if, list};
-use crate::audit::binary::{Binary, Kind, System};
 use crate::audit::source::{Container, Content, Entries, Entry, is_library_name};
 use crate::audit::{Expectations, Unexamined};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Kind, System};
+use crate::support::finding::{Finding, Severity};
 
 pub fn execute_bits(entries: &Entries) -> Option<Finding> {
     let is_program = |entry: &Entry| match &entry.content {
@@ -81,7 +81,7 @@ pub fn nothing_examined() -> Finding {
 }
 
 /// A package that states an oldest system other than the one that it is meant for.
-pub fn floor_mismatch(stated: String, meant: String, fix: String) -> Finding {
+pub fn minimum_mismatch(stated: String, meant: String, fix: String) -> Finding {
     let summary = format!("it installs from {stated}, and is meant for {meant}");
     Finding::new("floor-mismatch", Severity::Error, summary).fix(fix)
 }

@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use clforge_targets::{Arch, android};
 
 use super::{Subject, error_if, list, platform};
-use crate::audit::binary::{Import, Kind, Mark, System};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Import, Kind, Mark, System};
+use crate::support::finding::{Finding, Severity};
 
 /// The first API level that has a symbol, and the first that has it under its present version.
 type Levels = HashMap<&'static str, (u32, u32)>;

@@ -3,10 +3,10 @@
 use clforge_targets::android::PAGE_SIZE;
 
 use super::{Abi, error_if, list};
-use crate::audit::binary::{Binary, Format, Kind, file_name};
 use crate::audit::manifest::{Form, Manifest};
 use crate::audit::source::{App, Entries, Entry, is_library_name};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, Kind, file_name};
+use crate::support::finding::{Finding, Severity};
 
 /// From this target SDK, an app cannot execute a file that it can write.
 const NO_EXEC_SINCE: u32 = 29;

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::{Subject, error_if, imports, list, machine, platform};
 use crate::audit::Expectations;
-use crate::audit::binary::{Binary, Format, Kind, System, file_name};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, Kind, System, file_name};
+use crate::support::finding::{Finding, Severity};
 
 /// Reads the file at a path that is absolute, or relative to the folder of the subject.
 pub type Shipped<'a> = &'a dyn Fn(&str) -> Option<Vec<Binary>>;

@@ -1,10 +1,10 @@
 //! Does it load on the oldest Linux that it is meant for?
 
-use clforge_targets::{Arch, Floors, Version};
+use clforge_targets::{Arch, MinimumOs, Version};
 
 use super::{Subject, error_if, list};
-use crate::audit::binary::{Binary, Mark, System};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Mark, System};
+use crate::support::finding::{Finding, Severity};
 
 const fn v(major: u32, minor: u32) -> Version {
     Version::new(major, minor)
@@ -48,10 +48,10 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     if subject.expected.is_for_host() || !subject.is_for(System::Glibc) {
         return Vec::new();
     }
-    let floor = subject.expected.glibc.unwrap_or(Floors::default().glibc);
+    let minimum = subject.expected.glibc.unwrap_or(MinimumOs::default().glibc);
     let severity = error_if(subject.expected.glibc.is_some());
-    let by_floor = [glibc, runtime, machine].map(|rule| rule(subject, floor, severity));
-    by_floor
+    let by_minimum = [glibc, runtime, machine].map(|rule| rule(subject, minimum, severity));
+    by_minimum
         .into_iter()
         .chain([private(subject), relr(subject), pages(subject)])
         .flatten()
@@ -69,24 +69,24 @@ fn uses(binary: &Binary, is_meant: impl Fn(&str) -> bool) -> Vec<String> {
     if named.is_empty() { versions.filter(|it| is_meant(it)).cloned().collect() } else { named }
 }
 
-fn glibc(subject: &Subject, floor: Version, severity: Severity) -> Option<Finding> {
-    let (needs, version) = needed_glibc(subject.binary).filter(|(needs, _)| *needs > floor)?;
-    let newer = uses(subject.binary, |version| glibc_of(version) > Some(floor));
+fn glibc(subject: &Subject, minimum: Version, severity: Severity) -> Option<Finding> {
+    let (needs, version) = needed_glibc(subject.binary).filter(|(needs, _)| *needs > minimum)?;
+    let newer = uses(subject.binary, |version| glibc_of(version) > Some(minimum));
     let uses = if newer.is_empty() { version.to_owned() } else { list(newer) };
-    let predicate = format!("needs glibc {needs}, which is newer than {floor}");
+    let predicate = format!("needs glibc {needs}, which is newer than {minimum}");
     let finding = subject.finding("glibc-too-new", severity, predicate);
     Some(finding.evidence(format!("it uses {uses}")).fix(format!(
         "Build it for one of clforge's Linux targets, which link against an older glibc,\n\
-         or state the floor with --glibc {needs}."
+         or state the minimum with --glibc {needs}."
     )))
 }
 
-fn era(floor: Version) -> (Version, Version, u32, u32, Version) {
-    *ERAS.iter().rfind(|era| era.0 <= floor).unwrap_or(&ERAS[0])
+fn era(minimum: Version) -> (Version, Version, u32, u32, Version) {
+    *ERAS.iter().rfind(|era| era.0 <= minimum).unwrap_or(&ERAS[0])
 }
 
-fn runtime(subject: &Subject, floor: Version, severity: Severity) -> Option<Finding> {
-    let (_, gcc, glibcxx, cxxabi, _) = era(floor);
+fn runtime(subject: &Subject, minimum: Version, severity: Severity) -> Option<Finding> {
+    let (_, gcc, glibcxx, cxxabi, _) = era(minimum);
     let is_newer = |version: &str| {
         let above =
             |prefix, last| version.strip_prefix(prefix).and_then(|it| it.parse().ok()) > Some(last);
@@ -100,7 +100,8 @@ fn runtime(subject: &Subject, floor: Version, severity: Severity) -> Option<Find
     };
     let newer = uses(subject.binary, is_lacking);
     (!newer.is_empty()).then(|| {
-        let predicate = format!("needs a newer libstdc++ or libgcc than comes with glibc {floor}");
+        let predicate =
+            format!("needs a newer libstdc++ or libgcc than comes with glibc {minimum}");
         (subject.finding("gcc-runtime-too-new", severity, predicate))
             .evidence(format!("it uses {}", list(newer)))
             .evidence(format!("such systems have GCC {gcc}'s, which ends at GLIBCXX_3.4.{glibcxx}"))
@@ -108,8 +109,8 @@ fn runtime(subject: &Subject, floor: Version, severity: Severity) -> Option<Find
     })
 }
 
-fn machine(subject: &Subject, floor: Version, severity: Severity) -> Option<Finding> {
-    let (binary, oldest) = (subject.binary, era(floor).4);
+fn machine(subject: &Subject, minimum: Version, severity: Severity) -> Option<Finding> {
+    let (binary, oldest) = (subject.binary, era(minimum).4);
     let (needs, evidence, fix) = match binary.marks.get(&Mark::IsaLevel) {
         Some(level) => (
             format!("a processor of level {level}"),
@@ -118,7 +119,7 @@ fn machine(subject: &Subject, floor: Version, severity: Severity) -> Option<Find
         ),
         None => (
             format!("Linux {}", binary.kernel.filter(|kernel| *kernel > oldest)?),
-            format!("its ABI note says so, and systems with glibc {floor} may have {oldest}"),
+            format!("its ABI note says so, and systems with glibc {minimum} may have {oldest}"),
             "Build it for one of clforge's Linux targets.",
         ),
     };

@@ -4,8 +4,8 @@ use clforge_targets::{Arch, Target};
 
 use super::{Subject, error_if, list, platform, system_of};
 use crate::audit::Expectations;
-use crate::audit::binary::{Binary, Format, Kind, System};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, Kind, System};
+use crate::support::finding::{Finding, Severity};
 
 pub fn describe(binary: &Binary) -> String {
     format!("{}-bit {}", if binary.is_64_bit { 64 } else { 32 }, binary.machine)

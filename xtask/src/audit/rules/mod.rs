@@ -2,12 +2,12 @@
 
 mod android;
 pub mod archive;
-mod floors;
 mod imports;
 pub mod install;
 mod libraries;
 mod linux;
 mod machine;
+mod minimums;
 mod opencl;
 pub mod package;
 mod paths;
@@ -15,19 +15,18 @@ pub mod platform;
 mod refusals;
 pub mod wheel;
 
-pub use floors::android_needs;
+use clforge_targets::{Family, Target};
 pub use linux::needed_glibc;
 pub use machine::missing_targets;
+pub use minimums::android_needs;
 pub use opencl::opencl_imports;
 pub use platform::Abi;
 
-use clforge_targets::{Family, Target};
-
 use self::libraries::{Dependency, Loaded, Shipped};
 use super::Expectations;
-use super::binary::{Binary, Kind, System, file_name};
 use super::strings::Strings;
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Kind, System, file_name};
+use crate::support::finding::{Finding, Severity};
 
 /// How many names one line of evidence lists.
 const MAX_LISTED: usize = 8;
@@ -106,8 +105,8 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         android::position_independence,
         android::hash_table,
         android::soname,
-        floors::api_level,
-        floors::macos,
+        minimums::api_level,
+        minimums::macos,
         opencl::linked,
         opencl::desktop_name,
         opencl::shipped,

@@ -4,9 +4,9 @@ use clforge_devices::Version;
 use clforge_opencl::Function;
 
 use super::{Subject, error_if, list, platform};
-use crate::audit::binary::{Binary, Kind, System};
 use crate::audit::strings::DESKTOP_LOADER;
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Kind, System};
+use crate::support::finding::{Finding, Severity};
 
 /// All that macOS has, and the most that every phone with a driver has.
 const PORTABLE: Version = Version { major: 1, minor: 2 };
@@ -90,7 +90,7 @@ pub fn version(subject: &Subject) -> Option<Finding> {
     // An app may bring its own loader to a Mac.
     let has_own_loader = subject.dependencies.iter().any(|one| one.name.contains("OpenCL"));
     let on_apple = subject.is_for(System::Apple) && !has_own_loader;
-    let floor = match stated {
+    let minimum = match stated {
         Some(stated) if on_apple => stated.min(PORTABLE),
         Some(stated) => stated,
         // A Linux loader exports every version's functions, whatever its drivers have.
@@ -98,7 +98,7 @@ pub fn version(subject: &Subject) -> Option<Finding> {
         None => return None,
     };
     let mut newer: Vec<_> =
-        opencl_imports(subject.binary).filter(|one| one.version > floor).collect();
+        opencl_imports(subject.binary).filter(|one| one.version > minimum).collect();
     newer.sort_by_key(|function| (std::cmp::Reverse(function.version), function.name));
     let needs = newer.first()?.version;
     let finding = if on_apple && needs > PORTABLE {
@@ -106,14 +106,14 @@ pub fn version(subject: &Subject) -> Option<Finding> {
         subject.finding("opencl-not-on-macos", subject.import_severity(), predicate)
     } else {
         let severity = if stated.is_some() { subject.import_severity() } else { Severity::Warning };
-        let predicate = format!("needs OpenCL {needs}, and fails on a driver for {floor}");
+        let predicate = format!("needs OpenCL {needs}, and fails on a driver for {minimum}");
         subject.finding("opencl-too-new", severity, predicate)
     };
     let imports = list(newer.iter().map(|one| format!("{} ({})", one.name, one.version)));
     Some(finding.evidence(format!("it imports {imports}")).fix(format!(
-        "Build for OpenCL {floor} (CL_TARGET_OPENCL_VERSION={}{}0, or the crate's version features),\n\
+        "Build for OpenCL {minimum} (CL_TARGET_OPENCL_VERSION={}{}0, or the crate's version features),\n\
          or with --forwarder, which returns an error for a function that the driver lacks.",
-        floor.major, floor.minor
+        minimum.major, minimum.minor
     )))
 }
 

@@ -6,11 +6,11 @@ use clforge_targets::android::API_LEVELS;
 
 use super::{Abi, archive, error_if, list, platform};
 use crate::audit::Expectations;
-use crate::audit::binary::file_name;
 use crate::audit::manifest::{Form, Manifest};
 use crate::audit::source::{App, Entries};
 use crate::audit::strings::driver_names;
-use crate::finding::{Finding, Severity};
+use crate::binary::file_name;
+use crate::support::finding::{Finding, Severity};
 
 /// From this target SDK, an app opens only the vendor libraries that it declares.
 const DECLARATIONS_SINCE: u32 = 31;
@@ -35,14 +35,14 @@ pub fn check(
         .filter(|name| entries.keys().all(|entry| file_name(entry) != *name))
         .collect();
     expected.system_libraries.extend(vendors.iter().map(|name| (*name).to_owned()));
-    let own = [floor(manifest, expected), required(manifest)].into_iter().flatten();
+    let own = [minimum(manifest, expected), required(manifest)].into_iter().flatten();
     own.filter(|_| !app.manifest.is_split)
         .chain(undeclared(manifest, entries))
         .chain(vendors.iter().filter_map(|name| vendor_library(name, manifest, entries)))
         .collect()
 }
 
-fn floor(manifest: &Manifest, expected: &mut Expectations) -> Option<Finding> {
+fn minimum(manifest: &Manifest, expected: &mut Expectations) -> Option<Finding> {
     let stated = manifest.min_sdk?.max(*API_LEVELS.start());
     let meant = *expected.api_level.get_or_insert(stated);
     // An app may well ask for more than a library of its does.
@@ -51,7 +51,7 @@ fn floor(manifest: &Manifest, expected: &mut Expectations) -> Option<Finding> {
     }
     expected.api_level = Some(meant.min(stated));
     let fix = format!("Set minSdk to {meant}, or leave --platform out.");
-    Some(archive::floor_mismatch(format!("API level {stated}"), meant.to_string(), fix))
+    Some(archive::minimum_mismatch(format!("API level {stated}"), meant.to_string(), fix))
 }
 
 /// A library of the phone's maker, which the package's own code may be linked to.

@@ -1,8 +1,8 @@
 //! Paths of the machine that built a file, left where a loader will use them.
 
 use super::{Subject, list, platform};
-use crate::audit::binary::{Format, file_name};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Format, file_name};
+use crate::support::finding::{Finding, Severity};
 
 pub fn run_paths(subject: &Subject) -> Option<Finding> {
     let Subject { binary, expected, .. } = subject;

@@ -1,6 +1,6 @@
 //! What each system supplies.
 
-use crate::audit::binary::{System, file_name};
+use crate::binary::{System, file_name};
 
 /// A folder of native libraries in an Android package.
 pub struct Abi {

@@ -1,10 +1,10 @@
-//! What a system's loader refuses, whatever the floor.
-
-use super::{Subject, error_if};
-use crate::audit::binary::{Kind, Mark, System};
-use crate::finding::{Finding, Severity};
+//! What a system's loader refuses, whatever the minimum.
 
 use System::{Android, Apple, Glibc, Musl};
+
+use super::{Subject, error_if};
+use crate::binary::{Kind, Mark, System};
+use crate::support::finding::{Finding, Severity};
 
 /// The mark, the systems that refuse it, what that means for the file, and the fix.
 #[rustfmt::skip]

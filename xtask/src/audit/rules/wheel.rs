@@ -4,9 +4,9 @@ use clforge_targets::Version;
 
 use super::{archive, list};
 use crate::audit::Expectations;
-use crate::audit::binary::{Binary, Format, System};
 use crate::audit::source::{Container, Content, Source};
-use crate::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, System};
+use crate::support::finding::{Finding, Severity};
 
 /// What manylinux lets a wheel take from the machine, beyond what any program may.
 const MANYLINUX: &str = "libnsl.so.1 libXext.so.6 libXrender.so.1 libICE.so.6 libSM.so.6 \
@@ -16,7 +16,7 @@ const MANYLINUX: &str = "libnsl.so.1 libXext.so.6 libXrender.so.1 libICE.so.6 li
 struct Platform<'a> {
     /// `None` for any Linux.
     system: Option<System>,
-    floor: Option<Version>,
+    minimum: Option<Version>,
     machines: Vec<&'a str>,
 }
 
@@ -29,7 +29,7 @@ impl<'a> Platform<'a> {
             Some((Some(system), Some(Version::new(major.parse().ok()?, minor.parse().ok()?)), arch))
         };
         let glibc = |minor| (Some(System::Glibc), Some(Version::new(2, minor)), rest);
-        let (system, floor, arch) = match family {
+        let (system, minimum, arch) = match family {
             "linux" => (None, None, rest),
             "manylinux1" => glibc(5),
             "manylinux2010" => glibc(12),
@@ -55,7 +55,7 @@ impl<'a> Platform<'a> {
             "loongarch64" => vec!["machine 258"],
             other => vec![other],
         };
-        Some(Self { system, floor, machines })
+        Some(Self { system, minimum, machines })
     }
 
     fn runs(&self, slices: &[&Binary]) -> bool {
@@ -68,22 +68,26 @@ impl<'a> Platform<'a> {
     }
 }
 
-/// Also lowers the floors in `expected` to those of the tags.
+/// Also lowers the minimums in `expected` to those of the tags.
 pub fn check(tags: &[String], wheel: &Source, expected: &mut Expectations) -> Vec<Finding> {
     let platforms: Vec<_> = tags.iter().filter_map(|tag| Platform::parse(tag)).collect();
-    let floor = |system| {
-        platforms.iter().filter(|one| one.system == Some(system)).filter_map(|one| one.floor).min()
+    let minimum = |system| {
+        platforms
+            .iter()
+            .filter(|one| one.system == Some(system))
+            .filter_map(|one| one.minimum)
+            .min()
     };
     let mut findings = Vec::new();
     let mut android = expected.api_level.map(|level| Version::new(level, 0));
     for (name, stated, meant) in [
-        ("glibc", floor(System::Glibc), &mut expected.glibc),
-        ("macOS", floor(System::Apple), &mut expected.macos),
-        ("API level", floor(System::Android), &mut android),
+        ("glibc", minimum(System::Glibc), &mut expected.glibc),
+        ("macOS", minimum(System::Apple), &mut expected.macos),
+        ("API level", minimum(System::Android), &mut android),
     ] {
         let Some(stated) = stated else { continue };
         match *meant {
-            Some(meant) if meant < stated => findings.push(archive::floor_mismatch(
+            Some(meant) if meant < stated => findings.push(archive::minimum_mismatch(
                 format!("{name} {stated}"),
                 meant.to_string(),
                 format!("Build and tag the wheel for {name} {meant}: pip refuses it there."),

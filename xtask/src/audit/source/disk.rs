@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::format::{self, Format};
 use super::limits::{self, Room};
 use super::{Container, Content, Entries, Entry, Source, zipped};
-use crate::audit::binary::printable;
+use crate::binary::printable;
 
 pub fn read(path: &Path) -> Result<Source> {
     let cannot = || format!("cannot read {}", path.display());

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::audit::binary::{file_name, is_binary};
+use crate::binary::{file_name, is_binary};
 
 pub enum Format {
     Binary,

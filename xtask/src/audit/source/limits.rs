@@ -5,7 +5,7 @@ use std::io::{self, Read};
 
 use anyhow::{Result, ensure};
 
-use crate::audit::binary::MAX_SIZE;
+use crate::binary::MAX_SIZE;
 
 /// Code shrinks to about a third. What shrank by this much is a zip bomb.
 const MAX_RATIO: u64 = 200;

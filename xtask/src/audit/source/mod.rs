@@ -22,10 +22,10 @@ pub use self::disk::read;
 use self::format::Format;
 pub use self::format::{is_library_name, may_name_code};
 use self::limits::Budget;
-use super::binary::{Binary, is_binary};
 use super::manifest::Manifest;
 use super::manifest::proto::Uncompressed;
 use super::strings::Strings;
+use crate::binary::{Binary, is_binary};
 
 /// By their paths inside the container, with `/` between the parts.
 pub type Entries = BTreeMap<String, Entry>;
@@ -193,6 +193,6 @@ fn has_section(data: &[u8], name: &str) -> bool {
 
 /// The path of an archive's member, as it is once unpacked.
 fn member_name(raw: &[u8]) -> String {
-    let name = super::binary::printable(raw);
+    let name = crate::binary::printable(raw);
     Vec::from_iter(name.split('/').filter(|part| !matches!(*part, "" | "."))).join("/")
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::format::Method;
 use super::limits::{self, Budget};
 use super::{Content, Entries, Entry, tarball};
-use crate::audit::binary::printable;
+use crate::binary::printable;
 
 const METADATA_BLOCK: u64 = 8192;
 const NO_FRAGMENT: u64 = 0xffff_ffff;

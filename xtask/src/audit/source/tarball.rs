@@ -9,7 +9,7 @@ use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use super::format::{Method, has_ending};
 use super::limits::{Budget, drain};
 use super::{Container, Content, Entries, Entry, Source, member_name};
-use crate::audit::binary::printable;
+use crate::binary::printable;
 
 /// In KiB. `xz -9` needs a quarter of it.
 const MAX_XZ_MEMORY: u32 = 256 << 10;

@@ -8,9 +8,9 @@ use zip::{CompressionMethod, ZipArchive};
 use super::format::has_ending;
 use super::limits::{Budget, drain};
 use super::{App, Container, Content, Entries, Entry, Source, member_name};
-use crate::audit::binary::{file_name, printable};
 use crate::audit::manifest::Manifest;
 use crate::audit::manifest::proto::Uncompressed;
+use crate::binary::{file_name, printable};
 
 const MAX_METADATA: u64 = 16 << 20;
 

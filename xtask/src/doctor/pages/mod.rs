@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::report::{BOLD, Report, Usage};
+use crate::support::console::{BOLD, Usage};
 
 /// Of a line of text, without its indent.
 const WIDTH: usize = 94;
@@ -57,8 +57,6 @@ impl Page {
         )))
     }
 }
-
-impl Report for Page {}
 
 impl Display for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

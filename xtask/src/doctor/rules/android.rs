@@ -4,7 +4,7 @@ use clforge_probe::report::{Android, Driver, Termux};
 use serde::Serialize;
 
 use crate::doctor::case::{Case, is_phones, names};
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 const USUAL_NAME: &str = "libOpenCL.so";
 const PUBLIC_LIST: &str = "/vendor/etc/public.libraries.txt";

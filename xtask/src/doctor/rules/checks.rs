@@ -5,7 +5,7 @@ use clforge_probe::report::{Check, Driver, Outcome, SeenDevice, Stage, Test};
 
 use super::{idle, paste};
 use crate::doctor::case::{Case, describe, during, is_phones, label};
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 /// Of a build log. The whole of it is in a saved report.
 const LOG_LINES: usize = 8;

@@ -4,7 +4,7 @@ use clforge_probe::report::{Binary, Clash, Death, Driver, End, Libc, Stage};
 
 use super::{gpus, idle};
 use crate::doctor::case::{Case, describe, file_name, is_phones, label, path, returned};
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     let report = case.report;

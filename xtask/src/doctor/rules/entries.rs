@@ -3,7 +3,7 @@
 use clforge_probe::report::{Driver, Entry, Flaw, LoaderKind, Vendors};
 
 use crate::doctor::case::{Case, is_phones, names, path};
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 const FILENAMES: &str = "OCL_ICD_FILENAMES";
 

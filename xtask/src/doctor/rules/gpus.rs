@@ -7,7 +7,7 @@ use super::nodes::{self, KFD};
 use super::{drivers, idle, platforms, rocm};
 use crate::doctor::case::{Case, file_name, label};
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 struct Maker {
     name: &'static str,

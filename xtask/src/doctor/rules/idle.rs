@@ -6,7 +6,7 @@ use clforge_probe::report::{Linux, PciGpu};
 use super::nodes;
 use crate::doctor::case::Case;
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 const MALI: &str = "/dev/mali0";
 /// The high bytes of the PCI ids of Intel's Gen8, Gen9 and Gen11, which its runtime left after 24.35.

@@ -5,7 +5,7 @@ use clforge_probe::report::{Loader, SeenDevice};
 use super::{drivers, entries};
 use crate::doctor::case::{Case, file_name, names, path};
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     if case.report.paste.is_some() {

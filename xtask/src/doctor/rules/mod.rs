@@ -17,7 +17,7 @@ mod rocm;
 pub use self::android::Verdicts;
 use super::case::{Case, names};
 use super::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 /// From the hardware upward, so that among findings of one severity a cause precedes its effects.
 const RULES: [fn(&Case) -> Vec<Finding>; 11] = [

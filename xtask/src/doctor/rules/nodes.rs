@@ -3,8 +3,8 @@
 use clforge_probe::report::{Linux, Node};
 
 use crate::doctor::case::Case;
-use crate::finding::{Finding, Severity};
-use crate::process::quote;
+use crate::support::finding::{Finding, Severity};
+use crate::support::process::quote;
 
 pub const KFD: &str = "/dev/kfd";
 /// Any render node.

@@ -3,9 +3,10 @@
 use std::ptr;
 
 use crate::doctor::case::{Case, file_name};
-use crate::doctor::messages::{self, Message, TABLE, Weight};
+use crate::doctor::messages;
+use crate::doctor::messages::{Message, TABLE, Weight};
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 /// Of the lines that mean the same. The last is always among them.
 const MOST_LINES: usize = 12;

@@ -6,7 +6,7 @@ use clforge_probe::report::{Driver, SeenPlatform};
 
 use super::{drivers, gpus, idle, nodes};
 use crate::doctor::case::{Case, label, returned};
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 /// Rusticl's name for what serves each kernel driver.
 const GALLIUM: [(&str, &str); 9] = [

@@ -6,8 +6,8 @@ use super::drivers::kind;
 use super::loaders::sees;
 use crate::doctor::case::{Case, describe, file_name, names, path};
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
-use crate::process::quote;
+use crate::support::finding::{Finding, Severity};
+use crate::support::process::quote;
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     let Some(program) = &case.report.program else { return Vec::new() };

@@ -5,7 +5,7 @@ use clforge_probe::report::SeenDevice;
 
 use crate::doctor::case::{Case, Subject, label};
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 /// No GPU runs slower than this, in MHz.
 const SLOWEST_CLOCK: u32 = 10;

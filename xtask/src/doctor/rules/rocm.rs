@@ -6,7 +6,7 @@ use clforge_probe::report::{Driver, KfdGpu, Linux, PciGpu};
 use super::nodes::{self, KFD};
 use crate::doctor::case::{Case, file_name, label, path};
 use crate::doctor::packages::Package;
-use crate::finding::{Finding, Severity};
+use crate::support::finding::{Finding, Severity};
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 

@@ -9,10 +9,10 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::Version;
 
 use super::{Entries, Input};
-use crate::discover::Host;
-use crate::process;
 use crate::project::source_files;
-use crate::provision::conda;
+use crate::support::process;
+use crate::toolchain::discover::Host;
+use crate::toolchain::provision::conda;
 
 const DEADLINE: Duration = Duration::from_secs(600);
 /// Every Android plugin reads Java 8's class files. Without `-parameters`, javac 21 and later list
@@ -97,7 +97,8 @@ mod tests {
     #[test]
     fn the_newest_platform_may_have_a_minor_version() {
         let sdk = tempfile::tempdir().unwrap();
-        let host = Host::with(crate::discover::Os::Linux, &[("ANDROID_HOME", sdk.path())]);
+        let host =
+            Host::with(crate::toolchain::discover::Os::Linux, &[("ANDROID_HOME", sdk.path())]);
         for level in ["9", "36", "36.1", "37.0"] {
             let jar = sdk.path().join(format!("platforms/android-{level}/android.jar"));
             assert_eq!(Some(clforge_testkit::write(jar, "")), android_classes(&host));

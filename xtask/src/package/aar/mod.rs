@@ -14,42 +14,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::Target;
-use serde::{Deserialize, Serialize};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, ZipWriter};
 
 pub use self::names::Names;
 use super::sources::Sources;
-use crate::audit::binary::Binary;
-use crate::audit::{self, Expectations};
-use crate::finding::Severity;
+use crate::audit;
+use crate::audit::Expectations;
+use crate::binary::Binary;
 use crate::project::Package;
+use crate::support::finding::Severity;
 
 /// Older plugins cannot read version 2 of Prefab's schema.
 const GRADLE_METADATA: &str = "aarFormatVersion=1.0\naarMetadataVersion=1.0\nminCompileSdk=1\n\
     minAndroidGradlePluginVersion=7.1.0\n";
-
-/// The `android` table of `[package.metadata.clforge]`. Paths are relative to the package.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-pub struct Settings {
-    /// Maven's group. Left out, it is `local`.
-    pub group: Option<String>,
-    /// Maven's artifact, which also names the files and the Prefab package.
-    pub artifact: Option<String>,
-    /// The manifest's package, which must be unique among an app's libraries.
-    pub namespace: Option<String>,
-    /// Folders of Java source.
-    pub java: Vec<String>,
-    /// A file of rules for an app's shrinker. Without one, every class is kept whole.
-    pub keep_rules: Option<String>,
-}
-
-impl Settings {
-    pub fn is_default(&self) -> bool {
-        *self == Self::default()
-    }
-}
 
 pub struct Input<'a> {
     pub package: &'a Package,
@@ -95,7 +73,7 @@ pub fn write(input: &Input, out: &Path) -> Result<Vec<PathBuf>> {
     ensure!(errors.is_empty(), "the Android library fails its audit:{}", errors.trim_end());
     let lacking = xml::lacking_for_central(input).join(", ");
     if input.package.settings.android.group.is_some() && !lacking.is_empty() {
-        crate::progress::note(format_args!(
+        crate::support::progress::note(format_args!(
             "Maven Central would refuse the POM: give {} its {lacking}",
             input.package.name
         ));
@@ -103,7 +81,7 @@ pub fn write(input: &Input, out: &Path) -> Result<Vec<PathBuf>> {
     let pom = xml::pom(input, &names).into_bytes();
     let save = |(extension, bytes): (&str, Vec<u8>)| {
         let path = out.join(format!("{}-{}.{extension}", names.artifact, input.version));
-        crate::files::replace(&path, bytes)?;
+        crate::support::files::replace(&path, bytes)?;
         Ok(path)
     };
     [("aar", archive), ("pom", pom)].into_iter().map(save).collect()

@@ -3,7 +3,7 @@
 use super::proof::{Proof, SKIPPED, is_death};
 use super::row::{Row, Status};
 use super::said::{Kernels, Said, SaidCheck};
-use crate::process::{Captured, End};
+use crate::support::process::{Captured, End};
 
 const PANIC: &str = " panicked at ";
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use clforge_targets::{Compiler, Target, Toolchain};
 
 use super::{Fact, Host, Rust};
-use crate::paths;
+use crate::support::paths;
 
 /// Debian and its kin add one of these to the names of LLVM's programs.
 const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 13..=30;

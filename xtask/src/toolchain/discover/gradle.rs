@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex_lite::Regex;
 
-use super::read_text;
+use crate::support::files::read_text;
 
 const SCRIPTS: [&str; 4] =
     ["app/build.gradle.kts", "app/build.gradle", "build.gradle.kts", "build.gradle"];

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::{Fact, Host, Os};
-use crate::process;
+use crate::support::process;
 
 /// `generated` is the folder of clforge's own stand-ins, which `env` puts into `SDKROOT`.
 pub fn find(host: &Host, generated: &Path) -> Result<Fact> {

@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::{Target, Toolchain};
 
 use super::gradle::{self, Gradle};
-use super::{Fact, Host, Os, read_text};
+use super::{Fact, Host, Os};
+use crate::support::files::read_text;
 
 const NDK_VARIABLES: [&str; 4] =
     ["ANDROID_NDK_HOME", "ANDROID_NDK_ROOT", "ANDROID_NDK_PATH", "NDK_HOME"];

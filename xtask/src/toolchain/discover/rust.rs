@@ -9,7 +9,7 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::Fact;
-use crate::process;
+use crate::support::process;
 
 /// Long enough for rustup to install the toolchain that a project pins.
 const DEADLINE: Duration = Duration::from_secs(1800);

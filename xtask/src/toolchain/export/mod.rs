@@ -4,16 +4,15 @@ mod cmake;
 mod meson;
 mod shell;
 
+use clforge_targets::{Arch, Plan};
 pub use cmake::{by_abi as cmake_by_abi, toolchain as cmake_toolchain};
 pub use meson::machine_file as meson_machine_file;
 pub use shell::{powershell, sh, variables};
 
-use clforge_targets::{Arch, Plan};
-
 /// The first line of each format, without its comment sign.
 fn heading(plan: &Plan) -> String {
-    let floor = plan.floor().map(|floor| format!(" ({floor})")).unwrap_or_default();
-    format!("Written by `clforge env` for {}{floor}.", plan.target)
+    let minimum = plan.minimum_os().map(|minimum| format!(" ({minimum})")).unwrap_or_default();
+    format!("Written by `clforge env` for {}{minimum}.", plan.target)
 }
 
 /// The processor as `uname -m` names it on Linux.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::env;
 
 use super::heading;
-use crate::process;
+use crate::support::process;
 use crate::toolchain::{Prepared, opencl};
 
 /// What cargo needs, and what make, configure, CMake and pkg-config read.

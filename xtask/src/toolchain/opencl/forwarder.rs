@@ -9,10 +9,10 @@ use anyhow::Result;
 use clforge_opencl::System;
 use clforge_targets::{Arch, Family, Target};
 
-use crate::cache::{self, Cache};
-use crate::process;
-use crate::toolchain::Options;
-use crate::toolchain::{self, discover};
+use crate::support::cache::Cache;
+use crate::support::{cache, process};
+use crate::toolchain;
+use crate::toolchain::{Options, discover};
 
 const DEADLINE: Duration = Duration::from_secs(600);
 

@@ -16,12 +16,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clforge_targets::{OpenCl, Plan, Target};
-
 pub use includes::is_included_by;
 pub use prefix::{PKG_CONFIG_WITHOUT_PATHS, unpackable};
 
 use self::prefix::Prefix;
-use crate::cache::Cache;
+use crate::support::cache::Cache;
 use crate::toolchain::Options;
 use crate::toolchain::discover::{Fact, Host};
 

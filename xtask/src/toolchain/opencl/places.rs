@@ -7,7 +7,7 @@ use std::time::Duration;
 use clforge_targets::{Family, Target};
 
 use super::rocm::Rocm;
-use crate::process;
+use crate::support::process;
 use crate::toolchain::discover::{Host, Os};
 
 /// What other projects' finders read: CLBlast's, CMake's own, and that of older SDKs.

@@ -9,7 +9,8 @@ use clforge_opencl::{FUNCTIONS, System};
 use clforge_targets::{Family, OpenCl, Target, macos};
 
 use super::search::Found;
-use crate::cache::{self, Cache};
+use crate::support::cache;
+use crate::support::cache::Cache;
 use crate::toolchain::Options;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::provision::conda;
@@ -76,7 +77,7 @@ impl Prefix {
             Library::File(_, bytes) => identity += &cache::key(bytes),
             Library::Forwarder => {
                 identity += &clforge_forwarder::source(System::Linux);
-                identity += &format!("{:?}", options.floors()?);
+                identity += &format!("{:?}", options.minimums()?);
             }
         }
         let entry = format!("{FOLDER}/{target}-{}", cache::key(identity));

@@ -8,7 +8,7 @@ use clforge_targets::{Family, Target};
 use super::Choice;
 use super::places::{self, FRAMEWORK, Place, Surroundings};
 use super::rocm::{self, Rocm};
-use crate::audit::binary::{Binary, Format, Kind, System};
+use crate::binary::{Binary, Format, Kind, System};
 use crate::toolchain::discover::Fact;
 
 pub struct Found {

@@ -6,11 +6,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
-use clforge_targets::{Compiler, Floors, OpenCl, Plan, Target, Tool, Toolchain, android};
+use clforge_targets::{Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, android};
 
 use super::{Supply, copy_tree, rust};
+use crate::support::{cache, process, progress};
 use crate::toolchain::discover::Rust;
-use crate::{cache, process, progress};
 
 const UNWINDER_FILES: [&str; 6] = [
     "libunwind.cpp",
@@ -91,9 +91,9 @@ impl Workshop {
         let [lld, builtins] = [PathBuf::new(), PathBuf::new()];
         let (compiler, sysroot) = (compiler.clone(), folder.to_owned());
         let toolchain = Toolchain::AndroidStubs { compiler, sysroot, lld, builtins };
-        let floors = Floors { api_level, ..Floors::default() };
+        let minimums = MinimumOs { api_level, ..MinimumOs::default() };
         fs::create_dir_all(folder.join("lib"))?;
-        let plan = Plan::new(target, floors, &toolchain, OpenCl::default());
+        let plan = Plan::new(target, minimums, &toolchain, OpenCl::default());
         Ok(Self { plan, scratch: tempfile::tempdir_in(folder)? })
     }
 

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use crate::cache::{self, Cache};
-use crate::process;
+use crate::support::cache::Cache;
+use crate::support::{cache, process};
 use crate::toolchain::discover::Host;
 
 const CLIENTS: [&str; 3] = ["micromamba", "mamba", "conda"];

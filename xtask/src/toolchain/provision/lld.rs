@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::Supply;
-use crate::{cache, process};
+use crate::support::{cache, process};
 
 const LINKERS: [&str; 2] = ["ld.lld", "ld64.lld"];
 

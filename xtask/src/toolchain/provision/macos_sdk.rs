@@ -8,7 +8,7 @@ use clforge_targets::{Arch, Target, macos};
 use walkdir::WalkDir;
 
 use super::{Supply, copy_tree};
-use crate::cache;
+use crate::support::cache;
 
 /// The cache's folder of generated SDKs.
 pub const FOLDER: &str = "macos";

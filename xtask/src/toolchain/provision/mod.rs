@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use crate::cache::Cache;
-use crate::progress;
+use crate::support::cache::Cache;
+use crate::support::progress;
 
 /// Something that a build would provision first.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -9,9 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Supply, rust_std};
-use crate::cache::{self, Cache};
+use crate::support::cache::Cache;
+use crate::support::{cache, process, progress};
 use crate::toolchain::discover::Rust;
-use crate::{process, progress};
 
 /// The newest release for which conda-forge has every target's standard library.
 const FALLBACK: &str = "1.93.1";

@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use cargo_metadata::Message;
 
 use super::{conda, copy_tree};
-use crate::cache::Cache;
+use crate::support::cache::Cache;
+use crate::support::{process, progress};
 use crate::toolchain::discover::Rust;
-use crate::{process, progress};
 
 const DEADLINE: Duration = Duration::from_secs(3600);
 const SOURCE: &str = "source";

@@ -8,9 +8,9 @@ use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
 
 use super::{RustcSettings, finish, response_file, zig_paths};
-use crate::process::{self, End};
-use crate::progress;
-use crate::report::printable;
+use crate::support::console::printable;
+use crate::support::process::End;
+use crate::support::{process, progress};
 use crate::toolchain::discover::Rust;
 
 pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {

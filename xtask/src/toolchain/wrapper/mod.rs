@@ -18,14 +18,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 use clforge_targets::{INVOCATION_RULES, Plan, Tool};
+pub use rustc::RustcSettings;
 use serde::Serialize;
 
-pub use rustc::RustcSettings;
-
-use crate::cache::{self, Cache};
+use crate::support::cache::Cache;
+use crate::support::{cache, process, progress};
 use crate::toolchain::export;
 use crate::toolchain::provision::rust::RustFor;
-use crate::{process, progress};
 
 const RUSTC: &str = "clforge-rustc";
 const TOOLS: [(&str, Tool); 4] = [

@@ -1,0 +1,51 @@
+//! Auditing each artifact after it is linked, and only once.
+
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::audit;
+use crate::audit::Expectations;
+use crate::builder::Artifact;
+use crate::support::finding::Severity;
+use crate::support::{cache, files};
+
+/// What the audit said of one file.
+#[derive(Serialize, Deserialize)]
+pub struct Verdict {
+    /// The file, the rules and the expectations that it holds for.
+    stamp: String,
+    pub findings: Vec<serde_json::Value>,
+    /// The errors and warnings, as text.
+    pub complaints: Vec<String>,
+    pub passed: bool,
+}
+
+/// `memory` is a folder for verdicts, so that a build with nothing to do reads no artifact.
+pub fn artifact(artifact: &Artifact, expected: &Expectations, memory: &Path) -> Result<Verdict> {
+    let age = |file: &Path| fs::metadata(file).and_then(|it| Ok((it.len(), it.modified()?))).ok();
+    let own = env::current_exe().ok().and_then(|program| age(&program));
+    let stamp = cache::key(format!("{:?} {own:?} {expected:?}", age(&artifact.path)));
+    let file = memory.join(cache::key(artifact.path.as_os_str().as_encoded_bytes()));
+    let known = fs::read(&file).ok().and_then(|json| serde_json::from_slice::<Verdict>(&json).ok());
+    if let Some(verdict) = known.filter(|verdict| verdict.stamp == stamp) {
+        return Ok(verdict);
+    }
+    let findings = audit::file(&artifact.path, expected)?;
+    let serious = findings.iter().filter(|finding| finding.severity != Severity::Info);
+    let mut verdict = Verdict {
+        stamp,
+        findings: Vec::new(),
+        complaints: serious.map(ToString::to_string).collect(),
+        passed: findings.iter().all(|finding| finding.severity != Severity::Error),
+    };
+    for finding in findings {
+        let mut json = serde_json::to_value(finding)?;
+        json["file"] = serde_json::to_value(&artifact.path)?;
+        verdict.findings.push(json);
+    }
+    files::replace(&file, serde_json::to_vec(&verdict)?)?;
+    Ok(verdict)
+}

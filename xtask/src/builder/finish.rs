@@ -1,0 +1,133 @@
+//! The files that are made from what cargo built.
+
+use std::env::consts::EXE_SUFFIX;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use clforge_targets::{Family, Target, macos};
+
+use super::{Artifact, Kind, Prepared};
+use crate::binary::Binary;
+use crate::support::{files, process, progress};
+use crate::toolchain::discover::Rust;
+
+/// The name under which a universal file is reported.
+pub const UNIVERSAL: &str = "macos";
+const CXX_LIBRARY: &str = "libc++_shared.so";
+
+/// Puts the NDK's C++ library beside an artifact that needs it: no phone has one.
+pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
+    let Some(ndk) = prepared.ndk.as_ref().filter(|_| artifact.kind != Kind::Staticlib) else {
+        return Ok(());
+    };
+    if Binary::read(&artifact.path)?.iter().any(|binary| binary.needs(CXX_LIBRARY)) {
+        let beside = artifact.path.with_file_name(CXX_LIBRARY);
+        copy(&ndk.libraries(&prepared.plan.target).join(CXX_LIBRARY), &beside)?;
+        artifact.libraries.push(beside);
+    }
+    Ok(())
+}
+
+/// Copies the shared libraries among `artifacts` into the layout that Gradle packs.
+pub fn to_jni_libs(artifacts: &[Artifact], abi: &str, jni_libs: &Path) -> Result<()> {
+    let libraries: Vec<_> = artifacts.iter().filter(|it| it.kind == Kind::Cdylib).collect();
+    if libraries.is_empty() {
+        bail!("--output-dir has no library to copy: add `crate-type = [\"cdylib\"]` to [lib]");
+    }
+    for file in libraries.iter().flat_map(|it| std::iter::once(&it.path).chain(&it.libraries)) {
+        let to = jni_libs.join(abi).join(file.file_name().unwrap_or_default());
+        if copy(file, &to)? {
+            progress::status("Copied", to.display());
+        }
+    }
+    Ok(())
+}
+
+/// Makes `artifact` a stripped copy, with its symbols in a file of the same build id.
+pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
+    let family = prepared.plan.target.family;
+    if family == Family::Windows {
+        return Ok(());
+    }
+    let tools = prepared.rust()?.rust.tools_folder();
+    let own = tools.join(format!("rust-objcopy{EXE_SUFFIX}"));
+    let program = if own.is_file() { own } else { "llvm-objcopy".into() };
+    let whole = artifact.path.clone();
+    let objcopy = |flag: &str, to: &Path| {
+        let mut command = Command::new(&program);
+        Rust::let_tools_load(&mut command, &tools);
+        process::read(command.arg(flag).arg(&whole).arg(to), Duration::from_secs(600))
+    };
+    let folder = whole.with_file_name("stripped");
+    fs::create_dir_all(&folder)?;
+    artifact.path = folder.join(whole.file_name().unwrap_or_default());
+    if artifact.kind == Kind::Staticlib {
+        return objcopy("--strip-debug", &artifact.path).map(drop);
+    }
+    let symbols = artifact.path.with_added_extension("debug");
+    if family == Family::Macos {
+        objcopy("--strip-debug", &symbols)?;
+        objcopy("--discard-all", &artifact.path)?;
+    } else {
+        objcopy("--only-keep-debug", &symbols)?;
+        objcopy("--strip-all", &artifact.path)?;
+    }
+    artifact.symbols = Some(symbols);
+    Ok(())
+}
+
+/// Makes a Mach-O file loadable again after llvm-objcopy, whether rustc ran that or clforge did.
+pub fn mend_stripped(artifact: &Artifact, target: &Target) -> Result<()> {
+    if target.family == Family::Macos
+        && artifact.kind != Kind::Staticlib
+        && let Some(mended) = crate::binary::symbols::align_strings(&fs::read(&artifact.path)?)?
+    {
+        crate::support::files::replace(&artifact.path, mended)?;
+    }
+    Ok(())
+}
+
+/// One file under `root` for each artifact that was built for every kind of Mac.
+pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
+    let macs = Target::select(&[UNIVERSAL])?;
+    let inside = |artifact: &Artifact, mac: &Target| -> PathBuf {
+        artifact.path.iter().skip_while(|part| *part != &*mac.triple).skip(1).collect()
+    };
+    let mut joined = Vec::new();
+    for first in artifacts.iter().filter(|it| it.target == macs[0].name && it.kind != Kind::Test) {
+        let name = inside(first, macs[0]);
+        let slice = |mac: &&Target| {
+            artifacts.iter().find(|it| it.target == mac.name && inside(it, mac) == name)
+        };
+        let Some(slices) = macs.iter().map(slice).collect::<Option<Vec<_>>>() else { continue };
+        let path = root.join(UNIVERSAL).join(&name);
+        join(&macs, slices.iter().map(|slice| &*slice.path).collect(), &path)?;
+        let symbols: Option<Vec<_>> = slices.iter().map(|slice| slice.symbols.as_deref()).collect();
+        let symbols = symbols.map(|files| {
+            let path = path.with_added_extension("debug");
+            join(&macs, files, &path).map(|()| path)
+        });
+        // Apple silicon starts at macOS 11, so the Intel slice has the lower minimum.
+        let oldest = *slices.last().unwrap_or(&first);
+        let (target, symbols) = (UNIVERSAL.to_owned(), symbols.transpose()?);
+        joined.push(Artifact { target, path, symbols, ..oldest.clone() });
+    }
+    Ok(joined)
+}
+
+fn join(macs: &[&Target], files: Vec<&Path>, to: &Path) -> Result<()> {
+    let slices = macs.iter().zip(&files).map(|(mac, file)| Ok((mac.arch, fs::read(file)?)));
+    let bytes = macos::universal(&slices.collect::<Result<Vec<_>>>()?)
+        .with_context(|| format!("{} would be larger than 4 GiB", to.display()))?;
+    files::update(to, &bytes, Some(files[0])).map(drop)
+}
+
+/// An untouched file spares Gradle its packing. Times cannot decide that: when features change
+/// back, cargo restores the earlier file with its earlier time.
+fn copy(from: &Path, to: &Path) -> Result<bool> {
+    let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
+    files::update(to, &bytes, Some(from))
+}

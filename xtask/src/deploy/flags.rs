@@ -1,0 +1,83 @@
+//! Refusing the flags and settings that could have no effect on a subject.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::subject::Source;
+use crate::machine::check_variable;
+use crate::project::Project;
+use crate::support::console::Usage;
+use crate::toolchain::Options;
+
+/// The flags of a build that are on the command line, each with whether it is a minimum, which the
+/// audit reads too. A variable may be set for other runs, and is no mistake.
+fn given(its: &Options) -> impl Iterator<Item = (&'static str, bool)> {
+    fn differs<T: PartialEq>(given: &Option<T>, set: &Option<T>) -> bool {
+        given.is_some() && given != set
+    }
+    let set = Options::from_environment().unwrap_or_default();
+    let flags = [
+        ("--platform", true, differs(&its.platform, &set.platform)),
+        ("--glibc", true, differs(&its.glibc, &set.glibc)),
+        ("--macos-min", true, differs(&its.macos_min, &set.macos_min)),
+        ("--forwarder", false, differs(&its.forwarder, &set.forwarder)),
+        ("--opencl-sdk", false, differs(&its.opencl.opencl_sdk, &set.opencl.opencl_sdk)),
+        ("--rocm", false, its.opencl.rocm.is_some()),
+        ("--link-libcxx-shared", false, its.link_libcxx_shared && !set.link_libcxx_shared),
+    ];
+    flags
+        .into_iter()
+        .filter_map(|(name, is_minimum, is_given)| is_given.then_some((name, is_minimum)))
+}
+
+pub fn check_for_archive(source: &Source) -> Result<()> {
+    if let Some((name, _)) = given(&source.options).next() {
+        bail!(Usage(format!("{name} cannot change an archive, which is built: give it to `dist`")));
+    }
+    Ok(())
+}
+
+pub fn check_for_project(source: &Source, project: &Project) -> Result<()> {
+    if project.workspace.is_some() {
+        return Ok(());
+    }
+    if let Some(word) = source.cargo_args.first() {
+        bail!(Usage(format!(
+            "`{word}` is for cargo, and this project has no Cargo.toml: remove it"
+        )));
+    }
+    let builds = project.packages.iter().any(|it| it.settings.smoke.build.is_some());
+    if let Some((name, _)) = given(&source.options).find(|(_, is_minimum)| !builds && !is_minimum) {
+        bail!(Usage(format!(
+            "{name} shapes a build: remove it, or give a command in `smoke.build`"
+        )));
+    }
+    Ok(())
+}
+
+pub fn check_settings(project: &Project) -> Result<()> {
+    let mut variables = BTreeMap::new();
+    for package in &project.packages {
+        let (name, smoke) = (&package.name, &package.settings.smoke);
+        smoke.check_placeholders().with_context(|| format!("in the settings of `{name}`"))?;
+        for program in &smoke.programs {
+            let is_name = crate::support::paths::last_part(program.as_ref()) == *program
+                && !program.is_empty();
+            ensure!(
+                is_name,
+                "`{program}` in `smoke.programs` is no file's name: leave its folder out"
+            );
+        }
+        for (variable, value) in &smoke.env {
+            check_variable(variable).context("in `smoke.env`")?;
+            let (first, its) = *variables.entry(variable).or_insert((name, value));
+            ensure!(
+                its == value,
+                "packages `{first}` and `{name}` set {variable} differently in `smoke.env`: give \
+                 it one value, or take one package at a time"
+            );
+        }
+    }
+    Ok(())
+}

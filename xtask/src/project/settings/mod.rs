@@ -1,0 +1,91 @@
+//! The schema of `[package.metadata.clforge]` and of `clforge.toml`.
+
+mod android;
+mod dist;
+mod smoke;
+
+use anyhow::{Result, anyhow, ensure};
+use clforge_targets::{Target, Version};
+use serde::{Deserialize, Serialize};
+
+pub use self::android::Android;
+pub use self::dist::Dist;
+pub use self::smoke::{Check, Smoke, Words};
+
+pub const SCHEMA: u32 = 1;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Settings {
+    /// The version of this format. Left out, it is 1.
+    pub schema: Option<u32>,
+    /// What to build for when no `--target` is given.
+    pub targets: Option<Vec<String>>,
+    pub platform: Option<u32>,
+    pub glibc: Option<Version>,
+    pub macos_min: Option<Version>,
+    pub forwarder: Option<bool>,
+    /// Whether a build script includes the OpenCL headers.
+    pub opencl_headers: Option<bool>,
+    /// What `linux-rocm` compiles for its report. Left out, it is each `.cl` file by itself.
+    pub kernels: Option<Vec<Program>>,
+    #[serde(skip_serializing_if = "Android::is_default")]
+    pub android: Android,
+    pub smoke: Smoke,
+    #[serde(skip_serializing_if = "Dist::is_default")]
+    pub dist: Dist,
+}
+
+impl Settings {
+    pub(super) fn parse(table: &serde_json::Value) -> Result<Self> {
+        // Before the keys, since a later version may have keys that this one would call unknown.
+        let schema = table["schema"].as_u64().unwrap_or(SCHEMA.into());
+        ensure!(
+            schema == u64::from(SCHEMA),
+            "it has `schema = {schema}`, and this clforge reads {SCHEMA}: update clforge"
+        );
+        let settings: Self = serde_path_to_error::deserialize(table)
+            .map_err(|error| anyhow!("at `{}`: {}", error.path(), error.inner()))?;
+        Target::select(settings.targets.as_deref().unwrap_or_default())?;
+        Ok(settings)
+    }
+}
+
+/// An entry of `kernels`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Program {
+    /// Joined in this order, as the strings given to `clCreateProgramWithSource` are.
+    pub files: Vec<String>,
+    /// As given to `clBuildProgram`.
+    #[serde(default)]
+    pub options: String,
+}
+
+impl Program {
+    pub fn name(&self) -> &str {
+        self.files.last().map_or("a program with no files", String::as_str)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::*;
+
+    fn holds(read: &Value, written: &Value) -> bool {
+        match written {
+            Value::Object(keys) => keys.iter().all(|(key, value)| holds(&read[key], value)),
+            Value::Array(items) => items.iter().enumerate().all(|(at, it)| holds(&read[at], it)),
+            _ => read == written,
+        }
+    }
+
+    #[test]
+    fn the_settings_of_the_first_release_open_whole() {
+        let written: Value = toml::from_str(include_str!("v1.toml")).unwrap();
+        let read = serde_json::to_value(Settings::parse(&written).unwrap()).unwrap();
+        assert!(holds(&read, &written), "{read:#}");
+    }
+}

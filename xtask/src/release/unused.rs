@@ -1,0 +1,110 @@
+//! Refusing the settings and flags of `dist` that could have no effect.
+
+use anyhow::{Result, bail, ensure};
+use clforge_targets::{Family, Target};
+
+use crate::machine::On;
+use crate::package::aar;
+use crate::package::distribution::Distribution;
+use crate::package::manifest::{Entry, Manifest};
+use crate::project::Package;
+use crate::smoke::{Require, Run};
+use crate::support::console::Usage;
+
+/// A package, and which kinds of file it can give.
+pub struct Member<'a> {
+    pub package: &'a Package,
+    pub has_shared_library: bool,
+    pub has_artifact: bool,
+}
+
+/// Checks the settings of the packages that are released under one name.
+pub fn settings(members: &[Member]) -> Result<()> {
+    let mut library = None;
+    for Member { package, has_shared_library, .. } in members {
+        let (name, dist) = (&package.name, &package.settings.dist);
+        ensure!(
+            dist.is_default() || members.iter().any(|it| it.has_artifact),
+            "{name} has `dist` settings, but no program, cdylib or staticlib to release: give it \
+             the `dist.name` of a package that has one, or remove them"
+        );
+        let targets = dist.targets.as_deref().map(Target::select).transpose()?;
+        ensure!(
+            targets.as_ref().is_none_or(|it| !it.is_empty()),
+            "`dist.targets` of {name} is empty: name a target, or remove it to allow them all"
+        );
+        if package.settings.android.is_default() {
+            continue;
+        }
+        ensure!(
+            *has_shared_library,
+            "{name} has `android` settings, but no shared library to put in an AAR: add \
+             `crate-type = [\"cdylib\"]` to its [lib], or move them to a package that has one"
+        );
+        ensure!(
+            targets.is_none_or(|all| all.iter().any(|it| it.family == Family::Android)),
+            "{name} has `android` settings, but is not released for Android: add \"android\" to \
+             its `dist.targets`, or remove them"
+        );
+        if let Some(other) = library.replace(name) {
+            bail!("{other} and {name} share one AAR: keep the `android` settings in one of them");
+        }
+        aar::Names::new(package, "0")?;
+    }
+    Ok(())
+}
+
+/// Each word of `--target` must concern some distribution, and with none the defaults must.
+pub fn targets(words: &[String], distributions: &[Distribution]) -> Result<()> {
+    let none = [Vec::new()];
+    let each = words.iter().map(|word| Target::select(&[word])).collect::<Result<Vec<_>, _>>()?;
+    for (index, wanted) in if each.is_empty() { &none[..] } else { &each }.iter().enumerate() {
+        let found =
+            distributions.iter().map(|it| it.targets(wanted)).collect::<Result<Vec<_>>>()?;
+        if !distributions.is_empty() && found.concat().is_empty() {
+            let word = words.get(index).map_or("the default targets", String::as_str);
+            bail!("`dist.targets` leaves out {word}: add to it, or give a --target that it names");
+        }
+    }
+    Ok(())
+}
+
+pub fn signing(command: &[String], entries: &[Entry]) -> Result<()> {
+    ensure!(
+        command.is_empty() || entries.iter().any(|entry| !entry.build_ids.is_empty()),
+        "there is no program or shared library to sign: remove --sign, or unset CLFORGE_SIGN"
+    );
+    Ok(())
+}
+
+/// Each name of `--except` must be that of a distribution.
+pub fn exceptions(names: &[String], manifest: &Manifest) -> Result<()> {
+    let mut distributions: Vec<_> = manifest.archives().map(|it| &*it.name).collect();
+    distributions.dedup();
+    if let Some(name) = names.iter().find(|name| !distributions.contains(&name.as_str())) {
+        let distributions = distributions.join(", ");
+        bail!(Usage(format!(
+            "--except {name} names no distribution: this release has {distributions}"
+        )));
+    }
+    Ok(())
+}
+
+/// Each machine of `--on` must have run some archive.
+pub fn machines(on: &[On], runs: &[Run]) -> Result<()> {
+    let ran = runs.iter().filter(|run| run.evidence.shortfall(Require::Run).is_none());
+    let names: Vec<_> = ran.filter_map(|run| run.machine.as_deref()).collect();
+    for machine in on {
+        let is_it = |name: &&str| match machine {
+            On::All => true,
+            On::Adb(None) => name.starts_with("adb"),
+            _ => **name == machine.to_string(),
+        };
+        ensure!(
+            names.iter().any(is_it),
+            "no archive could run on {machine}: give a --target that suits it and a program or a \
+             check to run, or remove that --on"
+        );
+    }
+    Ok(())
+}

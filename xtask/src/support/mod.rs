@@ -1,0 +1,9 @@
+//! What every layer uses: the cache, files, child processes and the terminal.
+
+pub mod cache;
+pub mod console;
+pub mod files;
+pub mod finding;
+pub mod paths;
+pub mod process;
+pub mod progress;
