@@ -37,11 +37,11 @@ public final class Evaluate {
     try (Engine.Position position = Engine.Position.fromSgf(sgf, -1);
         Engine.Model model = new Engine.Model(new File(args[0]));
         Engine engine = new Engine(model, options)) {
-      Engine.Evaluation evaluation = engine.evaluate(position)[0];
       for (String warning : position.warnings()) {
         print("note: %s", warning);
       }
       print("rules %s, komi %.1f", position.rules(), position.komi());
+      Engine.Evaluation evaluation = engine.evaluate(position)[0];
       print("backend %s on %s", engine.backend(), engine.device());
       if (engine.fallback() != null) {
         print("(%s)", engine.fallback());

@@ -8,23 +8,20 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
+use crate::project::settings::Android;
 
 struct Crate {
     folder: TempDir,
     name: &'static str,
-    settings: crate::project::settings::Android,
+    settings: Android,
     libraries: Vec<(&'static Target, PathBuf)>,
 }
 
 impl Crate {
     fn new() -> Self {
         let folder = tempfile::Builder::new().prefix("a b").tempdir().unwrap();
-        let mut new = Self {
-            folder,
-            name: "my-solver",
-            settings: crate::project::settings::Android::default(),
-            libraries: vec![],
-        };
+        let mut new =
+            Self { folder, name: "my-solver", settings: Android::default(), libraries: vec![] };
         for target in Target::select(&["android", "android-x86_64"]).unwrap() {
             new.link(target, "libsolver.so", "-Wl,-z,max-page-size=16384");
         }
@@ -44,10 +41,8 @@ impl Crate {
 
     fn write(&self) -> Result<Vec<PathBuf>> {
         let folder = self.folder.path().to_owned();
-        let settings = crate::project::crate::project::settings::Android {
-            android: self.settings.clone(),
-            ..Default::default()
-        };
+        let settings =
+            crate::project::Settings { android: self.settings.clone(), ..Default::default() };
         let input = Input {
             package: &Package { name: self.name.to_owned(), folder: folder.clone(), settings },
             version: "1.2.3-beta.1",
