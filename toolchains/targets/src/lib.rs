@@ -17,7 +17,7 @@ mod zig;
 
 pub use invoke::Tool;
 pub use minimum::{MinimumOs, Version};
-pub use plan::{Compiler, OpenCl, Plan, Route, Toolchain};
+pub use plan::{Compiler, OpenCl, Plan, Route, Toolchain, Zig};
 pub use stub::opencl_stub;
 pub use target::{Arch, Family, Target};
 

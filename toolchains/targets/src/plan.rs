@@ -7,18 +7,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Arch, Family, MinimumOs, Target, Version, android};
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Zig {
+    pub program: PathBuf,
+    /// Its `lib` folder, which holds headers and the sources of its runtimes.
+    pub library: PathBuf,
+}
+
 /// A C compiler that can produce code for any target.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Compiler {
-    Clang {
-        program: PathBuf,
-        ar: PathBuf,
-    },
-    /// `library` is zig's `lib` folder, which holds its headers.
-    Zig {
-        program: PathBuf,
-        library: PathBuf,
-    },
+    Clang { program: PathBuf, ar: PathBuf },
+    Zig(Zig),
 }
 
 /// What was found, or will be provisioned, for a target.
@@ -35,12 +35,11 @@ pub enum Toolchain {
         prebuilt: PathBuf,
         builtins: Option<PathBuf>,
     },
-    /// `lld` is the folder with Rust's `ld.lld`, and `builtins` its compiler runtime.
+    /// `lld` is the folder with `ld.lld`.
     AndroidStubs {
-        compiler: Compiler,
+        zig: Zig,
         sysroot: PathBuf,
         lld: PathBuf,
-        builtins: PathBuf,
     },
     /// With no `lld`, Apple's linker is used. `stubs` takes the SDK's place when linking.
     MacosSdk {
@@ -50,14 +49,13 @@ pub enum Toolchain {
         lld: Option<PathBuf>,
     },
     MacosStubs {
-        compiler: Compiler,
+        zig: Zig,
         sdk: PathBuf,
         lld: PathBuf,
     },
     /// `cache` is where zig keeps the runtime that it compiles for each target.
     Zig {
-        program: PathBuf,
-        library: PathBuf,
+        zig: Zig,
         cache: PathBuf,
     },
 }
@@ -217,8 +215,8 @@ impl Plan {
                 // rustc leaves it out, and C may call into it.
                 self.link_libraries.extend(builtins.iter().flat_map(|file| linker_input(file)));
             }
-            Toolchain::AndroidStubs { compiler, sysroot, lld, builtins } => {
-                self.use_clang(compiler);
+            Toolchain::AndroidStubs { zig, sysroot, lld } => {
+                self.use_clang(&Compiler::Zig(zig.clone()));
                 self.use_android(Route::AndroidStubs, sysroot);
                 self.use_lld(lld);
                 // Left alone, clang reads the host's /usr/include, and its own headers ask for libc's.
@@ -232,19 +230,18 @@ impl Plan {
                 self.link_flags.extend(["-nostdlib".to_owned(), flag("-L", &sysroot.join("lib"))]);
                 self.link_flags.extend(words("-Wl,--no-undefined -Wl,--no-rosegment"));
                 self.link_libraries = words("-lclforge_rt -lunwind -lc -ldl");
-                self.link_libraries.extend(linker_input(builtins));
             }
             Toolchain::MacosSdk { compiler, sdk, stubs, lld } => {
                 self.use_macos(Route::MacosSdk, compiler, sdk, lld.as_deref());
                 // clang gives this one to the linker, and still takes headers from `-isysroot`.
                 self.link_flags.extend(stubs.iter().map(|stubs| flag("--sysroot=", stubs)));
             }
-            Toolchain::MacosStubs { compiler, sdk, lld } => {
-                self.use_macos(Route::MacosStubs, compiler, sdk, Some(lld));
+            Toolchain::MacosStubs { zig, sdk, lld } => {
+                self.use_macos(Route::MacosStubs, &Compiler::Zig(zig.clone()), sdk, Some(lld));
                 // CMake tries the C++ compiler even in a project that has only C.
                 self.link_flags.push("-nostdlib++".to_owned());
             }
-            Toolchain::Zig { program, library, cache } => {
+            Toolchain::Zig { zig: Zig { program, library }, cache } => {
                 self.route = Route::Zig;
                 [self.cc, self.cxx, self.ar] = ["cc", "c++", "ar"].map(|verb| zig(program, verb));
                 let minimum = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
@@ -290,7 +287,7 @@ impl Plan {
             Compiler::Clang { program, ar } => {
                 (self.cc, self.ar) = (vec![flag("", program)], vec![flag("", ar)]);
             }
-            Compiler::Zig { program, library } => {
+            Compiler::Zig(Zig { program, library }) => {
                 (self.cc, self.ar) = (zig(program, "clang"), zig(program, "ar"));
                 // zig keeps clang's own headers in <library>/include, as a resource folder does.
                 self.compile_flags.push(flag("-resource-dir=", library));

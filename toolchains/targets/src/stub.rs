@@ -1,7 +1,7 @@
 //! Shared libraries that only a linker reads: names, with no code behind them.
 
 use object::write::elf::{FileHeader, SectionHeader, Sym, Verdef, Writer};
-use object::{Endianness, elf};
+use object::{Endianness, Object, ObjectSection, ObjectSymbol, elf};
 
 use crate::{Arch, Family, Target};
 
@@ -35,6 +35,23 @@ pub(crate) fn shared_library(arch: Arch, soname: &str, exports: &[Export]) -> Op
     let header =
         FileHeader { os_abi, abi_version: 0, e_type: elf::ET_DYN, e_machine, e_entry: 0, e_flags };
     Some(write(&header, arch.is_64_bit(), soname, exports).expect("the tables are small"))
+}
+
+/// Writes `fields` over each `chosen` global symbol that an ELF `object` defines, from `st_other` on.
+pub(crate) fn edit_definitions(
+    object: &mut [u8],
+    chosen: impl Fn(&str) -> bool,
+    fields: &[u8],
+) -> Option<()> {
+    let file = object::File::parse(&*object).ok()?;
+    let table = file.section_by_name(".symtab")?.file_range()?.0 as usize;
+    let (size, other) = if file.is_64() { (24, 5) } else { (16, 13) };
+    let defined = file.symbols().filter(|it| it.is_global() && !it.is_undefined());
+    let edited = defined.filter(|it| it.name().is_ok_and(&chosen));
+    for at in edited.map(|it| table + it.index().0 * size + other).collect::<Vec<_>>() {
+        object[at..][..fields.len()].copy_from_slice(fields);
+    }
+    Some(())
 }
 
 fn write(

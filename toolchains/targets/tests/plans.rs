@@ -1,14 +1,17 @@
 //! What each route makes of the calls that rustc, the cc crate and CMake make.
 
-use clforge_targets::{Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Version};
+use clforge_targets::{Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Version, Zig};
 
 fn clang() -> Compiler {
     Compiler::Clang { program: "clang".into(), ar: "ar".into() }
 }
 
+fn zig() -> Zig {
+    Zig { program: "zig".into(), library: "/z".into() }
+}
+
 fn android_stubs() -> Toolchain {
-    let (sysroot, lld, builtins) = ("/root".into(), "/lld".into(), "/builtins.rlib".into());
-    Toolchain::AndroidStubs { compiler: clang(), sysroot, lld, builtins }
+    Toolchain::AndroidStubs { zig: zig(), sysroot: "/root".into(), lld: "/lld".into() }
 }
 
 fn plan(target: &str, toolchain: Toolchain) -> Plan {
@@ -30,10 +33,7 @@ fn call(plan: &Plan, tool: Tool, given: &str) -> String {
 fn each_call_gets_what_its_route_needs_and_no_more() {
     let ndk = |target| plan(target, Toolchain::Ndk { prebuilt: "/ndk".into(), builtins: None });
     let stubs = plan("android-arm64", android_stubs());
-    let zig = plan(
-        "linux-arm64",
-        Toolchain::Zig { program: "zig".into(), library: "/z".into(), cache: "/c".into() },
-    );
+    let zig = plan("linux-arm64", Toolchain::Zig { zig: zig(), cache: "/c".into() });
     let mac = |target, lld: Option<&str>| {
         let lld = lld.map(Into::into);
         plan(
@@ -72,8 +72,7 @@ fn each_call_gets_what_its_route_needs_and_no_more() {
 
 #[test]
 fn zig_is_told_gccs_flags_in_its_own_words() {
-    let toolchain =
-        Toolchain::Zig { program: "zig".into(), library: "/z".into(), cache: "/c".into() };
+    let toolchain = Toolchain::Zig { zig: zig(), cache: "/c".into() };
     let zig = plan("linux-arm64", toolchain);
     for (given, expected) in [
         ("-march=x86-64-v3", "-mcpu=x86_64_v3"),

@@ -1,9 +1,7 @@
 //! The files that are made from what cargo built.
 
-use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -12,7 +10,6 @@ use clforge_targets::{Family, Target, macos};
 use super::{Artifact, Kind, Prepared};
 use crate::binary::Binary;
 use crate::support::{files, process, progress};
-use crate::toolchain::discover::Rust;
 
 /// The name under which a universal file is reported.
 pub const UNIVERSAL: &str = "macos";
@@ -52,13 +49,9 @@ pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()>
     if family == Family::Windows {
         return Ok(());
     }
-    let tools = prepared.rust()?.rust.tools_folder();
-    let own = tools.join(format!("rust-objcopy{EXE_SUFFIX}"));
-    let program = if own.is_file() { own } else { "llvm-objcopy".into() };
     let whole = artifact.path.clone();
     let objcopy = |flag: &str, to: &Path| {
-        let mut command = Command::new(&program);
-        Rust::let_tools_load(&mut command, &tools);
+        let mut command = prepared.objcopy()?;
         process::read(command.arg(flag).arg(&whole).arg(to), Duration::from_secs(600))
     };
     let folder = whole.with_file_name("stripped");

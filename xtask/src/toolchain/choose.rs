@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain};
+use anyhow::Result;
+use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain, Zig};
 
 use super::{Options, wrapper};
 use crate::toolchain::discover::ndk::Ndk;
-use crate::toolchain::discover::{Fact, Host, Os, compilers, macos_sdk, ndk};
+use crate::toolchain::discover::{Fact, Host, Os, Rust, compilers, macos_sdk, ndk};
 use crate::toolchain::provision;
-use crate::toolchain::provision::rust::RustFor;
 use crate::toolchain::provision::{Supply, android_sysroot};
 
 /// Where in the cache zig keeps the runtimes that it compiles.
@@ -19,7 +18,8 @@ pub struct Chooser<'a> {
     pub supply: &'a mut Supply,
     pub facts: &'a mut Vec<Fact<String>>,
     pub host: Host,
-    pub rust: Option<&'a RustFor>,
+    /// Lends its linker.
+    pub rust: Option<&'a Rust>,
     pub target: &'a Target,
     pub options: &'a Options,
 }
@@ -31,8 +31,7 @@ impl Chooser<'_> {
             Family::Android => return self.android(&mut minimums.api_level),
             Family::Macos => self.macos()?,
             Family::Linux | Family::Windows => {
-                let (program, library) = self.zig()?;
-                Toolchain::Zig { program, library, cache: self.supply.cache.path(ZIG_CACHE) }
+                Toolchain::Zig { zig: self.zig()?, cache: self.supply.cache.path(ZIG_CACHE) }
             }
         };
         Ok((toolchain, None))
@@ -49,16 +48,9 @@ impl Chooser<'_> {
             }
             return Ok((ndk.toolchain(self.target, *api_level)?, Some(ndk)));
         }
-        let rust = self.rust.context(
-            "there is no NDK, and the sysroot that stands in for it is made from parts of Rust: \
-             install Rust, or set ANDROID_NDK_HOME",
-        )?;
-        // lld needs no index in an archive of ELF objects, but Apple's `ar` drops such members.
-        let compiler = self.clang(self.host.os == Os::Linux)?;
-        let sysroot =
-            android_sysroot::get(self.supply, &rust.rust, &compiler, self.target, *api_level)?;
-        let builtins = rust.builtins(&self.target.triple);
-        Ok((Toolchain::AndroidStubs { compiler, sysroot, lld: self.lld()?, builtins }, None))
+        let zig = self.zig()?;
+        let sysroot = android_sysroot::get(self.supply, &zig, self.target, *api_level)?;
+        Ok((Toolchain::AndroidStubs { zig, sysroot, lld: self.lld()? }, None))
     }
 
     fn macos(&mut self) -> Result<Toolchain> {
@@ -71,45 +63,45 @@ impl Chooser<'_> {
             let stubs = stubs.transpose()?.flatten();
             return Ok(Toolchain::MacosSdk { compiler: self.clang(on_mac)?, sdk, stubs, lld });
         }
-        let (program, library) = self.zig()?;
-        let sdk = provision::macos_sdk::get(self.supply, self.target, &library)?;
-        let compiler = Compiler::Zig { program, library };
-        Ok(Toolchain::MacosStubs { compiler, sdk, lld: self.lld()? })
+        let zig = self.zig()?;
+        let sdk = provision::macos_sdk::get(self.supply, self.target, &zig.library)?;
+        Ok(Toolchain::MacosStubs { zig, sdk, lld: self.lld()? })
     }
 
     /// The machine's clang, or else the one inside zig, which other targets need anyway.
     fn clang(&mut self, any_archiver: bool) -> Result<Compiler> {
         let describe = |compiler: &Compiler| match compiler {
-            Compiler::Clang { program, .. } | Compiler::Zig { program, .. } => {
+            Compiler::Clang { program, .. } | Compiler::Zig(Zig { program, .. }) => {
                 program.display().to_string()
             }
         };
         match self.keep(compilers::clang(&self.host, any_archiver), describe) {
             Some(clang) => Ok(clang),
-            None => self.zig().map(|(program, library)| Compiler::Zig { program, library }),
+            None => self.zig().map(Compiler::Zig),
         }
     }
 
-    fn zig(&mut self) -> Result<(PathBuf, PathBuf)> {
+    fn zig(&mut self) -> Result<Zig> {
         let mut found = compilers::zig(&self.host);
         if found.value.is_none() {
             let root = self.supply.conda("zig's C compiler", "zig-0.15", &["zig=0.15"])?;
             let program = root.join("bin").join(self.host.executable("zig"));
-            found = found.found((program, root.join("lib").join("zig")), "conda-forge");
+            found =
+                found.found(Zig { program, library: root.join("lib").join("zig") }, "conda-forge");
         }
-        Ok(self.keep(found, |(program, _)| program.display().to_string()).unwrap_or_default())
+        Ok(self.keep(found, |zig| zig.program.display().to_string()).unwrap_or_default())
     }
 
     fn lld(&mut self) -> Result<PathBuf> {
-        let mut found = compilers::lld(&self.host, self.rust.map(|it| &it.rust));
+        let mut found = compilers::lld(&self.host, self.rust);
         if found.value.is_none() {
             found =
                 found.found(self.supply.conda("lld", "lld", &["lld"])?.join("bin"), "conda-forge");
         }
         let folder = self.keep(found, |folder| folder.display().to_string()).unwrap_or_default();
-        match self.rust.filter(|it| folder.starts_with(&it.rust.sysroot)) {
+        match self.rust.filter(|it| folder.starts_with(&it.sysroot)) {
             Some(it) if self.host.os == Os::Macos => {
-                provision::lld::with_libraries(self.supply, &folder, &it.rust.sysroot.join("lib"))
+                provision::lld::with_libraries(self.supply, &folder, &it.sysroot.join("lib"))
             }
             _ => Ok(folder),
         }

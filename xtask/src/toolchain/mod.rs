@@ -11,6 +11,7 @@ pub mod wrapper;
 
 use std::env;
 use std::path::PathBuf;
+use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use clforge_targets::{Plan, Route, Target, Toolchain};
@@ -20,7 +21,7 @@ pub use wrapper::{Tools, run_as_cargo_tool};
 
 use self::choose::{Chooser, ZIG_CACHE};
 use self::discover::ndk::Ndk;
-use self::discover::{Fact, Host, Rust, cargo_config};
+use self::discover::{Fact, Host, Rust, cargo_config, compilers};
 use self::provision::rust::{self, RustFor};
 use self::provision::{Need, Supply};
 use self::wrapper::is_wrapper;
@@ -39,11 +40,34 @@ pub struct Prepared {
     rust: Option<RustFor>,
     #[serde(skip)]
     pub ndk: Option<Ndk>,
+    #[serde(skip)]
+    offline: bool,
 }
 
 impl Prepared {
     pub fn rust(&self) -> Result<&RustFor> {
         self.rust.as_ref().context("Rust is not installed")
+    }
+
+    /// A call of LLVM's objcopy: Rust's, the machine's, or else one that is fetched.
+    pub fn objcopy(&self) -> Result<Command> {
+        let host = Host::current();
+        let rust = self.rust.as_ref().map(|it| &it.rust).or(Rust::current().ok());
+        let tools = rust.map(Rust::tools_folder).unwrap_or_default();
+        let own = rust.map(|_| tools.join(host.executable("rust-objcopy")));
+        let found = own.filter(|it| it.is_file());
+        let mut command = match found.or_else(|| compilers::llvm_program(&host, "llvm-objcopy")) {
+            Some(program) => Command::new(program),
+            None => {
+                let fetch = |it: &mut Supply| it.conda("objcopy", "llvm-20", &["llvm-tools=20"]);
+                let mut survey = Supply::survey()?;
+                fetch(&mut survey)?;
+                announce(&self.plan.target, self.offline, &survey)?;
+                Command::new(fetch(&mut Supply::provide(self.offline)?)?.join("bin/llvm-objcopy"))
+            }
+        };
+        Rust::let_tools_load(&mut command, &tools);
+        Ok(command)
     }
 }
 
@@ -77,12 +101,12 @@ struct Chosen {
     opencl: opencl::Sdk,
 }
 
-/// Provisions what `target` lacks. A project in C gets its plan without Rust, where it can.
+/// Provisions what `target` lacks. A project in C gets its plan without Rust.
 pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     let (mut supply, mut facts) = (Supply::survey()?, Vec::new());
     let mut chosen = choose(target, options, &mut supply, &mut facts)?;
     if !supply.needs.is_empty() {
-        announce(target, options, &supply)?;
+        announce(target, options.offline, &supply)?;
         (supply, facts) = (Supply::provide(options.offline)?, Vec::new());
         chosen = choose(target, options, &mut supply, &mut facts)?;
     }
@@ -95,7 +119,7 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     supply.cache.trim()?;
     let tools = Tools::install(&supply.cache, &plan, rust.as_ref())?;
     let environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
-    Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk })
+    Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk, offline: options.offline })
 }
 
 /// What [`plan`] would find and do. Changes nothing.
@@ -125,7 +149,8 @@ fn choose(
     let rust = rust.transpose()?;
     facts.push(rust.as_ref().map_or(Fact::new("Rust"), |it| it.rust.fact()));
     let host = Host::current();
-    let chooser = Chooser { supply, facts, host, rust: rust.as_ref(), target, options };
+    let lender = rust.as_ref().map(|it| &it.rust).or(Rust::current().ok());
+    let chooser = Chooser { supply, facts, host, rust: lender, target, options };
     let (toolchain, ndk) = chooser.choose(&mut minimums)?;
 
     let apple = if let Toolchain::MacosSdk { sdk, .. } = &toolchain { Some(&**sdk) } else { None };
@@ -183,7 +208,7 @@ fn replaced_tools(target: &Target) -> Vec<String> {
 }
 
 /// Says what will be downloaded and where to, or under `--offline` how to do that by hand.
-fn announce(target: &Target, options: &Options, survey: &Supply) -> Result<()> {
+fn announce(target: &Target, offline: bool, survey: &Supply) -> Result<()> {
     let (what, commands): (Vec<_>, Vec<_>) = (survey.needs.iter())
         .filter_map(|need| Some((need.what.as_str(), need.command.as_deref()?)))
         .unzip();
@@ -191,7 +216,7 @@ fn announce(target: &Target, options: &Options, survey: &Supply) -> Result<()> {
         return Ok(());
     }
     let what = what.join(", and ");
-    if options.offline {
+    if offline {
         bail!(
             "{target} needs {what}, and --offline forbids a download. Build once without it, or run\n  {}",
             commands.join("\n  ")

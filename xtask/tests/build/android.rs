@@ -109,6 +109,26 @@ fn fault_34_a_cross_build_never_opens_the_hosts_opencl() {
     assert!(mark.exists());
 }
 
+#[test]
+#[ignore = "needs zig and LLVM's tools"]
+fn c_gets_the_compilers_routines_and_bionics_own_functions() {
+    let project = Project::empty();
+    let source = "double sin(double); void *memcpy(void *, const void *, __SIZE_TYPE__);
+        volatile long double wide = 1.5; volatile long long count = 7;
+        int main(int given, char **words) {
+            memcpy(words[0], words[1], given - 1);
+            return wide * wide + count / given + sin(given);
+        }";
+    let (source, program) = (project.write("a.c", source), project.path("a"));
+    for abi in ["arm64-v8a", "armeabi-v7a", "x86_64"] {
+        let env = project.run(&format!("env --json -t {abi}")).success().json();
+        let mut cc = Command::new(env["tools"]["cc"].as_str().unwrap());
+        run(cc.arg(&source).args(["-lm", "-o"]).arg(&program)).success();
+        inspect("llvm-nm-15 -Du", &program).says("U memcpy@").says("U sin@");
+        run(project.clforge("audit --deny-warnings").arg(&program)).success();
+    }
+}
+
 mod with_android_root {
     use super::*;
 

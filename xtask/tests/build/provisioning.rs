@@ -77,7 +77,6 @@ fn with_no_route_the_commands_that_fix_it_are_named() {
     run(&mut fresh.clforge("build -t arm64-v8a --offline"))
         .exits(1)
         .says(&add)
-        .says("rustup component add rust-src")
         .says("micromamba create --yes --override-channels --channel conda-forge");
     assert!(!fresh.path("the cache").exists());
     run(&mut fresh.clforge("build -t arm64-v8a"))
@@ -92,14 +91,15 @@ fn with_no_route_the_commands_that_fix_it_are_named() {
 #[ignore = "needs Rust's files on a Linux with gcc, and Rust's Android targets"]
 fn rustup_is_asked_first_and_only_once() {
     let fresh = Fresh::new();
-    ["clang", "ln"].into_iter().for_each(|name| fresh.install(name));
+    fresh.install("ln");
+    let usual = fresh.project.run("env -t linux-x86_64 --format json").success().json();
+    symlink(usual["plan"]["cc"][0].as_str().unwrap(), fresh.path("bin/zig")).unwrap();
     let real = run(Command::new("rustc").arg("--print=sysroot")).stdout;
     let (real, own) = (Path::new(real.trim()).join("lib/rustlib"), fresh.path("rust/lib/rustlib"));
     let log = fresh.path("calls");
     let rustup = format!(
         "echo \"$*\" >>{log:?}
-         if [ $1 = target ]; then set -- $3 rust-std-$3; else set -- src rust-src; fi
-         ln -s {real:?}/$1 {own:?}/$1 && echo $2 >>{own:?}/components"
+         ln -s {real:?}/$3 {own:?}/$3 && echo rust-std-$3 >>{own:?}/components"
     );
     fake_program(fresh.path("bin/rustup"), &rustup);
     let build = || run(&mut fresh.clforge("build -t arm64-v8a")).success();
@@ -108,7 +108,7 @@ fn rustup_is_asked_first_and_only_once() {
     });
     assert!(both.iter().any(|ran| ran.stderr.starts_with("note: android-arm64 needs Rust's")));
     let calls = fs::read_to_string(log).unwrap();
-    assert_eq!(calls, format!("target add {TRIPLE}\ncomponent add rust-src\n"));
+    assert_eq!(calls, format!("target add {TRIPLE}\n"));
     assert!(fresh.is_ready());
 }
 

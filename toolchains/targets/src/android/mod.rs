@@ -2,6 +2,7 @@
 
 mod symbols;
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 pub use symbols::{Symbol, symbols};
@@ -44,7 +45,7 @@ pub const PROGRAM_START: &str = "start_program.o";
 /// The first object of a shared library.
 pub const LIBRARY_START: &str = "start_library.o";
 pub const START_SOURCE: &str = include_str!("../../runtime/start.c");
-/// The source of `libclforge_rt.a`: thread-local variables for C.
+/// The source of thread-local variables for C, in `libclforge_rt.a`.
 pub const EMULATED_TLS_SOURCE: &str = include_str!("../../runtime/emulated_tls.c");
 /// What LLVM's libunwind needs of bionic's headers. It stands in for each of [`UNWINDER_HEADERS`].
 pub const UNWINDER_DECLARATIONS: &str = include_str!("../../runtime/unwinder_declarations.h");
@@ -73,6 +74,15 @@ pub fn system_stubs(arch: Arch, api_level: u32) -> Vec<(String, Vec<u8>)> {
         stub::shared_library(arch, &soname, &exports).map(|bytes| (soname, bytes))
     };
     ["libc", "libm", "libdl", "liblog"].into_iter().filter_map(stub).collect()
+}
+
+/// zig's compiler routines come in one `object` with its own `memcpy`, `sin` and the like, which
+/// would take the place of bionic's. This makes imports of those.
+pub fn defer_to_bionic(arch: Arch, object: &mut [u8]) -> Option<()> {
+    let names = symbols(arch).map(|it| it.name).filter(|name| !name.starts_with("__aeabi"));
+    let names: HashSet<_> = names.collect();
+    // The visibility and the section.
+    stub::edit_definitions(object, |name| names.contains(name), &[0; 3])
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use clforge_targets::{Compiler, Target, Toolchain};
+use clforge_targets::{Compiler, Target, Toolchain, Zig};
 
 use super::{Fact, Host, Rust};
 use crate::support::paths;
@@ -61,8 +61,7 @@ pub fn clang(host: &Host, any_archiver: bool) -> Fact<Compiler> {
     fact.found(Compiler::Clang { program, ar }, "PATH")
 }
 
-/// A zig, and its `lib` folder.
-pub fn zig(host: &Host) -> Fact<(PathBuf, PathBuf)> {
+pub fn zig(host: &Host) -> Fact<Zig> {
     let mut fact = Fact::new("zig");
     let Some(program) = host.program("zig") else { return fact };
     // zig finds the folder in the same way. Asking it would cost a start of LLVM.
@@ -74,7 +73,7 @@ pub fn zig(host: &Host) -> Fact<(PathBuf, PathBuf)> {
         fact.reject(program.display(), "its lib folder is not beside it, nor in ZIG_LIB_DIR");
         return fact;
     };
-    fact.found((program, library), "PATH")
+    fact.found(Zig { program, library }, "PATH")
 }
 
 /// The folder that holds `ld.lld` and `ld64.lld`.
@@ -94,7 +93,7 @@ pub fn lld(host: &Host, rust: Option<&Rust>) -> Fact {
     }
 }
 
-fn llvm_program(host: &Host, name: &str) -> Option<PathBuf> {
+pub fn llvm_program(host: &Host, name: &str) -> Option<PathBuf> {
     let numbered = || LLVM_VERSIONS.rev().find_map(|it| host.program(&format!("{name}-{it}")));
     host.program(name).or_else(numbered)
 }
@@ -130,7 +129,7 @@ mod tests {
             let host = Host::with(Os::Linux, &[("PATH", program.parent().unwrap())]);
             assert_eq!(zig(&host).rejected.len(), 1);
             write(root.join(library).join("libc/include/any"), "");
-            assert_eq!(zig(&host).value, Some((program, root.join(library))));
+            assert_eq!(zig(&host).value, Some(Zig { program, library: root.join(library) }));
         }
     }
 }

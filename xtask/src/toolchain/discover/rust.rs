@@ -87,16 +87,14 @@ impl Rust {
             && self.is_whole(&format!("rust-std-{triple}"))
     }
 
-    /// The folder that holds `library` and LLVM's unwinder, if it is installed.
+    /// The folder that holds the standard library's source, if it is installed.
     pub fn source(&self) -> Option<PathBuf> {
         let folder = self.source_folder();
         (folder.join("library/Cargo.toml").is_file() && self.is_whole("rust-src")).then_some(folder)
     }
 
     pub fn source_folder(&self) -> PathBuf {
-        ["lib", "rustlib", "src", "rust"]
-            .iter()
-            .fold(self.sysroot.clone(), |path, it| path.join(it))
+        self.sysroot.join("lib").join("rustlib").join("src").join("rust")
     }
 
     /// The folder of the tools that come with the compiler, such as `rust-objcopy`.

@@ -1,17 +1,18 @@
-//! What stands in for the NDK's sysroot: link stubs, start objects and an unwinder.
+//! What stands in for the NDK's sysroot: link stubs, start objects, and a runtime that is
+//! compiled from the sources that zig carries.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use anyhow::Result;
-use clforge_targets::{Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, android};
+use anyhow::{Context, Result};
+use clforge_targets::{MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Zig, android};
 
-use super::{Supply, copy_tree, rust};
-use crate::support::{cache, process, progress};
-use crate::toolchain::discover::Rust;
+use super::{Supply, copy_tree};
+use crate::support::{cache, process};
 
+const DEADLINE: Duration = Duration::from_secs(1800);
 const UNWINDER_FILES: [&str; 6] = [
     "libunwind.cpp",
     "Unwind-EHABI.cpp",
@@ -26,46 +27,22 @@ const UNWINDER_FLAGS: &str = "-w -fno-strict-aliasing -D_LIBUNWIND_IS_NATIVE_ONL
     -D_LIBUNWIND_HIDE_SYMBOLS -D_LIBUNWIND_USE_DLADDR=0 -Iheaders";
 const CXX_FLAGS: &str = "-std=c++17 -nostdinc++ -fno-exceptions -fno-rtti";
 
-pub fn get(
-    supply: &mut Supply,
-    rust: &Rust,
-    compiler: &Compiler,
-    target: &Target,
-    api_level: u32,
-) -> Result<PathBuf> {
-    let recipe = (android::INPUTS, FLAGS, UNWINDER_FLAGS, CXX_FLAGS, compiler, &rust.release);
+const BUILTINS_FLAGS: &str = "build-obj -OReleaseFast -fPIC -fstrip -fno-compiler-rt \
+    -ffunction-sections -fdata-sections --cache-dir . --global-cache-dir . -femit-bin=builtins.o";
+
+pub fn get(supply: &mut Supply, zig: &Zig, target: &Target, api_level: u32) -> Result<PathBuf> {
+    let recipe = (android::INPUTS, FLAGS, UNWINDER_FLAGS, CXX_FLAGS, BUILTINS_FLAGS, zig);
     let key = cache::key(format!("{recipe:?}"));
     let entry = format!("android/{target}-{api_level}-{key}");
     if let Some(sysroot) = supply.cache.get(&entry) {
         return Ok(sysroot);
     }
-    // The unwinder is the same at every level, and takes far longer than the rest.
-    let shared = format!("android/{target}-runtime-{key}");
-    let runtime = match supply.cache.get(&shared) {
-        Some(runtime) => runtime,
-        None => {
-            let source = rust::unwinder_source(supply, rust)?;
-            let (cache, offline) = (supply.cache.clone(), supply.offline);
-            let fill = |folder: &Path| {
-                let level = *android::API_LEVELS.start();
-                let from =
-                    |source: &Path| Workshop::new(compiler, target, level, folder)?.runtime(source);
-                // A later Rust's unwinder may ask more of libc than clforge declares.
-                from(&source).or_else(|error| match offline {
-                    true => Err(error),
-                    false => {
-                        progress::note(
-                            "this Rust's unwinder does not compile: fetching an older one",
-                        );
-                        rust::known_unwinder_source(&cache)
-                            .and_then(|it| from(&it))
-                            .map_err(|_| error)
-                    }
-                })
-            };
-            supply.generated(&format!("an unwinder for {target}"), &shared, fill)?
-        }
-    };
+    // This part is the same at every level, and takes far longer than the rest.
+    let runtime = supply.generated(
+        &format!("an unwinder and compiler routines for {target}"),
+        &format!("android/{target}-runtime-{key}"),
+        |folder| Workshop::new(zig, target, *android::API_LEVELS.start(), folder)?.runtime(zig),
+    )?;
     supply.generated(
         &format!("a sysroot for {target} at API level {api_level}"),
         &entry,
@@ -74,7 +51,7 @@ pub fn get(
             for (name, bytes) in android::system_stubs(target.arch, api_level) {
                 fs::write(folder.join("lib").join(name), bytes)?;
             }
-            Workshop::new(compiler, target, api_level, folder)?.start_objects(api_level)
+            Workshop::new(zig, target, api_level, folder)?.start_objects(api_level)
         },
     )
 }
@@ -86,19 +63,18 @@ struct Workshop {
 }
 
 impl Workshop {
-    fn new(compiler: &Compiler, target: &Target, api_level: u32, folder: &Path) -> Result<Self> {
+    fn new(zig: &Zig, target: &Target, api_level: u32, folder: &Path) -> Result<Self> {
         // Nothing is linked here.
-        let [lld, builtins] = [PathBuf::new(), PathBuf::new()];
-        let (compiler, sysroot) = (compiler.clone(), folder.to_owned());
-        let toolchain = Toolchain::AndroidStubs { compiler, sysroot, lld, builtins };
+        let (zig, sysroot, lld) = (zig.clone(), folder.to_owned(), PathBuf::new());
+        let toolchain = Toolchain::AndroidStubs { zig, sysroot, lld };
         let minimums = MinimumOs { api_level, ..MinimumOs::default() };
         fs::create_dir_all(folder.join("lib"))?;
         let plan = Plan::new(target, minimums, &toolchain, OpenCl::default());
         Ok(Self { plan, scratch: tempfile::tempdir_in(folder)? })
     }
 
-    fn runtime(&self, unwinder: &Path) -> Result<()> {
-        let scratch = self.scratch.path();
+    fn runtime(&self, zig: &Zig) -> Result<()> {
+        let (scratch, unwinder) = (self.scratch.path(), zig.library.join("libunwind"));
         copy_tree(&unwinder.join("src"), scratch)?;
         copy_tree(&unwinder.join("include"), &scratch.join("headers"))?;
         fs::create_dir_all(scratch.join("headers/sys"))?;
@@ -115,7 +91,16 @@ impl Workshop {
         self.run(Tool::Ar, &format!("crs ../lib/libunwind.a {}.o", UNWINDER_FILES.join(".o ")))?;
         fs::write(scratch.join("emulated_tls.c"), android::EMULATED_TLS_SOURCE)?;
         self.run(Tool::Cc, &format!("{FLAGS} -c emulated_tls.c"))?;
-        self.run(Tool::Ar, "crs ../lib/libclforge_rt.a emulated_tls.o")
+
+        let target = &self.plan.target;
+        let mut command = Command::new(&zig.program);
+        command.args(BUILTINS_FLAGS.split_whitespace()).arg(zig.library.join("compiler_rt.zig"));
+        command.arg("-target").args(&target.library_folder).current_dir(scratch);
+        process::read(&mut command, DEADLINE)?;
+        let mut builtins = fs::read(scratch.join("builtins.o"))?;
+        android::defer_to_bionic(target.arch, &mut builtins).context("zig wrote no ELF object")?;
+        fs::write(scratch.join("builtins.o"), builtins)?;
+        self.run(Tool::Ar, "crs ../lib/libclforge_rt.a emulated_tls.o builtins.o")
     }
 
     fn start_objects(&self, api_level: u32) -> Result<()> {
@@ -134,6 +119,6 @@ impl Workshop {
         for variable in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
             command.env_remove(variable);
         }
-        process::read(&mut command, Duration::from_secs(1800)).map(drop)
+        process::read(&mut command, DEADLINE).map(drop)
     }
 }

@@ -48,14 +48,15 @@ impl Supply {
     /// Notes that something is missing, and tells whether to supply it now.
     pub fn lacks(&mut self, what: impl Into<String>, command: Option<String>) -> bool {
         let need = Need { what: what.into(), command };
+        let acts = self.acts && !(self.offline && need.command.is_some());
         if !self.needs.contains(&need) {
-            if self.acts {
+            if acts {
                 let verb = if need.command.is_some() { "Fetching" } else { "Generating" };
                 progress::status(verb, &need.what);
             }
             self.needs.push(need);
         }
-        self.acts
+        acts
     }
 
     /// The entry `name`, which needs no network.

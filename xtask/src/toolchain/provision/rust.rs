@@ -9,7 +9,6 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Supply, rust_std};
-use crate::support::cache::Cache;
 use crate::support::{cache, process, progress};
 use crate::toolchain::discover::Rust;
 
@@ -31,16 +30,6 @@ impl RustFor {
     /// What rustc must be given as `--sysroot`.
     pub fn other_sysroot(&self) -> Option<&Path> {
         Some(&*self.sysroot).filter(|sysroot| *sysroot != self.rust.sysroot)
-    }
-
-    /// The library with the routines that compilers call for what a processor lacks.
-    pub fn builtins(&self, triple: &str) -> PathBuf {
-        let folder = Rust::library_folder(&self.sysroot, triple);
-        let is_it =
-            |name: &str| name.starts_with("libcompiler_builtins") && name.ends_with(".rlib");
-        let mut files = fs::read_dir(&folder).into_iter().flatten().flatten();
-        let found = files.find(|file| file.file_name().to_str().is_some_and(is_it));
-        found.map_or_else(|| folder.join("libcompiler_builtins.rlib"), |file| file.path())
     }
 }
 
@@ -103,35 +92,6 @@ fn fallback(supply: &mut Supply) -> Result<Option<Rust>> {
 /// The source of `rust`'s standard library.
 fn source(supply: &Supply, rust: &Rust) -> Result<PathBuf> {
     rust.source().map_or_else(|| rust_std::download_source(&supply.cache, &rust.release), Ok)
-}
-
-/// The source of LLVM's unwinder, which comes with that of any release's standard library.
-pub fn unwinder_source(supply: &mut Supply, rust: &Rust) -> Result<PathBuf> {
-    let cached = [&*rust.release, FALLBACK].map(|it| rust_std::cached_source(&supply.cache, it));
-    let mut at_hand = std::iter::once(rust.source()).chain(cached).flatten().map(unwinder);
-    if let Some(found) = at_hand.find(|folder| folder.is_dir()) {
-        return Ok(found);
-    }
-    let by_hand = "rustup component add rust-src";
-    if !supply.lacks("the source of Rust's unwinder", Some(by_hand.to_owned()))
-        || rustup(supply, rust, &["component", "add", "rust-src"], || rust.source().is_some())
-            .is_ok()
-    {
-        return Ok(unwinder(rust.source_folder()));
-    }
-    let source = rust_std::download_source(&supply.cache, &rust.release).map(unwinder);
-    source.or_else(|_| known_unwinder_source(&supply.cache)).map_err(|error| {
-        anyhow!("cannot get the unwinder: {error:#}\nWhere rustup can download, run\n  {by_hand}")
-    })
-}
-
-/// A version of the unwinder that is known to compile.
-pub fn known_unwinder_source(cache: &Cache) -> Result<PathBuf> {
-    rust_std::download_source(cache, FALLBACK).map(unwinder)
-}
-
-fn unwinder(source: PathBuf) -> PathBuf {
-    source.join("src/llvm-project/libunwind")
 }
 
 fn rustup(supply: &Supply, rust: &Rust, words: &[&str], is_done: impl Fn() -> bool) -> Result<()> {

@@ -28,16 +28,8 @@ pub fn download(cache: &Cache, rust: &Rust, triple: &str, sysroot: &Path) -> Res
     copy_tree(&Rust::library_folder(&root, triple), &Rust::library_folder(sysroot, triple))
 }
 
-fn source_entry(release: &str) -> String {
-    format!("rust-src/{release}")
-}
-
-pub fn cached_source(cache: &Cache, release: &str) -> Option<PathBuf> {
-    Some(cache.get(&source_entry(release))?.join(SOURCE))
-}
-
 pub fn download_source(cache: &Cache, release: &str) -> Result<PathBuf> {
-    let folder = cache.get_or_fill(&source_entry(release), |folder| {
+    let folder = cache.get_or_fill(&format!("rust-src/{release}"), |folder| {
         let scratch = tempfile::tempdir_in(folder)?;
         let root =
             conda::unpack(cache, &format!("rust-src={release}"), &scratch.path().join("it"))?;
