@@ -62,3 +62,16 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
     let output = Output::new(cli.json);
     cli.verb.run(output).unwrap_or_else(|error| output.error(&error))
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_module_imports_a_higher_layer() {
+        let found = clforge_testkit::upward_imports("xtask");
+        assert_eq!(
+            Vec::from_iter(found.keys()),
+            ["builder -> audit", "package -> release"],
+            "{found:#?}"
+        );
+    }
+}

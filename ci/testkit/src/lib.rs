@@ -9,10 +9,14 @@
 //! | `with_data` | `CLFORGE_TEST_DATA` names the reference material |
 //! | `with_android_root` | `CLFORGE_ANDROID_ROOT` names an Android system root |
 
+mod layers;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
+
+pub use layers::upward_imports;
 
 /// The root of the checkout.
 pub fn workspace() -> PathBuf {

@@ -12,7 +12,7 @@ use crate::doctor::{Diagnosis, Page, Toolchain};
 use crate::machine::{Machine, On, Unreachable};
 use crate::report::Output;
 use crate::support::console::Usage;
-use crate::support::{files, process, progress};
+use crate::support::{files, finding, process, progress};
 use crate::toolchain::Options;
 
 const EXAMPLES: &str = "\
@@ -211,3 +211,9 @@ fn unexamined(name: &str, error: &anyhow::Error) -> Unreachable {
 }
 
 impl crate::report::Report for Page {}
+
+impl crate::report::Report for Diagnosis {
+    fn failure(&self) -> Option<String> {
+        finding::failure(&self.findings)
+    }
+}

@@ -9,7 +9,6 @@ use super::Toolchain;
 use super::case::{Case, Subject};
 use super::rules::{self, Verdicts};
 use crate::machine::Unreachable;
-use crate::support::finding;
 use crate::support::finding::{Finding, Severity};
 
 #[derive(Default, Serialize)]
@@ -17,7 +16,7 @@ pub struct Diagnosis {
     pub(super) machines: Vec<Examined>,
     pub(super) devices: Vec<Judged>,
     pub(super) targets: Vec<Toolchain>,
-    pub(super) findings: Vec<Finding>,
+    pub findings: Vec<Finding>,
 }
 
 #[derive(Serialize)]
@@ -109,12 +108,6 @@ impl Diagnosis {
     fn add_findings(&mut self, findings: impl IntoIterator<Item = Finding>) {
         self.findings.extend(findings);
         self.findings.sort_by_key(|finding| finding.severity);
-    }
-}
-
-impl crate::report::Report for Diagnosis {
-    fn failure(&self) -> Option<String> {
-        finding::failure(&self.findings)
     }
 }
 
