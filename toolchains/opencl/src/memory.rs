@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytemuck::Pod;
 
 use crate::ffi::{self, c_void};
-use crate::object::{Owned, call, create};
+use crate::object::{Owned, call, create, enqueue};
 use crate::{Context, Error, Event, Queue, Result};
 
 /// Bytes on the device. Clones share them.
@@ -119,10 +119,7 @@ impl<T: Pod> Pinned<T> {
         let (queue, from) = (&self.queue, self.values.cast());
         // SAFETY: both sides have `size` bytes, and `pending` guards the host's until the end.
         self.pending = Some(queue.event(|event| unsafe {
-            call!(
-                queue.context().library(),
-                clEnqueueWriteBuffer(queue.as_raw(), to, 0, 0, size, from, 0, null(), event)
-            )
+            enqueue!(queue, event, clEnqueueWriteBuffer(to, 0, 0, size, from))
         })?);
         Ok(())
     }
@@ -133,10 +130,7 @@ impl<T: Pod> Pinned<T> {
         let (queue, to) = (&self.queue, self.values.cast());
         // SAFETY: both sides have `size` bytes, and `pending` guards the host's until the end.
         self.pending = Some(queue.event(|event| unsafe {
-            call!(
-                queue.context().library(),
-                clEnqueueReadBuffer(queue.as_raw(), from, 0, 0, size, to, 0, null(), event)
-            )
+            enqueue!(queue, event, clEnqueueReadBuffer(from, 0, 0, size, to))
         })?);
         Ok(())
     }
@@ -155,17 +149,7 @@ impl<T> Drop for Pinned<T> {
         let (queue, raw) = (&self.queue, self.backing.object.raw);
         // SAFETY: this is the mapping's own pointer, and the queue ends pending transfers first.
         let _ = unsafe {
-            call!(
-                queue.context().library(),
-                clEnqueueUnmapMemObject(
-                    queue.as_raw(),
-                    raw,
-                    self.values.cast(),
-                    0,
-                    null(),
-                    null_mut()
-                )
-            )
+            enqueue!(queue, null_mut(), clEnqueueUnmapMemObject(raw, self.values.cast()))
         };
         let _ = queue.finish();
     }

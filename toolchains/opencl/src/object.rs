@@ -35,7 +35,19 @@ macro_rules! create {
     };
 }
 
-pub(crate) use {call, create};
+/// Queues a command that waits for no event, and stores its own in `$event` unless that is null.
+macro_rules! enqueue {
+    ($queue:expr, $event:expr, $name:ident($($argument:expr),*)) => {
+        call!(
+            $queue.context().library(),
+            $name($queue.as_raw(), $($argument,)* 0, std::ptr::null(), $event)
+        )
+    };
+}
+
+pub(crate) use call;
+pub(crate) use create;
+pub(crate) use enqueue;
 
 /// No answer to a query comes near this. A larger size is a driver's garbage.
 const MAX_ANSWER: usize = 1 << 30;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytemuck::Pod;
 
 use crate::ffi::{self, cl_event};
-use crate::object::{Owned, call, create, value};
+use crate::object::{Owned, call, create, enqueue, value};
 use crate::{Buffer, Context, Error, Kernel, Result};
 
 /// Commands run in the order in which they are given. Clones share one queue.
@@ -50,22 +50,7 @@ impl Queue {
             return Ok(());
         }
         // SAFETY: both sides have `size` bytes, and the call blocks.
-        unsafe {
-            call!(
-                self.object.library,
-                clEnqueueWriteBuffer(
-                    self.as_raw(),
-                    to,
-                    1,
-                    offset,
-                    size,
-                    from,
-                    0,
-                    null(),
-                    null_mut()
-                )
-            )
-        }
+        unsafe { enqueue!(self, null_mut(), clEnqueueWriteBuffer(to, 1, offset, size, from)) }
     }
 
     /// Waits for the earlier commands, and fills `values` from the byte `offset` of `buffer`.
@@ -76,35 +61,15 @@ impl Queue {
             return self.finish();
         }
         // SAFETY: both sides have `size` bytes, any bytes make a `T`, and the call blocks.
-        unsafe {
-            call!(
-                self.object.library,
-                clEnqueueReadBuffer(
-                    self.as_raw(),
-                    from,
-                    1,
-                    offset,
-                    size,
-                    to,
-                    0,
-                    null(),
-                    null_mut()
-                )
-            )
-        }
+        unsafe { enqueue!(self, null_mut(), clEnqueueReadBuffer(from, 1, offset, size, to)) }
     }
 
     /// Starts to set all of `buffer`, whose size must be a multiple of `T`'s, to `value`.
     pub fn fill<T: Pod>(&self, buffer: &Buffer, value: T) -> Result<()> {
         let (size, pattern, step) = (buffer.size(), (&raw const value).cast(), size_of::<T>());
-        let (queue, to) = (self.as_raw(), buffer.raw(&self.context, 0, size)?);
+        let to = buffer.raw(&self.context, 0, size)?;
         // SAFETY: the driver copies the pattern before it returns.
-        unsafe {
-            call!(
-                self.object.library,
-                clEnqueueFillBuffer(queue, to, pattern, step, 0, size, 0, null(), null_mut())
-            )
-        }
+        unsafe { enqueue!(self, null_mut(), clEnqueueFillBuffer(to, pattern, step, 0, size)) }
     }
 
     /// Starts `kernel` on `global` work-items, in groups of `local` or of the driver's choice.
@@ -147,24 +112,11 @@ impl Queue {
         {
             return Err(Error::Invalid("work sizes need 1 to 3 dimensions, as many in each"));
         }
-        let (queue, kernel, rank) = (self.as_raw(), kernel.raw(), global.len() as u32);
+        let (kernel, rank) = (kernel.raw(), global.len() as u32);
         let (global, local) = (global.as_ptr(), local.map_or(null(), <[usize]>::as_ptr));
         // SAFETY: the sizes have `rank` entries, and the kernel keeps its buffers alive.
         unsafe {
-            call!(
-                self.object.library,
-                clEnqueueNDRangeKernel(
-                    queue,
-                    kernel,
-                    rank,
-                    null(),
-                    global,
-                    local,
-                    0,
-                    null(),
-                    event
-                )
-            )
+            enqueue!(self, event, clEnqueueNDRangeKernel(kernel, rank, null(), global, local))
         }
     }
 

@@ -76,6 +76,17 @@ impl MinimumOs {
 
     const GLIBC: RangeInclusive<Version> = Version::new(2, 17)..=Version::new(2, 44);
 
+    /// The stated minimums, and the usual ones for the rest. See [`Self::check`].
+    pub fn new(
+        api_level: Option<u32>,
+        glibc: Option<Version>,
+        macos: Option<Version>,
+    ) -> Result<Self, Error> {
+        let usual = Self::default();
+        let (glibc, macos) = (glibc.unwrap_or(usual.glibc), macos.unwrap_or(usual.macos));
+        Self { api_level: api_level.unwrap_or(usual.api_level), glibc, macos }.check()
+    }
+
     /// Refuses a minimum that Rust's standard library cannot run on, or that is no real release.
     pub fn check(self) -> Result<Self, Error> {
         within("API level", self.api_level, android::API_LEVELS)?;

@@ -15,7 +15,7 @@ static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
     std::iter::once(Target::describe_host(env!("CLFORGE_HOST_TRIPLE"))).chain(described).collect()
 });
 
-/// Targets of one family are built the same way.
+/// The operating system of a target or a machine. Targets of one family are built the same way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Family {
@@ -26,17 +26,39 @@ pub enum Family {
     Windows,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+impl Display for Family {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Android => "Android",
+            Self::Linux => "Linux",
+            Self::Macos => "macOS",
+            Self::Windows => "Windows",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Arch {
     Arm,
     Arm64,
     X86_64,
     /// A host that no target file describes.
+    #[default]
     Other,
 }
 
 impl Arch {
+    /// From a name of `uname -m`, of Rust or of an Android ABI.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "aarch64" | "arm64" | "arm64-v8a" => Some(Self::Arm64),
+            "arm" | "armv7" | "armv7l" | "armv8l" | "armeabi-v7a" => Some(Self::Arm),
+            "x86_64" | "amd64" => Some(Self::X86_64),
+            _ => None,
+        }
+    }
+
     pub fn is_64_bit(self) -> bool {
         match self {
             Self::Arm => false,
@@ -147,12 +169,7 @@ impl Target {
                 "windows" => Family::Windows,
                 _ => Family::Linux,
             },
-            arch: match ARCH {
-                "arm" => Arch::Arm,
-                "aarch64" => Arch::Arm64,
-                "x86_64" => Arch::X86_64,
-                _ => Arch::Other,
-            },
+            arch: Arch::from_name(ARCH).unwrap_or_default(),
             abi: None,
             aliases: Vec::new(),
             groups: Vec::new(),

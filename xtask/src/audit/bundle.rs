@@ -7,7 +7,7 @@ use super::manifest::{Form, Manifest};
 use super::rules::{self, Abi, Subject, archive, install, package, wheel};
 use super::source::{App, Container, Content, Entry, Source, may_name_code};
 use super::{Audit, Expectations, Summary, Unexamined};
-use crate::binary::{Binary, Kind, System, file_name};
+use crate::binary::{Binary, Kind, Libc, file_name};
 use crate::support::finding::Finding;
 
 /// Stands for the folder at which an AppImage is mounted.
@@ -37,7 +37,8 @@ struct Bundle<'a> {
 pub fn check(source: &Source, expected: &Expectations) -> Audit {
     let mut all = Gathered::default();
     Bundle::new(source, String::new(), expected, None).check(&mut all);
-    if !all.machines.is_empty() && all.findings.iter().all(|it| it.id != "wrong-architecture") {
+    let is_misplaced = |it: &Finding| ["wrong-architecture", "wrong-system"].contains(&it.id);
+    if !all.machines.is_empty() && !all.findings.iter().any(is_misplaced) {
         all.findings.extend(rules::missing_targets(&all.machines, expected));
     }
     Audit::new(all.binaries, all.unexamined, all.findings, expected)
@@ -210,7 +211,7 @@ impl<'a> Bundle<'a> {
         // Other systems also have folders named `x86_64`.
         let is_meant = abi.name.starts_with("arm")
             || folders.next() == Some("jniLibs")
-            || binary.system() == Some(System::Android);
+            || binary.system() == Some(Libc::Android);
         is_meant.then_some(abi)
     }
 

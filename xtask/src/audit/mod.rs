@@ -4,6 +4,7 @@
 //! binary or one package, and `bundle` applies the rules to all that was found. Nothing here runs
 //! the code that it reads.
 
+mod batch;
 pub mod built;
 mod bundle;
 mod expectations;
@@ -16,9 +17,9 @@ mod summary;
 use std::path::Path;
 
 use anyhow::Result;
+pub use batch::{Batch, Of};
 pub use expectations::Expectations;
 pub use rules::platform::{is_opencl, relative_to_file, supplies};
-pub use rules::unreadable;
 pub use strings::driver_names;
 pub use summary::{Audit, Summary, Unexamined};
 

@@ -1,10 +1,10 @@
 //! The result of an audit.
 
-use clforge_targets::{Version, android};
+use clforge_targets::{Target, Version, android};
 use serde::Serialize;
 
 use super::{Expectations, rules};
-use crate::binary::{Binary, Format, Kind, System, file_name};
+use crate::binary::{Binary, Format, Kind, Libc, file_name};
 use crate::support::finding::{Finding, Severity};
 
 /// Only [`Audit::new`] and [`Audit::unreadable`] make one, so that its findings always tell of
@@ -64,11 +64,8 @@ impl Audit {
     /// For a file that could not be opened at all.
     pub fn unreadable(name: String, error: &anyhow::Error) -> Self {
         let findings = vec![rules::unreadable(format!("{error:#}"))];
-        Self {
-            binaries: Vec::new(),
-            unexamined: vec![Unexamined::unreadable(name, error)],
-            findings,
-        }
+        let unexamined = vec![Unexamined::unreadable(name, error)];
+        Self { binaries: Vec::new(), unexamined, findings }
     }
 
     pub fn findings(&self) -> &[Finding] {
@@ -84,13 +81,16 @@ pub struct Summary {
     pub format: Format,
     pub kind: Kind,
     pub machine: String,
-    pub system: Option<System>,
+    pub system: Option<Libc>,
     pub needed: Vec<String>,
     pub api_level: Option<u32>,
     pub glibc: Option<Version>,
     pub macos: Option<Version>,
     /// The newest version of OpenCL that it imports a function of.
     pub opencl: Option<String>,
+    /// Those whose processor and system it is for.
+    #[serde(skip)]
+    pub targets: Vec<&'static Target>,
 }
 
 impl Summary {
@@ -107,9 +107,10 @@ impl Summary {
             machine: binary.machine.clone(),
             system: binary.system(),
             needed: binary.needed.iter().map(|needed| needed.name.clone()).collect(),
-            api_level: api_level.filter(|_| binary.system() == Some(System::Android)),
+            api_level: api_level.filter(|_| binary.system() == Some(Libc::Android)),
             glibc: rules::needed_glibc(binary).map(|(version, _)| version),
             macos: binary.min_os,
+            targets: Target::all().iter().filter(|target| binary.runs_on(target)).collect(),
             opencl: opencl.map(|version| version.to_string()),
         }
     }

@@ -29,7 +29,7 @@ pub fn parse<Elf: FileHeader<Endian = Endianness>>(
     if kind == Kind::Objects {
         return Ok(binary);
     }
-    binary.position_independent = kind == Kind::Library;
+    binary.is_fixed = kind == Kind::Executable;
     let segments = header.program_headers(endian, data)?;
     if segments.is_empty() {
         return read_stub(header, data, &mut binary, names).map(|()| binary);

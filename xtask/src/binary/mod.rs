@@ -20,7 +20,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use clforge_targets::{Arch, Version};
+use clforge_targets::{Arch, Family, Target, Version};
 use object::{Endianness, FileKind, Object, ObjectSymbol};
 use serde::Serialize;
 
@@ -33,16 +33,18 @@ pub const MAX_SIZE: u64 = 2 << 30;
 /// A Java class starts like a universal file with 45 slices or more.
 const MAX_SLICES: u8 = 32;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
+    #[default]
     Elf,
     MachO,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
+    #[default]
     Executable,
     Library,
     /// An object file, or all those of a static archive that are for one machine.
@@ -52,14 +54,24 @@ pub enum Kind {
 /// The C library that a file was linked against.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum System {
+pub enum Libc {
     Android,
     Glibc,
     Musl,
     Apple,
 }
 
-impl Display for System {
+impl Libc {
+    pub fn family(self) -> Family {
+        match self {
+            Self::Android => Family::Android,
+            Self::Glibc | Self::Musl => Family::Linux,
+            Self::Apple => Family::Macos,
+        }
+    }
+}
+
+impl Display for Libc {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Android => "Android",
@@ -89,7 +101,7 @@ pub struct Import {
 }
 
 /// The code for one machine.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Binary {
     pub format: Format,
     pub kind: Kind,
@@ -115,7 +127,8 @@ pub struct Binary {
     pub exports: BTreeSet<String>,
     /// The largest page size at which an ELF file can be mapped.
     pub load_alignment: Option<u64>,
-    pub position_independent: bool,
+    /// Whether it was linked for one address.
+    pub is_fixed: bool,
     pub text_relocations: bool,
     /// Whether `DT_GNU_HASH` is its only hash table.
     pub gnu_hash_only: bool,
@@ -165,9 +178,9 @@ impl Binary {
     }
 
     /// `None` for an ELF file that names no C library, such as an object or a static program.
-    pub fn system(&self) -> Option<System> {
+    pub fn system(&self) -> Option<Libc> {
         if self.format == Format::MachO {
-            return Some(System::Apple);
+            return Some(Libc::Apple);
         }
         const ANDROID: [&str; 6] =
             ["libc.so", "libm.so", "libdl.so", "liblog.so", "libandroid.so", "libc++_shared.so"];
@@ -175,16 +188,22 @@ impl Binary {
         let musl = self.needed.iter().any(|needed| needed.name.starts_with("libc.musl"));
         let glibc = self.needed_versions.iter().any(|(name, _)| name.starts_with("GLIBC_"));
         if glibc || self.needs("libc.so.6") {
-            Some(System::Glibc)
+            Some(Libc::Glibc)
         } else if musl || interpreter.starts_with("ld-musl") {
-            Some(System::Musl)
+            Some(Libc::Musl)
         } else if self.android_api.is_some() || ANDROID.iter().any(|name| self.needs(name)) {
-            Some(System::Android)
+            Some(Libc::Android)
         } else if interpreter.starts_with("ld-linux") {
-            Some(System::Glibc)
+            Some(Libc::Glibc)
         } else {
-            interpreter.starts_with("linker").then_some(System::Android)
+            interpreter.starts_with("linker").then_some(Libc::Android)
         }
+    }
+
+    /// Whether it is for the processor and the system of `target`.
+    pub fn runs_on(&self, target: &Target) -> bool {
+        let is_elfs = matches!(target.family, Family::Linux | Family::Android);
+        self.arch == target.arch && self.system().map_or(is_elfs, |it| it.family() == target.family)
     }
 
     fn mark(&mut self, mark: Mark, seen: impl Into<String>) {
@@ -192,32 +211,7 @@ impl Binary {
     }
 
     fn new(format: Format, kind: Kind, arch: Arch, machine: String, is_64_bit: bool) -> Self {
-        Self {
-            format,
-            kind,
-            arch,
-            machine,
-            is_64_bit,
-            range: 0..0,
-            interpreter: None,
-            name: None,
-            needed: Vec::new(),
-            run_paths: Vec::new(),
-            legacy_rpath: false,
-            imports: Vec::new(),
-            needed_versions: Vec::new(),
-            defined_versions: BTreeSet::new(),
-            exports: BTreeSet::new(),
-            load_alignment: None,
-            position_independent: true,
-            text_relocations: false,
-            gnu_hash_only: false,
-            android_api: None,
-            min_os: None,
-            signed: false,
-            kernel: None,
-            marks: BTreeMap::new(),
-        }
+        Self { format, kind, arch, machine, is_64_bit, ..Self::default() }
     }
 }
 

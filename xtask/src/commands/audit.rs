@@ -1,18 +1,17 @@
 use std::fmt::{self, Display};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clforge_targets::{Family, MinimumOs, Target, Version};
 use serde::Serialize;
 
-use crate::audit;
-use crate::audit::{Audit, Expectations, Summary, Unexamined};
-use crate::binary::{Format, Kind, System};
+use crate::audit::{Batch, Expectations, Of, Summary};
+use crate::binary::{Kind, Libc};
 use crate::report::{Output, Report};
 use crate::support::console::{BOLD, GOOD, Table, Usage};
 use crate::support::finding;
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Severity;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -54,27 +53,17 @@ impl Args {
         let usage = |error: clforge_targets::Error| Usage(error.to_string());
         let targets = Target::select(&self.target).map_err(usage)?;
         let usual = MinimumOs::default();
-        let minimums = MinimumOs {
-            api_level: self.platform.unwrap_or(usual.api_level),
-            glibc: self.glibc.unwrap_or(usual.glibc),
-            macos: self.macos_min.unwrap_or(usual.macos),
-        };
-        minimums.check().map_err(usage)?;
+        MinimumOs::new(self.platform, self.glibc, self.macos_min).map_err(usage)?;
         if let Some(folder) = self.library_dirs.iter().find(|folder| !folder.is_dir()) {
-            return Err(
-                Usage(format!("--library-dir: {} is not a folder", folder.display())).into()
-            );
+            bail!(Usage(format!("--library-dir: {} is not a folder", folder.display())));
         }
         let wants = |family| targets.iter().any(|target| target.family == family);
-        for (flag, family, system) in self.minimum_flags() {
+        for (flag, system) in self.minimum_flags().filter(|_| !targets.is_empty()) {
             // The host's own system is the only one that its files must load on.
-            if !targets.is_empty() && !targets.iter().any(|it| it.family == family && !it.is_host())
-            {
+            if !targets.iter().any(|it| it.family == system.family() && !it.is_host()) {
                 let names = self.target.join(",");
                 let fix = format!("leave it out, or add a target for {system} by its name");
-                return Err(
-                    Usage(format!("{flag} has no effect on --target {names}: {fix}")).into()
-                );
+                bail!(Usage(format!("{flag} has no effect on --target {names}: {fix}")));
             }
         }
         let opencl = self.opencl.as_ref().map(|version| format!("OpenCL {version}"));
@@ -91,22 +80,22 @@ impl Args {
     }
 
     /// The minimums that were given, each with what it applies to.
-    fn minimum_flags(&self) -> impl Iterator<Item = (&'static str, Family, System)> {
+    fn minimum_flags(&self) -> impl Iterator<Item = (&'static str, Libc)> {
         let flags = [
-            self.platform.map(|_| ("--platform", Family::Android, System::Android)),
-            self.glibc.map(|_| ("--glibc", Family::Linux, System::Glibc)),
-            self.macos_min.map(|_| ("--macos-min", Family::Macos, System::Apple)),
+            self.platform.map(|_| ("--platform", Libc::Android)),
+            self.glibc.map(|_| ("--glibc", Libc::Glibc)),
+            self.macos_min.map(|_| ("--macos-min", Libc::Apple)),
         ];
         flags.into_iter().flatten()
     }
 
     /// A pass must not seem to vouch for a flag that no file was held to.
-    fn check_effect(&self, report: &Audited) -> Result<(), Usage> {
-        for (flag, _, system) in self.minimum_flags() {
+    fn check_effect(&self, report: &Batch) -> Result<(), Usage> {
+        for (flag, system) in self.minimum_flags() {
             // An ELF file that names no C library loads on any Linux or Android.
             let applies = |one: &Of<Summary>| match one.item.system {
                 Some(own) => own == system,
-                None => system != System::Apple,
+                None => system != Libc::Apple,
             };
             if !report.binaries.iter().any(applies) {
                 return Err(Usage(format!(
@@ -125,74 +114,26 @@ impl Args {
     }
 }
 
-/// `item`, with the argument that it came from.
 #[derive(Serialize)]
-struct Of<T> {
-    file: String,
-    #[serde(flatten)]
-    item: T,
-}
-
-impl<T> Of<T> {
-    fn each(file: &str, items: Vec<T>) -> impl Iterator<Item = Self> {
-        items.into_iter().map(|item| Self { file: file.to_owned(), item })
-    }
-}
-
-#[derive(Default, Serialize)]
 struct Audited {
-    files: Vec<String>,
-    binaries: Vec<Of<Summary>>,
-    unexamined: Vec<Of<Unexamined>>,
-    findings: Vec<Of<Finding>>,
+    #[serde(flatten)]
+    batch: Batch,
     #[serde(skip)]
     deny_warnings: bool,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
-    let expected = args.expectations()?;
-    let mut report = Audited { deny_warnings: args.deny_warnings, ..Audited::default() };
-    for path in &args.files {
-        let file = std::path::absolute(path)?.display().to_string();
-        if report.files.contains(&file) {
-            continue;
-        }
-        let audit = audit::inspect(path, &expected)
-            .unwrap_or_else(|error| Audit::unreadable(file.clone(), &error));
-        report.findings.extend(Of::each(&file, audit.findings().to_vec()));
-        report.binaries.extend(Of::each(&file, audit.binaries));
-        report.unexamined.extend(Of::each(&file, audit.unexamined));
-        report.files.push(file);
-    }
-    report.pool_elf_files(&expected.targets);
+    let batch = Batch::of(&args.files, &args.expectations()?)?;
+    let report = Audited { batch, deny_warnings: args.deny_warnings };
     if report.failure().is_none() {
-        args.check_effect(&report)?;
+        args.check_effect(&report.batch)?;
     }
     output.report(&report)
 }
 
-impl Audited {
-    /// An ELF file has one machine's code, so those that are named together cover the targets together.
-    fn pool_elf_files(&mut self, targets: &[&Target]) {
-        let is_lone = |one: &&Of<Summary>| {
-            one.item.format == Format::Elf && Path::new(&one.file).ends_with(&one.item.name)
-        };
-        let files: Vec<_> = self.binaries.iter().filter(is_lone).collect();
-        let has_code = |target: &&Target| {
-            target.family != Family::Macos
-                && files.iter().any(|it| it.item.machine == target.arch.name())
-        };
-        if targets.iter().all(has_code) {
-            self.findings.retain(|one| {
-                one.item.id != "missing-architecture" || files.iter().all(|it| it.file != one.file)
-            });
-        }
-    }
-}
-
 impl Report for Audited {
     fn failure(&self) -> Option<String> {
-        let findings = || self.findings.iter().map(|finding| &finding.item);
+        let findings = || self.batch.findings.iter().map(|finding| &finding.item);
         let warned = findings().any(|finding| finding.severity == Severity::Warning);
         finding::failure(findings())
             .or((warned && self.deny_warnings).then(|| "warnings are denied".to_owned()))
@@ -201,10 +142,11 @@ impl Report for Audited {
 
 impl Display for Audited {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, file) in self.files.iter().enumerate() {
+        let Batch { files, binaries, findings, .. } = &self.batch;
+        for (index, file) in files.iter().enumerate() {
             writeln!(f, "{}{BOLD}{file}{BOLD:#}", if index == 0 { "" } else { "\n" })?;
             let mut table = Table::default();
-            for Of { item: binary, .. } in self.binaries.iter().filter(|one| one.file == *file) {
+            for Of { item: binary, .. } in binaries.iter().filter(|one| one.file == *file) {
                 let kind = match binary.kind {
                     Kind::Executable => "program",
                     Kind::Library => "library",
@@ -213,7 +155,7 @@ impl Display for Audited {
                 table.row(&[&"", &binary.name, &kind, &binary.machine, &requirements(binary)]);
             }
             write!(f, "{table}")?;
-            let mut findings = self.findings.iter().filter(|one| one.file == *file).peekable();
+            let mut findings = findings.iter().filter(|one| one.file == *file).peekable();
             if findings.peek().is_none() {
                 writeln!(f, "  {GOOD}no findings{GOOD:#}")?;
             }

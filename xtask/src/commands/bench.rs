@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "opencl")]
     backend: Backend,
     /// Which OpenCL device: an index, part of a name, `gpu` or `cpu`
-    #[arg(long, env = "CLFORGE_DEVICE")]
+    #[arg(long, env = crate::support::variables::DEVICE)]
     device: Option<String>,
     /// For both programs; with `auto` each makes its own choice, and the report names it
     #[arg(long, default_value = "auto", value_parser = ["auto", "fp32", "fp16"])]

@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::builder::{Artifact, Job, Kind, Request};
 use crate::report::{Output, Report};
 use crate::support::console::{BAD, BOLD, GOOD, Table, Usage};
-use crate::support::{process, progress};
+use crate::support::{process, progress, variables};
 use crate::toolchain::discover::Fact;
 use crate::toolchain::{Options, Readiness};
 use crate::{kernels, toolchain};
@@ -22,7 +22,7 @@ use crate::{kernels, toolchain};
 pub struct Args {
     /// A name from `clforge targets`, `android`, `macos`, `all`, an ABI or a triple; may be
     /// repeated [default: the project's `targets`, else host]
-    #[arg(short, long, value_name = "TARGET", env = "CARGO_NDK_TARGET", value_delimiter = ',')]
+    #[arg(short, long, value_name = "TARGET", env = variables::TARGET, value_delimiter = ',')]
     target: Vec<String>,
     #[command(flatten)]
     options: Options,
@@ -30,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
     /// Copy the Android libraries into this jniLibs folder
-    #[arg(short, long, value_name = "DIR", env = "CARGO_NDK_OUTPUT_PATH")]
+    #[arg(short, long, value_name = "DIR", env = variables::OUTPUT_DIR)]
     output_dir: Option<PathBuf>,
     /// Show each target's plan, and change nothing
     #[arg(long)]

@@ -13,6 +13,7 @@ use crate::release::Staging;
 use crate::report::{Output, Report};
 use crate::smoke::Evidence;
 use crate::support::console::{Table, Usage};
+use crate::support::variables;
 use crate::{builder, release, toolchain};
 
 #[derive(clap::Args)]
@@ -73,7 +74,11 @@ struct File {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (staging, manifest) = match args.out.as_ref().filter(|_| !args.merge.is_empty()) {
         Some(out) => {
-            refuse_build_flags(&args.options)?;
+            if let Some(flag) = args.options.given().next() {
+                bail!(Usage(format!(
+                    "--merge builds nothing: give {flag} to the `dist` of each part"
+                )));
+            }
             release::merge(&args.merge, &args.demand, out)?
         }
         None => release(args)?,
@@ -91,26 +96,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     output.report(&Released { folder: staging.commit()?, artifacts })
 }
 
-/// A variable may be set for every job of a workflow, but a flag is meant for this one.
-fn refuse_build_flags(given: &toolchain::Options) -> Result<()> {
-    let usual = toolchain::Options::from_environment()?;
-    let flags = [
-        ("--platform", given.platform != usual.platform),
-        ("--glibc", given.glibc != usual.glibc),
-        ("--macos-min", given.macos_min != usual.macos_min),
-        ("--forwarder", given.forwarder != usual.forwarder),
-        ("--opencl-sdk", given.opencl.opencl_sdk != usual.opencl.opencl_sdk),
-        ("--rocm", given.opencl.rocm != usual.opencl.rocm),
-        ("--link-libcxx-shared", given.link_libcxx_shared != usual.link_libcxx_shared),
-    ];
-    if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
-        bail!(Usage(format!("--merge builds nothing: give {flag} to the `dist` of each part")));
-    }
-    Ok(())
-}
-
 fn signing_command(flag: Option<&str>) -> Result<Vec<String>> {
-    let variable = std::env::var("CLFORGE_SIGN").unwrap_or_default();
+    let variable = variables::text(variables::SIGN).unwrap_or_default();
     let words = shlex::split(flag.unwrap_or(&variable))
         .ok_or(Usage("the signing command has an unclosed quote".to_owned()))?;
     if flag.is_some() && words.is_empty() {

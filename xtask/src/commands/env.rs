@@ -10,7 +10,7 @@ use serde::Serialize;
 use crate::project::Project;
 use crate::report::{Output, Report};
 use crate::support::console::Usage;
-use crate::support::{files, progress};
+use crate::support::{files, progress, variables};
 use crate::toolchain;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::{Options, Tools, export};
@@ -27,7 +27,7 @@ const INPUTS: [&str; 5] =
 pub struct Args {
     /// One target. With --format cmake, also several Android ones
     #[arg(short, long, value_name = "TARGET", default_value = "host")]
-    #[arg(env = "CARGO_NDK_TARGET", value_delimiter = ',')]
+    #[arg(env = variables::TARGET, value_delimiter = ',')]
     target: Vec<String>,
     /// Variables for a shell, a toolchain file, a cross file, or the whole plan as JSON
     #[arg(long, value_enum, default_value = "sh")]

@@ -3,15 +3,16 @@ use std::process::ExitCode;
 use std::{env, path};
 
 use anyhow::{Result, bail, ensure};
-use clforge_targets::{Family, Target};
+use clforge_targets::Target;
 
-use crate::binary::{Binary, System};
+use crate::binary::Binary;
 use crate::deploy::{Conditions, Payload, Stage};
 use crate::machine;
 use crate::machine::{Machine, Place};
 use crate::report::{Executions, Output};
 use crate::support::console::Usage;
 use crate::support::paths::{last_part, name_of};
+use crate::support::variables;
 use crate::toolchain::Options;
 
 #[derive(clap::Args)]
@@ -35,7 +36,7 @@ pub struct Args {
     #[arg(short = 'L', long = "library-dir", value_name = "DIR")]
     library_dirs: Vec<PathBuf>,
     /// Download nothing if a twin has to be built
-    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = variables::OFFLINE, value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
     /// A file here, or else a program on the machine's PATH, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
@@ -73,17 +74,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 /// The targets that can run `file`. A script, like a file for any other system, has none.
 fn targets_of(file: &Path) -> Vec<&'static Target> {
     let binaries = Binary::read(file).unwrap_or_default();
-    let fits = |target: &Target, binary: &Binary| {
-        let families: &[Family] = match binary.system() {
-            Some(System::Android) => &[Family::Android],
-            Some(System::Apple) => &[Family::Macos],
-            Some(System::Glibc | System::Musl) => &[Family::Linux],
-            None => &[Family::Linux, Family::Android],
-        };
-        binary.arch == target.arch && families.contains(&target.family) && !target.rocm
-    };
-    let mut targets: Vec<_> = Target::all()[1..].iter().collect();
-    targets.retain(|target| binaries.iter().any(|binary| fits(target, binary)));
+    let mut targets: Vec<_> = Target::all()[1..].iter().filter(|it| !it.rocm).collect();
+    targets.retain(|target| binaries.iter().any(|binary| binary.runs_on(target)));
     targets
 }
 

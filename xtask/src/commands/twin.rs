@@ -3,7 +3,7 @@ use std::fmt::{self, Display};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
-use clforge_devices::{Device, Profile};
+use clforge_devices::Profile;
 use clforge_opencl::Selector;
 use serde::Serialize;
 
@@ -11,8 +11,7 @@ use crate::deploy::twin;
 use crate::deploy::twin::{Request, Twin};
 use crate::report::{Output, Report};
 use crate::support::console::Table;
-use crate::support::process;
-use crate::support::process::End;
+use crate::support::{process, variables};
 
 const AFTER_HELP: &str = "\
 A twin shows limits and known defects, never speed or the vendor's compiler.
@@ -47,7 +46,7 @@ pub struct Args {
     #[arg(long)]
     fault: Vec<String>,
     /// Download nothing if the twin has to be built
-    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = variables::OFFLINE, value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
     #[arg(long, hide = true)]
     survey: Option<String>,
@@ -61,7 +60,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         return twin::survey(&library).map(|()| ExitCode::SUCCESS);
     }
     let (Some(profile), [program, arguments @ ..]) = (args.profile, &args.program[..]) else {
-        return output.report(&Profiles::all());
+        return output.report(&Profiles { profiles: Profile::all() });
     };
     let faults = (!args.fault.is_empty()).then(|| args.fault.join(";"));
     let request = Request {
@@ -82,8 +81,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         let error = std::os::unix::process::CommandExt::exec(&mut command);
         return Err(error).with_context(|| format!("cannot start `{}`", program.display()));
     }
-    let mut child = process::spawn(command.stdout(std::io::stderr()))?;
-    let end = End::from(child.wait().context("cannot wait for the program")?);
+    let end = process::run(command.stdout(std::io::stderr()))?;
     let failure = (!end.success()).then(|| format!("`{}` {end}", program.display()));
     output.report(&Ran { twin, failure })?;
     Ok(end.exit_code())
@@ -110,27 +108,7 @@ impl Report for Ran {
 
 #[derive(Serialize)]
 struct Profiles {
-    profiles: Vec<Listed>,
-}
-
-#[derive(Serialize)]
-struct Listed {
-    id: &'static str,
-    device: &'static Device,
-    sources: &'static [String],
-    note: &'static str,
-}
-
-impl Profiles {
-    fn all() -> Self {
-        let listed = |Profile { id, device, sources, note, .. }: &'static _| Listed {
-            id,
-            device,
-            sources,
-            note,
-        };
-        Self { profiles: Profile::all().iter().map(listed).collect() }
-    }
+    profiles: &'static [Profile],
 }
 
 impl Display for Profiles {
@@ -138,7 +116,7 @@ impl Display for Profiles {
         let mut table =
             Table::with_header(&["profile", "group", "per dimension", "local", "fp16", "device"]);
         let known = |value: Option<String>| value.unwrap_or_else(|| "?".to_owned());
-        for Listed { id, device, .. } in &self.profiles {
+        for Profile { id, device, .. } in self.profiles {
             table.row(&[
                 id,
                 &known(device.max_work_group_size.map(|size| size.to_string())),

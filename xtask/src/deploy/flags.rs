@@ -10,29 +10,8 @@ use crate::project::Project;
 use crate::support::console::Usage;
 use crate::toolchain::Options;
 
-/// The flags of a build that are on the command line, each with whether it is a minimum, which the
-/// audit reads too. A variable may be set for other runs, and is no mistake.
-fn given(its: &Options) -> impl Iterator<Item = (&'static str, bool)> {
-    fn differs<T: PartialEq>(given: &Option<T>, set: &Option<T>) -> bool {
-        given.is_some() && given != set
-    }
-    let set = Options::from_environment().unwrap_or_default();
-    let flags = [
-        ("--platform", true, differs(&its.platform, &set.platform)),
-        ("--glibc", true, differs(&its.glibc, &set.glibc)),
-        ("--macos-min", true, differs(&its.macos_min, &set.macos_min)),
-        ("--forwarder", false, differs(&its.forwarder, &set.forwarder)),
-        ("--opencl-sdk", false, differs(&its.opencl.opencl_sdk, &set.opencl.opencl_sdk)),
-        ("--rocm", false, its.opencl.rocm.is_some()),
-        ("--link-libcxx-shared", false, its.link_libcxx_shared && !set.link_libcxx_shared),
-    ];
-    flags
-        .into_iter()
-        .filter_map(|(name, is_minimum, is_given)| is_given.then_some((name, is_minimum)))
-}
-
 pub fn check_for_archive(source: &Source) -> Result<()> {
-    if let Some((name, _)) = given(&source.options).next() {
+    if let Some(name) = source.options.given().next() {
         bail!(Usage(format!("{name} cannot change an archive, which is built: give it to `dist`")));
     }
     Ok(())
@@ -48,7 +27,8 @@ pub fn check_for_project(source: &Source, project: &Project) -> Result<()> {
         )));
     }
     let builds = project.packages.iter().any(|it| it.settings.smoke.build.is_some());
-    if let Some((name, _)) = given(&source.options).find(|(_, is_minimum)| !builds && !is_minimum) {
+    if let Some(name) = source.options.given().find(|it| !builds && !Options::MINIMUMS.contains(it))
+    {
         bail!(Usage(format!(
             "{name} shapes a build: remove it, or give a command in `smoke.build`"
         )));

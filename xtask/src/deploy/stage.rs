@@ -15,9 +15,8 @@ use crate::project::files::target_values;
 use crate::project::placeholders::{self, expand};
 use crate::project::settings::Words;
 use crate::support::console::Usage;
+use crate::support::variables;
 use crate::toolchain::Options;
-
-pub const DEVICE_VARIABLE: &str = "CLFORGE_DEVICE";
 
 /// What placeholders stand for. Of two with one name, the first counts.
 type Values = Vec<(&'static str, String)>;
@@ -30,7 +29,7 @@ pub struct Conditions {
     #[arg(long, value_name = "MACHINE")]
     pub on: Vec<On>,
     /// Which OpenCL device: an index, part of a name, gpu or cpu. Programs get it as CLFORGE_DEVICE
-    #[arg(long, env = DEVICE_VARIABLE)]
+    #[arg(long, env = variables::DEVICE)]
     pub device: Option<String>,
     /// A variable for the programs; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = assignment)]
@@ -85,7 +84,7 @@ impl<'a> Stage<'a> {
         let known: Vec<_> = values.iter().map(|(name, _)| *name).collect();
         let check = |value: &String| placeholders::check(value, &known);
         payload.env.values().try_for_each(check).context("in `smoke.env`")?;
-        let device = conditions.device().map(|it| (DEVICE_VARIABLE.to_owned(), it));
+        let device = conditions.device().map(|it| (variables::DEVICE.to_owned(), it));
         let variables = device.into_iter().chain(conditions.env.clone()).collect();
         let mut stage = Self { machine, payload, workspace, twin: None, values, variables };
         stage.twin = match like {

@@ -5,16 +5,15 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 use clforge_devices::Device;
-use clforge_opencl::LIBRARY_VARIABLE;
 use clforge_targets::{Family, Target};
 use clforge_twin::{LAUNCH_VARIABLE, PROFILE_VARIABLE};
 
-use super::stage::{DEVICE_VARIABLE, Stage};
+use super::stage::Stage;
 use crate::deploy::twin;
 use crate::helper;
 use crate::helper::Kind;
 use crate::machine::{Machine, Workspace};
-use crate::support::progress;
+use crate::support::{progress, variables};
 use crate::toolchain::Options;
 
 /// What a twin writes in the run's folder when it sees a launch.
@@ -53,7 +52,7 @@ impl Twinned {
             Self { profile, beneath: None, variables }
         };
         // A twin has one device, and `--device` has chosen the one beneath it.
-        twin.variables.push((DEVICE_VARIABLE.to_owned(), String::new()));
+        twin.variables.push((variables::DEVICE.to_owned(), String::new()));
         twin.variables.push(launch_variable(stage));
         Ok(twin)
     }
@@ -86,11 +85,6 @@ fn push(stage: &Stage, request: &twin::Request) -> Result<[(String, String); 4]>
     let mut entry = tempfile::NamedTempFile::new()?;
     writeln!(entry, "{library}")?;
     stage.workspace.push(entry.path(), ".twin/clforge-twin.icd")?;
-    let variables = [
-        ("OCL_ICD_VENDORS", stage.workspace.path(".twin/")),
-        ("OCL_ICD_FILENAMES", String::new()),
-        (LIBRARY_VARIABLE, library),
-        (clforge_twin::DEVICE_VARIABLE, request.wrap.clone().unwrap_or_default()),
-    ];
-    Ok(variables.map(|(name, value)| (name.to_owned(), value)))
+    let device = request.wrap.as_deref().unwrap_or_default();
+    Ok(twin::loader_variables(&stage.workspace.path(".twin/"), &library, device))
 }

@@ -4,6 +4,7 @@ use clforge_opencl::Code;
 use clforge_probe::report::{Death, Driver, End, Libc, Outcome, Report, SeenDevice, Stage, Test};
 
 use super::packages::Distribution;
+pub use crate::binary::file_name;
 use crate::support::finding::Severity;
 use crate::support::process;
 
@@ -139,10 +140,6 @@ pub fn label(driver: &Driver) -> String {
         [] => driver.library.clone(),
         _ => format!("{} (named by {})", driver.library, sources.join(", ")),
     }
-}
-
-pub fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// A path as one word of a command. A saved report's `~` still stands for the home folder.

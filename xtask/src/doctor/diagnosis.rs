@@ -9,7 +9,7 @@ use super::Toolchain;
 use super::case::{Case, Subject};
 use super::rules::{self, Verdicts};
 use crate::machine::Unreachable;
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Finding;
 
 #[derive(Default, Serialize)]
 pub struct Diagnosis {
@@ -75,7 +75,7 @@ impl Diagnosis {
         let report = match report.map_err(anyhow::Error::downcast) {
             Ok(report) => report,
             Err(Ok(Unreachable { id, summary, fix })) => {
-                self.add_findings([Finding::new(id, Severity::Error, summary).fix(fix)]);
+                self.add_findings([Finding::error(id, summary).fix(fix)]);
                 return Ok(());
             }
             Err(Err(other)) => return Err(other),

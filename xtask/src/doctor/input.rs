@@ -62,8 +62,7 @@ fn read_text(file: &Path) -> Result<String> {
     };
     let length = length.with_context(|| format!("cannot read {name}"))? as u64;
     ensure!(length <= LARGEST_MIB << 20, "{name} is over {LARGEST_MIB} MiB, which no report is");
-    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
-    Ok(if damaged { encoding_rs::WINDOWS_1252.decode(&bytes).0 } else { text }.into_owned())
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
 fn parse(text: &str) -> Result<Report> {

@@ -8,13 +8,14 @@ mod messages;
 mod packages;
 mod pages;
 mod redact;
+mod request;
 mod rules;
 mod text;
 mod toolchains;
 
 pub use self::collect::{examine, launcher};
 pub use self::diagnosis::Diagnosis;
-pub use self::input::{read_devices, read_report};
+pub use self::input::read_devices;
 pub use self::pages::Page;
-pub use self::redact::save;
+pub use self::request::Request;
 pub use self::toolchains::Toolchain;

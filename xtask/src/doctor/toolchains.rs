@@ -1,55 +1,64 @@
 //! Whether each target can be built for. The answer is `build`'s own.
 
-use std::thread;
-
-use clforge_targets::Target;
+use clforge_targets::{Family, Route, Target};
 use serde::Serialize;
 
-use crate::support::finding::{Finding, Severity};
-use crate::toolchain;
+use crate::support::finding::Finding;
+use crate::support::process;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::provision::Need;
-use crate::toolchain::{Options, Readiness};
+use crate::toolchain::{self, Options, Readiness};
 
 #[derive(Clone, Serialize)]
 pub struct Toolchain {
     pub name: &'static str,
+    pub triple: &'static str,
+    summary: &'static str,
+    family: Family,
+    abi: Option<&'static str>,
     pub ready: bool,
+    pub route: Option<Route>,
+    pub minimum_os: Option<String>,
     needs: Vec<Need>,
-    problem: Option<String>,
+    pub problem: Option<String>,
     pub facts: Vec<Fact<String>>,
 }
 
 impl Toolchain {
-    pub fn of_each(targets: &[&'static Target], options: &Options) -> Vec<Self> {
-        let options = &match options.or_defaults_here() {
-            Ok(options) => options,
-            Err(error) => {
-                let (problem, (needs, facts)) = (Some(format!("{error:#}")), Default::default());
-                let unknown = Self { name: "", ready: false, needs, problem, facts };
-                return targets
-                    .iter()
-                    .map(|it| Self { name: &it.name, ..unknown.clone() })
-                    .collect();
+    /// Options that could not be read are each target's problem.
+    pub fn of_each(targets: &[&'static Target], options: &anyhow::Result<Options>) -> Vec<Self> {
+        process::all_at_once(targets, |target| {
+            let Readiness { ready, plan, needs, problem, facts, .. } = match options {
+                Ok(options) => toolchain::readiness(target, options),
+                Err(why) => Readiness { problem: Some(format!("{why:#}")), ..Default::default() },
+            };
+            let Target { name, triple, summary, family, abi, .. } = target;
+            let (family, abi, route) = (*family, abi.as_deref(), plan.as_ref().map(|it| it.route));
+            let minimum_os = plan.and_then(|plan| plan.minimum_os());
+            Self {
+                name,
+                triple,
+                summary,
+                family,
+                abi,
+                ready,
+                route,
+                minimum_os,
+                needs,
+                problem,
+                facts,
             }
-        };
-        thread::scope(|scope| {
-            let start = |target| scope.spawn(move || Self::of(target, options));
-            let threads: Vec<_> = targets.iter().copied().map(start).collect();
-            threads.into_iter().map(|thread| thread.join().expect("does not panic")).collect()
         })
     }
 
-    fn of(target: &'static Target, options: &Options) -> Self {
-        let Readiness { ready, needs, problem, facts, .. } = toolchain::readiness(target, options);
-        Self { name: &target.name, ready, needs, problem, facts }
+    /// What a build would fetch. The other needs are generated on the spot, so nobody misses them.
+    pub fn downloads(&self) -> impl Iterator<Item = &str> {
+        self.needs.iter().filter(|need| need.command.is_some()).map(|need| &*need.what)
     }
 
     /// What stands in the way of a build.
     pub fn missing(&self) -> Vec<String> {
-        // What has no command is generated on the spot, so nobody misses it.
-        let downloads = self.needs.iter().filter(|need| need.command.is_some());
-        let downloads = downloads.map(|need| format!("it needs {}", need.what));
+        let downloads = self.downloads().map(|what| format!("it needs {what}"));
         self.problem.iter().cloned().chain(downloads).collect()
     }
 
@@ -65,7 +74,7 @@ impl Toolchain {
             ),
         };
         let summary = format!("the toolchain for {name} is not ready");
-        let finding = Finding::new("target-not-ready", Severity::Error, summary);
+        let finding = Finding::error("target-not-ready", summary);
         (!self.ready).then(|| finding.facts(self.missing()).fix(fix))
     }
 }

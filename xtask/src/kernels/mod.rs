@@ -13,7 +13,7 @@ use self::assembly::Resources;
 use self::compiler::Compiler;
 use crate::project::Project;
 use crate::support::console::{Table, WARN};
-use crate::support::progress;
+use crate::support::{process, progress};
 use crate::toolchain::discover::Host;
 use crate::toolchain::opencl::{Choice, rocm};
 
@@ -76,10 +76,7 @@ fn compile(compiler: &Compiler, source: &programs::Source) -> Result<Vec<Kernel>
             |resources| Kernel { gpu, file: file.into(), options: options.into(), resources };
         Ok(kernels.into_iter().map(kernel).collect::<Vec<_>>())
     };
-    let compiled: Result<Vec<_>> = std::thread::scope(|scope| {
-        let jobs = GPUS.map(|gpu| scope.spawn(move || for_gpu(gpu)));
-        jobs.into_iter().map(|job| job.join().expect("compiling does not panic")).collect()
-    });
+    let compiled = Result::<Vec<_>>::from_iter(process::all_at_once(GPUS, for_gpu));
     let mut kernels = compiled?.concat();
     kernels.sort_by(|one, other| one.resources.name.cmp(&other.resources.name));
     Ok(kernels)

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::link::{ANSWER, Link};
 use super::{On, Unreachable};
-use crate::support::process;
+use crate::support::{process, variables};
 
 #[derive(Debug, PartialEq, Eq)]
 struct Listed {
@@ -28,7 +28,7 @@ pub fn serials() -> Result<Vec<String>> {
 /// The device `serial`, or else the one that `ANDROID_SERIAL` names, or else the only one.
 pub fn connect(serial: Option<&str>) -> Result<(On, Link)> {
     let adb = program()?;
-    let preferred = env::var("ANDROID_SERIAL").ok().filter(|serial| !serial.is_empty());
+    let preferred = variables::text(variables::ANDROID_SERIAL);
     let serial = choose(&list(&adb)?, serial.or(preferred.as_deref()))?.to_owned();
     Ok((On::Adb(Some(serial.clone())), Link::Adb { adb, serial }))
 }
@@ -59,7 +59,7 @@ fn parse(listing: &str) -> Vec<Listed> {
 }
 
 fn choose<'a>(listed: &'a [Listed], wanted: Option<&str>) -> Result<&'a str, Unreachable> {
-    let options = || listed.iter().map(|one| format!("\n--on adb:{}", one.serial)).collect();
+    let options: String = listed.iter().map(|one| format!("\n--on adb:{}", one.serial)).collect();
     let Listed { serial, state } = match (wanted, listed) {
         (None, []) => return Err(no_device()),
         (Some(wanted), []) => {
@@ -69,13 +69,11 @@ fn choose<'a>(listed: &'a [Listed], wanted: Option<&str>) -> Result<&'a str, Unr
         (None, [only]) => only,
         (None, several) => {
             let summary = format!("several devices are attached ({})", several.len());
-            let options: String = options();
             let fix = format!("Choose one:{options}");
             return Err(Unreachable::new("adb-several-devices", summary, fix));
         }
         (Some(wanted), _) => listed.iter().find(|one| one.serial == wanted).ok_or_else(|| {
             let summary = format!("no device has the serial {wanted}");
-            let options: String = options();
             Unreachable::new("adb-no-device", summary, format!("These are attached:{options}"))
         })?,
     };

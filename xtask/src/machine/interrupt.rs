@@ -1,12 +1,12 @@
 //! Clearing workspaces away, also when the user interrupts.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 use std::time::Duration;
-use std::{fs, thread};
 
 use super::link::Link;
-use crate::support::process::quote;
+use crate::support::process::{all_at_once, quote};
 use crate::support::progress;
 
 /// In a workspace while a job runs: the operands with which `kill` ends it.
@@ -31,11 +31,7 @@ pub fn watch(link: &Link, folder: &str) {
         let installed = ctrlc::set_handler(|| {
             // The lock is held to the end, so that no other thread opens a workspace.
             let open = open();
-            thread::scope(|scope| {
-                for (folder, link) in open.iter() {
-                    scope.spawn(|| remove(link, folder));
-                }
-            });
+            all_at_once(open.iter(), |(folder, link)| remove(link, folder));
             std::process::exit(130);
         });
         if let Err(error) = installed {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use clforge_targets::Family;
 
-use super::Os;
 use crate::support::process::quote;
 
 /// Paths in a job are those of the machine that it runs on.
@@ -60,10 +60,10 @@ impl Job {
     }
 
     /// A script that becomes the program, run through the words of `prefix`.
-    pub(super) fn script(&self, workspace: &str, os: Os, prefix: &[String]) -> Result<String> {
+    pub(super) fn script(&self, workspace: &str, os: Family, prefix: &[String]) -> Result<String> {
         let folder = self.folder.as_deref().unwrap_or(workspace);
         let mut script = format!("cd {} || exit 126\n", quote(folder));
-        if os == Os::Android {
+        if os == Family::Android {
             // Android has no /tmp, and its shell no home that can be written.
             script += &format!("export TMPDIR={}\n", quote(workspace));
         }
@@ -71,7 +71,7 @@ impl Job {
             check_variable(name)?;
             script += &format!("export {name}={}\n", quote(value));
         }
-        let loader = if os == Os::Macos { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
+        let loader = if os == Family::Macos { "DYLD_LIBRARY_PATH" } else { "LD_LIBRARY_PATH" };
         for (path, folder) in [(loader, &self.libraries), ("PATH", &self.programs)] {
             let Some(folder) = folder else { continue };
             script += &format!("export {path}={}\"${{{path}:+:${path}}}\"\n", quote(folder));
@@ -117,7 +117,7 @@ mod tests {
             let (argument, value) = (word(), word());
             let show = r#"printf '%s|%s' "$1" "$VALUE""#;
             let job = Job::new("sh").args(["-c", show, "sh", &argument]).env("VALUE", &value);
-            let printed = Link::Local.read(&job.script("/", Os::Linux, &[]).unwrap()).unwrap();
+            let printed = Link::Local.read(&job.script("/", Family::Linux, &[]).unwrap()).unwrap();
             assert_eq!(printed, format!("{argument}|{value}"));
         }
     }
@@ -125,7 +125,10 @@ mod tests {
     #[test]
     fn a_variable_name_cannot_carry_a_command() {
         for name in ["", "1A", "A;id", "A B", "A=B"] {
-            assert!(Job::new("true").env(name, "").script("/", Os::Linux, &[]).is_err(), "{name}");
+            assert!(
+                Job::new("true").env(name, "").script("/", Family::Linux, &[]).is_err(),
+                "{name}"
+            );
         }
     }
 }

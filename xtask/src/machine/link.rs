@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::support::process;
 use crate::support::process::{Captured, End, quote};
@@ -85,11 +85,11 @@ impl Link {
                 let file = if file.is_symlink() { file.canonicalize()? } else { file.to_owned() };
                 let mut push = Command::new(adb);
                 push.args(["-s", serial, "push"]).arg(std::path::absolute(file)?).arg(there);
-                transfer(push.stdin(Stdio::null()), deadline)
+                transfer(push.stdin(Stdio::null()), None, deadline)
             }
             Self::Ssh(_) => {
                 let mut cat = self.command(&format!("cat > {}", quote(there)));
-                transfer(cat.stdin(File::open(file)?), deadline)
+                transfer(cat.stdin(File::open(file)?), None, deadline)
             }
         }
     }
@@ -97,12 +97,14 @@ impl Link {
     pub fn fetch(&self, there: &str, file: &Path) -> Result<()> {
         match self {
             Self::Local => Ok(fs::copy(there, file).map(drop)?),
-            Self::Adb { adb, serial } => {
-                transfer(Command::new(adb).args(["-s", serial, "pull", there]).arg(file), PULL)
-            }
+            Self::Adb { adb, serial } => transfer(
+                Command::new(adb).args(["-s", serial, "pull", there]).arg(file),
+                None,
+                PULL,
+            ),
             Self::Ssh(_) => {
                 let mut cat = self.command(&format!("cat {}", quote(there)));
-                finish(cat.stdin(Stdio::null()).stdout(File::create(file)?), PULL)
+                transfer(cat.stdin(Stdio::null()), Some(File::create(file)?), PULL)
             }
         }
     }
@@ -133,23 +135,15 @@ fn take_status(stdout: &mut String) -> Option<i32> {
     Some(status)
 }
 
-/// adb puts its complaints on either stream, depending on its version.
-fn transfer(command: &mut Command, deadline: Duration) -> Result<()> {
-    let log = tempfile::NamedTempFile::new()?;
-    command.stdout(log.as_file().try_clone()?);
-    finish(command, deadline).map_err(|error| {
-        let said = fs::read_to_string(log.path()).unwrap_or_default();
-        anyhow::anyhow!("{error:#} {}", said.trim())
-    })
-}
-
-fn finish(command: &mut Command, deadline: Duration) -> Result<()> {
+/// Runs a command that copies a file, which may be its `output`.
+fn transfer(command: &mut Command, output: Option<File>, deadline: Duration) -> Result<()> {
     let log = tempfile::NamedTempFile::new().context("cannot make a temporary file")?;
-    command.stderr(log.as_file().try_clone()?);
+    // adb puts its complaints on either stream, depending on its version.
+    let logged = || log.as_file().try_clone();
+    command.stdout(output.map_or_else(logged, Ok)?).stderr(logged()?);
     let end = process::wait(&mut process::spawn(command)?, deadline)?;
-    if !end.success() {
-        bail!("the transfer {end}: {}", String::from_utf8_lossy(&fs::read(log.path())?).trim());
-    }
+    let said = fs::read(log.path())?;
+    ensure!(end.success(), "the transfer {end}: {}", String::from_utf8_lossy(&said).trim());
     Ok(())
 }
 

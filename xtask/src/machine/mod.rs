@@ -29,7 +29,7 @@ use clforge_targets::Target;
 pub use self::job::{Job, check_variable};
 use self::link::Link;
 pub use self::place::{Place, pair};
-pub use self::system::{Cpu, Os, System};
+pub use self::system::System;
 pub use self::workspace::{Workspace, private_folder};
 
 /// The value of `--on`.
@@ -88,11 +88,10 @@ impl On {
 }
 
 /// Why a machine cannot be used. Errors of [`Machine::connect`] and [`On::each`] downcast to it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{summary}\n{fix}")]
 pub struct Unreachable {
-    /// Fit for a finding: `adb-missing`, `adb-no-device`, `adb-several-devices`,
-    /// `adb-unauthorized`, `adb-offline`, `adb-no-permission`, `machine-unreachable`,
-    /// `qemu-missing` or `qemu-bad-root`.
+    /// That of its finding.
     pub id: &'static str,
     pub summary: String,
     pub fix: String,
@@ -103,14 +102,6 @@ impl Unreachable {
         Self { id, summary: summary.into(), fix: fix.into() }
     }
 }
-
-impl Display for Unreachable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.summary, self.fix)
-    }
-}
-
-impl std::error::Error for Unreachable {}
 
 /// A machine that has answered. `Display` gives its name as `--on` takes it.
 #[derive(Clone, Debug)]
@@ -158,8 +149,7 @@ impl Machine {
 
     /// The target that it runs best.
     pub fn target(&self) -> &'static Target {
-        let name = self.system.target_names().into_iter().next().filter(|_| !self.is_local());
-        name.and_then(|name| Target::find(&name).ok()).unwrap_or(Target::host())
+        self.system.target().filter(|_| !self.is_local()).unwrap_or(Target::host())
     }
 
     /// Why it cannot run the programs of `target`, if it cannot.
@@ -170,7 +160,7 @@ impl Machine {
 
     /// Whether the programs of `target` run there on a real processor of their kind.
     pub fn is_native(&self, target: &Target) -> bool {
-        Cpu::of(target).map_or(self.is_local(), |cpu| self.system.is_native(cpu))
+        self.is_local() && target.is_host() || self.system.is_native(target.arch)
     }
 
     /// Whether programs there see this machine's files.

@@ -1,16 +1,14 @@
 //! Which machine runs which target.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
 use clforge_targets::{Family, Target};
 
 use super::{Machine, On};
-use crate::support::progress;
-
-/// Names the root in which qemu runs Android programs when no device can.
-const ANDROID_ROOT: &str = "CLFORGE_ANDROID_ROOT";
+use crate::support::variables::{self, ANDROID_ROOT, ANDROID_SERIAL};
+use crate::support::{process, progress};
 
 /// Where a target's programs run, or why they do not.
 #[derive(Clone, Debug)]
@@ -69,7 +67,6 @@ pub fn pair(
     Ok(pairs)
 }
 
-/// All at once, so that one which hangs delays the others only once.
 fn connect_all(on: &[On]) -> Result<Vec<Place>> {
     let mut single = Vec::new();
     for one in on.iter().map(On::each).collect::<Result<Vec<_>>>()?.concat() {
@@ -81,10 +78,7 @@ fn connect_all(on: &[On]) -> Result<Vec<Place>> {
         Ok(machine) => Place::Ready(machine),
         Err(error) => Place::Lost { machine: on.to_string(), error: format!("{error:#}") },
     };
-    Ok(thread::scope(|scope| {
-        let threads: Vec<_> = single.iter().map(|on| scope.spawn(move || connect(on))).collect();
-        threads.into_iter().map(|thread| thread.join().expect("does not panic")).collect()
-    }))
+    Ok(process::all_at_once(&single, connect))
 }
 
 /// This machine, else an attached device, else qemu. The error says what would run `target`.
@@ -107,7 +101,7 @@ fn best(target: &Target) -> Result<Machine> {
 }
 
 fn attached(target: &Target) -> Option<Machine> {
-    let chosen = env::var_os("ANDROID_SERIAL").is_some_and(|serial| !serial.is_empty());
+    let chosen = variables::get(ANDROID_SERIAL).is_some();
     let places = connect_all(&[if chosen { On::Adb(None) } else { On::All }]);
     let places = places.inspect_err(|error| progress::detail(format_args!("{error:#}"))).ok()?;
     let fit = places.into_iter().filter_map(|place| match place {
@@ -121,7 +115,7 @@ fn attached(target: &Target) -> Option<Machine> {
 }
 
 fn android_root(target: &Target) -> Option<Result<Machine>> {
-    let root = env::var_os(ANDROID_ROOT).filter(|root| !root.is_empty())?;
+    let root = variables::get(ANDROID_ROOT)?;
     Some(emulator(Path::new(&root), target).context(ANDROID_ROOT))
 }
 

@@ -5,17 +5,18 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use clforge_targets::{Arch, Family};
 use object::elf::{EM_AARCH64, EM_ARM, EM_X86_64};
 
 use super::system::SHIM_MARKER;
-use super::{Cpu, Os, System, Unreachable};
+use super::{System, Unreachable};
 
 /// The dynamic loaders by which a root is known, in the order of preference.
-const LOADERS: [(Os, &str); 4] = [
-    (Os::Android, "system/bin/linker64"),
-    (Os::Android, "system/bin/linker"),
-    (Os::Linux, "lib/ld-linux-aarch64.so.1"),
-    (Os::Linux, "lib64/ld-linux-x86-64.so.2"),
+const LOADERS: [(Family, &str); 4] = [
+    (Family::Android, "system/bin/linker64"),
+    (Family::Android, "system/bin/linker"),
+    (Family::Linux, "lib/ld-linux-aarch64.so.1"),
+    (Family::Linux, "lib64/ld-linux-x86-64.so.2"),
 ];
 
 /// The absolute path of `root`, and what it can run.
@@ -56,11 +57,11 @@ pub fn prefix(root: &Path, program: &Path) -> Result<Vec<String>> {
     Ok(words)
 }
 
-fn emulator(cpu: Cpu) -> Result<PathBuf, Unreachable> {
+fn emulator(cpu: Arch) -> Result<PathBuf, Unreachable> {
     let name = match cpu {
-        Cpu::Arm64 => "qemu-aarch64",
-        Cpu::Armv7 => "qemu-arm",
-        Cpu::X86_64 => "qemu-x86_64",
+        Arch::Arm64 => "qemu-aarch64",
+        Arch::Arm => "qemu-arm",
+        Arch::X86_64 | Arch::Other => "qemu-x86_64",
     };
     which::which(name).or_else(|_| which::which(format!("{name}-static"))).map_err(|_| {
         let fix = "It runs only on Linux. On Debian and Ubuntu:\nsudo apt install qemu-user";
@@ -69,11 +70,11 @@ fn emulator(cpu: Cpu) -> Result<PathBuf, Unreachable> {
 }
 
 /// The instruction set of a little-endian ELF file.
-pub fn cpu_of(file: &Path) -> Option<Cpu> {
+pub fn cpu_of(file: &Path) -> Option<Arch> {
     let mut header = [0; 20];
     File::open(file).ok()?.read_exact(&mut header).ok()?;
     let [0x7f, b'E', b'L', b'F', .., low, high] = header else { return None };
-    let machines = [(EM_AARCH64, Cpu::Arm64), (EM_ARM, Cpu::Armv7), (EM_X86_64, Cpu::X86_64)];
+    let machines = [(EM_AARCH64, Arch::Arm64), (EM_ARM, Arch::Arm), (EM_X86_64, Arch::X86_64)];
     let machine = u16::from_le_bytes([low, high]);
     machines.into_iter().find(|(number, _)| number.0 == machine).map(|(_, cpu)| cpu)
 }

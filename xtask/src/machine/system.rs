@@ -23,94 +23,32 @@ echo "apple=$(sysctl -n hw.optional.arm64)"
 [ -w /data/local/tmp ] && echo shell=1
 echo "cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}""#;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Os {
-    Android,
-    Linux,
-    Macos,
-    Other,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cpu {
-    Arm64,
-    Armv7,
-    X86_64,
-}
-
-impl Cpu {
-    /// From a name of `uname -m`, of Rust or of an Android ABI.
-    pub fn from_name(name: &str) -> Option<Self> {
-        match name {
-            "aarch64" | "arm64" | "arm64-v8a" => Some(Self::Arm64),
-            "arm" | "armv7" | "armv7l" | "armv8l" | "armeabi-v7a" => Some(Self::Armv7),
-            "x86_64" | "amd64" => Some(Self::X86_64),
-            _ => None,
-        }
-    }
-
-    pub(super) fn of(target: &Target) -> Option<Self> {
-        Self::from_name(target.arch.name()).filter(|_| target.arch != Arch::Other)
-    }
-
-    fn is_arm(self) -> bool {
-        self != Self::X86_64
-    }
-}
-
-impl Display for Os {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Android => "Android",
-            Self::Linux => "Linux",
-            Self::Macos => "macOS",
-            Self::Other => consts::OS,
-        })
-    }
-}
-
-impl Display for Cpu {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Arm64 => "arm64",
-            Self::Armv7 => "armv7",
-            Self::X86_64 => "x86_64",
-        })
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct System {
-    pub os: Os,
+    pub os: Family,
     /// The instruction sets that it runs, its favourite first.
-    pub cpus: Vec<Cpu>,
+    pub cpus: Vec<Arch>,
     /// Android's API level, where the machine says.
     pub api_level: Option<u32>,
     /// Android's C library is only imitated here, over glibc.
     pub shim: bool,
     /// The real processor. `None` when the whole machine is emulated.
-    pub(super) hardware: Option<Cpu>,
+    pub(super) hardware: Option<Arch>,
     /// The folder that clforge may use there.
     pub(super) home: String,
 }
 
 impl System {
-    pub(super) fn emulated(os: Os, cpus: Vec<Cpu>, shim: bool) -> Self {
+    pub(super) fn emulated(os: Family, cpus: Vec<Arch>, shim: bool) -> Self {
         Self { os, cpus, api_level: None, shim, hardware: None, home: String::new() }
     }
 
     pub(super) fn local() -> Self {
-        let os = match consts::OS {
-            "android" => Os::Android,
-            "linux" => Os::Linux,
-            "macos" => Os::Macos,
-            _ => Os::Other,
-        };
-        let hardware = Cpu::from_name(consts::ARCH);
+        let (os, hardware) = (Target::host().family, Arch::from_name(consts::ARCH));
         let mut cpus = Vec::from_iter(hardware);
         let rosetta = "/Library/Apple/usr/libexec/oah/libRosettaRuntime";
-        if hardware == Some(Cpu::Arm64) && std::path::Path::new(rosetta).exists() {
-            cpus.push(Cpu::X86_64);
+        if hardware == Some(Arch::Arm64) && std::path::Path::new(rosetta).exists() {
+            cpus.push(Arch::X86_64);
         }
         Self { hardware, ..Self::emulated(os, cpus, false) }
     }
@@ -122,19 +60,19 @@ impl System {
         let phone = !answer("abis").is_empty();
         // A distribution under proot sees the phone's properties, and runs glibc's programs.
         let os = match answer("kernel") {
-            _ if phone && (over_adb || answer("glibc").is_empty()) => Os::Android,
-            "Linux" => Os::Linux,
-            "Darwin" => Os::Macos,
+            _ if phone && (over_adb || answer("glibc").is_empty()) => Family::Android,
+            "Linux" => Family::Linux,
+            "Darwin" => Family::Macos,
             _ => return None,
         };
         let kernel_cpu =
-            if answer("apple") == "1" { Some(Cpu::Arm64) } else { Cpu::from_name(answer("cpu")) };
-        let cpus: Vec<_> = if os == Os::Android {
-            answer("abis").split(',').filter_map(Cpu::from_name).collect()
+            if answer("apple") == "1" { Some(Arch::Arm64) } else { Arch::from_name(answer("cpu")) };
+        let cpus: Vec<_> = if os == Family::Android {
+            answer("abis").split(',').filter_map(Arch::from_name).collect()
         } else {
             kernel_cpu
                 .into_iter()
-                .chain((answer("rosetta") == "1").then_some(Cpu::X86_64))
+                .chain((answer("rosetta") == "1").then_some(Arch::X86_64))
                 .collect()
         };
         let favourite = *cpus.first()?;
@@ -154,31 +92,26 @@ impl System {
     }
 
     /// Whether code for `cpu` runs on a real processor of its kind.
-    pub fn is_native(&self, cpu: Cpu) -> bool {
-        !self.shim && self.hardware.is_some_and(|hardware| hardware.is_arm() == cpu.is_arm())
+    pub fn is_native(&self, cpu: Arch) -> bool {
+        let is_alike = |real| (real == Arch::X86_64) == (cpu == Arch::X86_64);
+        !self.shim && self.hardware.is_some_and(is_alike)
     }
 
     pub(super) fn runs(&self, target: &Target) -> bool {
-        let os = match target.family {
-            Family::Android => Os::Android,
-            Family::Linux => Os::Linux,
-            Family::Macos => Os::Macos,
-            Family::Windows => Os::Other,
-        };
-        self.os == os && Cpu::of(target).is_some_and(|cpu| self.cpus.contains(&cpu))
+        self.os == target.family && self.cpus.contains(&target.arch)
     }
 
-    /// The canonical names of the targets that it runs, its favourite first.
-    pub fn target_names(&self) -> Vec<String> {
-        let family = self.os.to_string().to_lowercase();
-        self.cpus.iter().map(|cpu| format!("{family}-{cpu}")).collect()
+    /// The target that it runs best.
+    pub(super) fn target(&self) -> Option<&'static Target> {
+        let fits = |it: &&Target| it.family == self.os && Some(&it.arch) == self.cpus.first();
+        Target::all().iter().filter(fits).find(|it| !it.is_host() && !it.rocm)
     }
 }
 
 impl Display for System {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cpus: Vec<_> = self.cpus.iter().map(Cpu::to_string).collect();
-        write!(f, "{} on {}", self.os, cpus.join(" and "))
+        let name = |cpu: &Arch| if *cpu == Arch::Arm { "armv7" } else { cpu.name() };
+        write!(f, "{} on {}", self.os, Vec::from_iter(self.cpus.iter().map(name)).join(" and "))
     }
 }
 
@@ -194,29 +127,29 @@ mod tests {
     fn a_phone_runs_its_own_abis_natively() {
         let abis = "abis=arm64-v8a,armeabi-v7a,armeabi";
         let phone = system(&format!("kernel=Linux cpu=aarch64 {abis} api=34 shell=1"), true);
-        assert_eq!((phone.os, &*phone.cpus), (Os::Android, &[Cpu::Arm64, Cpu::Armv7][..]));
+        assert_eq!((phone.os, &*phone.cpus), (Family::Android, &[Arch::Arm64, Arch::Arm][..]));
         assert_eq!((phone.api_level, &*phone.home), (Some(34), "/data/local/tmp/clforge"));
-        assert!(phone.is_native(Cpu::Armv7));
-        assert!(system("kernel= cpu= abis=armeabi-v7a api=21", true).is_native(Cpu::Armv7));
+        assert!(phone.is_native(Arch::Arm));
+        assert!(system("kernel= cpu= abis=armeabi-v7a api=21", true).is_native(Arch::Arm));
     }
 
     #[test]
     fn emulators_and_translators_are_not_native() {
-        assert!(!system("cpu=x86_64 abis=x86_64 virtual=1", true).is_native(Cpu::X86_64));
+        assert!(!system("cpu=x86_64 abis=x86_64 virtual=1", true).is_native(Arch::X86_64));
         let chromebook = system("cpu=x86_64 abis=x86_64,arm64-v8a", true);
-        assert!(chromebook.is_native(Cpu::X86_64) && !chromebook.is_native(Cpu::Arm64));
+        assert!(chromebook.is_native(Arch::X86_64) && !chromebook.is_native(Arch::Arm64));
         let mac = system("kernel=Darwin cpu=x86_64 apple=1 rosetta=1", false);
-        assert_eq!(mac.cpus, [Cpu::Arm64, Cpu::X86_64]);
-        assert!(mac.is_native(Cpu::Arm64) && !mac.is_native(Cpu::X86_64));
+        assert_eq!(mac.cpus, [Arch::Arm64, Arch::X86_64]);
+        assert!(mac.is_native(Arch::Arm64) && !mac.is_native(Arch::X86_64));
     }
 
     #[test]
     fn termux_is_android_and_proot_is_linux() {
         let termux = system("kernel=Linux cpu=aarch64 abis=arm64-v8a cache=/home/.cache", false);
-        assert_eq!(termux.os, Os::Android);
+        assert_eq!(termux.os, Family::Android);
         assert_eq!(termux.home, "/home/.cache/clforge/delivered");
         let proot = system("kernel=Linux cpu=aarch64 abis=arm64-v8a glibc=2.36", false);
-        assert_eq!(proot.os, Os::Linux);
+        assert_eq!(proot.os, Family::Linux);
     }
 
     #[test]

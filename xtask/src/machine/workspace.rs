@@ -4,7 +4,7 @@
 //! contents. The store outlives the run, so a file that has not changed is not sent again.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 #[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path};
@@ -12,8 +12,6 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use sha2::{Digest, Sha256};
-use wait_timeout::ChildExt;
 
 use super::interrupt::{self, RUNNING};
 use super::link::{self, Link};
@@ -133,7 +131,7 @@ impl<'a> Workspace<'a> {
         // A new version takes the slot of the old one, so rebuilding does not fill a phone.
         let slot = cache::key(format!("{name} {:?}", qemu::cpu_of(file)));
         let slot = quote(&format!("{}/store/{slot}", self.machine.system.home));
-        let stored = format!("{slot}-{}", digest(file)?);
+        let stored = format!("{slot}-{:.32}", cache::sha256_of(file)?);
         let (parent, _) = there.rsplit_once('/').expect("is inside the workspace");
         let (parent, copy) = (quote(parent), quote(there));
         let reuse = format!(
@@ -192,7 +190,8 @@ impl<'a> Workspace<'a> {
             link.shell(&format!("{script}\nexit $status"), deadline)?
         } else if cfg!(unix) {
             let mut command = link.command(&format!("echo -$$ >{running}\n{}", self.script(job)?));
-            own_group(&mut command);
+            #[cfg(unix)]
+            std::os::unix::process::CommandExt::process_group(&mut command, 0);
             let ran = process::capture(&mut command, &[], deadline)?;
             interrupt::stop(link, &self.folder);
             return Ok(ran);
@@ -209,14 +208,10 @@ impl<'a> Workspace<'a> {
     pub fn attach(&self, job: &Job, deadline: Option<Duration>) -> Result<End> {
         let link = &self.machine.link;
         let wait = |mut command: Command| -> Result<End> {
-            let mut child = process::spawn(&mut command)?;
-            let Some(deadline) = deadline else { return Ok(child.wait()?.into()) };
-            if let Some(status) = child.wait_timeout(deadline)? {
-                return Ok(status.into());
-            }
+            let Some(deadline) = deadline else { return process::run(&mut command) };
             // Its children can be found only while it lives.
-            interrupt::stop(link, &self.folder);
-            process::wait(&mut child, Duration::ZERO).map(|_| End::TimedOut(deadline))
+            let stop = || interrupt::stop(link, &self.folder);
+            process::wait_or(&mut process::spawn(&mut command)?, deadline, stop)
         };
         if self.machine.shares_files() {
             if cfg!(windows) {
@@ -277,20 +272,4 @@ pub fn private_folder() -> Result<tempfile::TempDir> {
     #[cfg(unix)]
     builder.permissions(PermissionsExt::from_mode(0o700));
     builder.prefix("clforge-").tempdir().context("cannot make a temporary folder")
-}
-
-#[cfg(unix)]
-fn own_group(command: &mut Command) {
-    std::os::unix::process::CommandExt::process_group(command, 0);
-}
-
-#[cfg(not(unix))]
-fn own_group(_: &mut Command) {}
-
-fn digest(file: &Path) -> Result<String> {
-    let (mut file, mut hasher, mut chunk) = (File::open(file)?, Sha256::new(), vec![0; 1 << 16]);
-    while let length @ 1.. = file.read(&mut chunk)? {
-        hasher.update(&chunk[..length]);
-    }
-    Ok(hasher.finalize()[..16].iter().map(|byte| format!("{byte:02x}")).collect())
 }

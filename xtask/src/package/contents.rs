@@ -17,7 +17,7 @@ use crate::builder::Artifact;
 use crate::helper::Kind;
 use crate::project::SETTINGS_FILE;
 use crate::support::paths::last_part;
-use crate::support::process;
+use crate::support::{process, variables};
 use crate::{builder, helper, project, toolchain};
 
 /// Notarising waits for Apple's service.
@@ -154,7 +154,7 @@ impl Contents<'_> {
         fs::copy(file, &copy)?;
         if let Some((program, arguments)) = self.sign.split_first() {
             let mut command = Command::new(program);
-            command.args(arguments).arg(&copy).env("CLFORGE_TARGET", target);
+            command.args(arguments).arg(&copy).env(variables::SIGNED_TARGET, target);
             process::read(&mut command, SIGN_DEADLINE).context("the signing command failed")?;
         }
         packed.archive.add(name, &copy)?;

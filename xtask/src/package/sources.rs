@@ -61,15 +61,7 @@ impl Sources {
         if name == pattern {
             return self.tree(folder, name, name);
         }
-        let as_a_shell = glob::MatchOptions {
-            require_literal_leading_dot: true,
-            require_literal_separator: true,
-            ..glob::MatchOptions::new()
-        };
         let (mut real, mut files) = (folder.canonicalize()?, Files::new());
-        if !glob::Pattern::new(pattern)?.matches_with(name, as_a_shell) {
-            return Ok(files);
-        }
         for part in name.split('/') {
             let path = real.join(part);
             let is_written = pattern.split('/').any(|it| it == part);
@@ -181,7 +173,6 @@ mod tests {
             ("*", "data/a.cl data/deep/c.cl"),
             ("data/*", "data/a.cl data/deep/c.cl"),
             ("**/*.cl", "data/a.cl data/deep/c.cl"),
-            ("data/?env", ""),
             ("data/.env", "data/.env"),
             ("data/.old/*", "data/.old/b.cl"),
             ("target/*.cl", "target/x.cl"),
@@ -189,6 +180,7 @@ mod tests {
             // An editor's lock, which leads nowhere.
             assert_eq!(taken(pattern, ("data/.#a.cl", "me@box")).unwrap(), names, "{pattern}");
         }
+        assert!(taken("data/?env", ("data/link", "a.cl")).unwrap_err().contains("nothing in"));
     }
 
     #[test]

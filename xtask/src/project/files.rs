@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clforge_targets::Target;
+use glob::MatchOptions;
 
 use super::placeholders::expand;
 use super::settings::Smoke;
 use crate::support::paths::name_of;
+use crate::support::progress;
 
 /// Each file costs a round trip to a remote machine.
 const MAX_FILES: usize = 10_000;
@@ -36,7 +38,19 @@ impl Smoke {
                     vec![folder.join(&relative)]
                 } else {
                     let root = glob::Pattern::escape(&folder.to_string_lossy());
-                    glob::glob(&format!("{root}/{relative}"))?.collect::<Result<_, _>>()?
+                    let mut paths =
+                        Result::<Vec<_>, _>::from_iter(glob::glob(&format!("{root}/{relative}"))?)?;
+                    // As in a shell, only a dot that is written matches that of a hidden name.
+                    let shell = MatchOptions {
+                        require_literal_leading_dot: true,
+                        require_literal_separator: true,
+                        ..MatchOptions::new()
+                    };
+                    let written = glob::Pattern::new(&relative)?;
+                    paths.retain(|it| {
+                        it.strip_prefix(folder).is_ok_and(|it| written.matches_path_with(it, shell))
+                    });
+                    paths
                 };
                 ensure!(!paths.is_empty(), "nothing in {} matches it", folder.display());
                 paths.iter().try_for_each(|path| {
@@ -66,7 +80,7 @@ pub fn for_target(text: &str, target: &Target) -> String {
     expand(text, &target_values(target))
 }
 
-/// Adds the file `path` as `name`, or everything in the folder `path` under `name`.
+/// Adds the file `path` as `name`, or what is not hidden in the folder `path` under `name`.
 pub fn walk(path: &Path, name: &str, found: &mut Vec<(PathBuf, String)>) -> Result<()> {
     let cannot = || format!("cannot read {}", path.display());
     let kind = fs::metadata(path).with_context(cannot)?;
@@ -80,6 +94,10 @@ pub fn walk(path: &Path, name: &str, found: &mut Vec<(PathBuf, String)>) -> Resu
     children.sort_by_key(fs::DirEntry::file_name);
     let real = path.canonicalize()?;
     for child in children {
+        if child.file_name().as_encoded_bytes().starts_with(b".") {
+            progress::detail(format_args!("left out {}, which is hidden", child.path().display()));
+            continue;
+        }
         if child.path().canonicalize().is_ok_and(|to| real.starts_with(to)) {
             continue;
         }
@@ -96,7 +114,10 @@ mod tests {
     fn find(patterns: &[&str]) -> Result<String, String> {
         let scratch = tempfile::tempdir().unwrap();
         let folder = scratch.path().join("a [project]");
-        for name in ["a.cl", "b.cl", "[x].txt", "data/host/n", "data/deep/m"] {
+        let hidden = [".own.cl", "data/.env", "data/.git/host/n"];
+        for name in
+            ["a.cl", "b.cl", "[x].txt", "data/host/n", "data/deep/m"].into_iter().chain(hidden)
+        {
             clforge_testkit::write(folder.join(name), "");
         }
         std::os::unix::fs::symlink("..", folder.join("data/deep/loop")).unwrap();
@@ -111,6 +132,14 @@ mod tests {
         assert_eq!(find(&["*.cl", "./[x].txt"]).unwrap(), "a.cl b.cl [x].txt");
         assert_eq!(find(&["data/"]).unwrap(), "data/deep/m data/host/n");
         assert_eq!(find(&["data/{target}/*"]).unwrap(), "data/host/n");
+    }
+
+    #[test]
+    fn a_hidden_file_travels_only_if_its_dot_is_written() {
+        assert_eq!(find(&["data/*"]).unwrap(), "data/deep/m data/host/n");
+        assert_eq!(find(&["data/**/host/n"]).unwrap().matches(".git").count(), 0);
+        assert_eq!(find(&[".*.cl", "data/.env"]).unwrap(), ".own.cl data/.env");
+        assert_eq!(find(&["data/.git"]).unwrap(), "data/.git/host/n");
     }
 
     #[test]

@@ -13,8 +13,8 @@ mod trial;
 mod verdict;
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 use clforge_devices::Profile;
@@ -28,7 +28,7 @@ use crate::deploy::{Conditions, Source, Subject, Twinned, twin};
 use crate::machine::Place;
 use crate::support::console::Usage;
 use crate::support::paths::plain_name;
-use crate::support::progress;
+use crate::support::{cache, files, process, progress};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Request {
@@ -82,15 +82,9 @@ pub fn check(request: &Request, subjects: &[Subject]) -> Result<Outcome> {
         for (order, (pair, like)) in all.enumerate() {
             queues.entry(pair.1.name()).or_default().push((order, pair, like.as_deref()));
         }
-        let trials = &trials;
-        let done: BTreeMap<usize, Run> = thread::scope(|scope| {
-            let work = |queue: Vec<_>| {
-                let each = move |(order, pair, like)| (order, trials.run(pair, like));
-                scope.spawn(move || queue.into_iter().map(each).collect::<Vec<_>>())
-            };
-            let threads: Vec<_> = queues.into_values().map(work).collect();
-            threads.into_iter().flat_map(|thread| thread.join().expect("does not panic")).collect()
-        });
+        let each = |(order, pair, like)| (order, trials.run(pair, like));
+        let work = |queue: Vec<_>| Vec::from_iter(queue.into_iter().map(each));
+        let done = BTreeMap::from_iter(process::all_at_once(queues.into_values(), work).concat());
         for mut run in done.into_values() {
             if let Err(error) = keep_logs(&mut run, subject) {
                 progress::warning(format_args!("cannot keep the logs: {error:#}"));
@@ -161,13 +155,9 @@ fn keep_logs(run: &mut Run, subject: &Subject) -> Result<()> {
     {
         let folder = subject.log_folder()?;
         // Named after its contents, so that no other run writes over it.
-        let (name, key) =
-            (plain_name(&row.name), crate::support::cache::key(title.clone() + &row.output));
+        let (name, key) = (plain_name(&row.name), cache::key(title.clone() + &row.output));
         let log = folder.join(format!("{name:.60}-{key:.8}.log"));
-        crate::support::files::replace(
-            &log,
-            format!("{title}: {}: {}\n{}", row.name, row.detail, row.output),
-        )?;
+        files::replace(&log, format!("{title}: {}: {}\n{}", row.name, row.detail, row.output))?;
         row.log = Some(log);
     }
     Ok(())

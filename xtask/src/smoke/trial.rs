@@ -14,7 +14,7 @@ use super::outcome::Run;
 use super::proof::Proof;
 use super::row::Row;
 use super::verdict::Doubt;
-use crate::audit;
+use crate::audit::{self, Audit};
 use crate::deploy::{Built, Conditions, Payload, Stage, Subject, Twinned};
 use crate::machine::{Machine, Place, Workspace};
 use crate::project::settings::Check;
@@ -210,11 +210,11 @@ pub fn model_name(model: &Path) -> String {
 }
 
 fn audit_row(Built { audited, expected, .. }: &Built) -> Row {
-    let inspect = |file| {
-        audit::file(file, expected)
-            .unwrap_or_else(|why| vec![audit::unreadable(format!("{why:#}"))])
+    let inspect = |file: &PathBuf| {
+        let unreadable = |why| Audit::unreadable(last_part(file), &why);
+        audit::inspect(file, expected).unwrap_or_else(unreadable).findings().to_vec()
     };
-    let mut findings: Vec<Finding> = audited.iter().flat_map(|file| inspect(file)).collect();
+    let mut findings: Vec<Finding> = audited.iter().flat_map(inspect).collect();
     findings.retain(|finding| finding.severity != Severity::Info);
     findings.sort_by_key(|finding| finding.severity);
     let detail = match findings.first() {

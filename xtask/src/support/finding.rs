@@ -32,6 +32,18 @@ impl Finding {
         Self { id, severity, summary: summary.into(), evidence: Vec::new(), fix: String::new() }
     }
 
+    pub fn error(id: &'static str, summary: impl Into<String>) -> Self {
+        Self::new(id, Severity::Error, summary)
+    }
+
+    pub fn warning(id: &'static str, summary: impl Into<String>) -> Self {
+        Self::new(id, Severity::Warning, summary)
+    }
+
+    pub fn info(id: &'static str, summary: impl Into<String>) -> Self {
+        Self::new(id, Severity::Info, summary)
+    }
+
     pub fn evidence(mut self, fact: impl Into<String>) -> Self {
         self.evidence.push(fact.into());
         self

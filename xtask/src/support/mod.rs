@@ -7,3 +7,4 @@ pub mod finding;
 pub mod paths;
 pub mod process;
 pub mod progress;
+pub mod variables;

@@ -121,15 +121,36 @@ pub fn spawn(command: &mut Command) -> Result<Child> {
     command.spawn().with_context(|| format!("cannot start `{}`", command.get_program().display()))
 }
 
+/// Runs `command` on the streams that it has been given, for as long as it takes.
+pub fn run(command: &mut Command) -> Result<End> {
+    Ok(spawn(command)?.wait()?.into())
+}
+
 /// Waits for `child`, and kills it at the deadline.
 pub fn wait(child: &mut Child, deadline: Duration) -> Result<End> {
+    wait_or(child, deadline, || ())
+}
+
+pub fn wait_or(child: &mut Child, deadline: Duration, before_kill: impl FnOnce()) -> Result<End> {
     if let Some(status) = child.wait_timeout(deadline)? {
         return Ok(status.into());
     }
+    before_kill();
     child.kill()?;
     // A process stuck inside a kernel driver outlives SIGKILL, so this wait is bounded too.
     child.wait_timeout(DRAIN)?;
     Ok(End::TimedOut(deadline))
+}
+
+/// Does `work` for every item at once, so that a child which hangs delays the others only once.
+pub fn all_at_once<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Sync,
+) -> Vec<R> {
+    thread::scope(|scope| {
+        let threads = Vec::from_iter(items.into_iter().map(|item| scope.spawn(|| work(item))));
+        threads.into_iter().map(|thread| thread.join().expect("does not panic")).collect()
+    })
 }
 
 /// `command` as one would type it.

@@ -7,7 +7,7 @@ use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain, Zig};
 
 use super::{Options, wrapper};
 use crate::toolchain::discover::ndk::Ndk;
-use crate::toolchain::discover::{Fact, Host, Os, Rust, compilers, macos_sdk, ndk};
+use crate::toolchain::discover::{Fact, Host, Rust, compilers, macos_sdk, ndk};
 use crate::toolchain::provision;
 use crate::toolchain::provision::{Supply, android_sysroot};
 
@@ -56,7 +56,7 @@ impl Chooser<'_> {
     fn macos(&mut self) -> Result<Toolchain> {
         let generated = self.supply.cache.path(provision::macos_sdk::FOLDER);
         let found = macos_sdk::find(&self.host, &generated)?;
-        let on_mac = self.host.os == Os::Macos;
+        let on_mac = self.host.os == Family::Macos;
         if let Some(sdk) = self.keep(found, |sdk| sdk.display().to_string()) {
             let lld = (!on_mac).then(|| self.lld()).transpose()?;
             let stubs = (!on_mac).then(|| provision::macos_sdk::readable_stubs(self.supply, &sdk));
@@ -100,7 +100,7 @@ impl Chooser<'_> {
         }
         let folder = self.keep(found, |folder| folder.display().to_string()).unwrap_or_default();
         match self.rust.filter(|it| folder.starts_with(&it.sysroot)) {
-            Some(it) if self.host.os == Os::Macos => {
+            Some(it) if self.host.os == Family::Macos => {
                 provision::lld::with_libraries(self.supply, &folder, &it.sysroot.join("lib"))
             }
             _ => Ok(folder),

@@ -71,7 +71,7 @@ impl Prepared {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct Readiness {
     /// Whether a build would work without downloading anything.
     pub ready: bool,

@@ -7,33 +7,32 @@ use clforge_targets::{Arch, Family, MinimumOs, Target, Version};
 
 use crate::project::Project;
 use crate::support::console::Usage;
-
-const MACOS_VARIABLE: &str = "MACOSX_DEPLOYMENT_TARGET";
+use crate::support::variables;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[group(id = "build-options")]
 pub struct Options {
     /// The oldest Android API level to run on [default: 21, or the NDK's lowest]
-    #[arg(short = 'P', long, value_name = "API", env = "CARGO_NDK_PLATFORM")]
+    #[arg(short = 'P', long, value_name = "API", env = variables::PLATFORM)]
     pub platform: Option<u32>,
     /// The oldest glibc to run on, for the Linux targets [default: 2.28]
-    #[arg(long, value_name = "VERSION", env = "CLFORGE_GLIBC")]
+    #[arg(long, value_name = "VERSION", env = variables::GLIBC)]
     pub glibc: Option<Version>,
     /// The oldest macOS to run on [default: 11.0]
-    #[arg(long, value_name = "VERSION", env = MACOS_VARIABLE)]
+    #[arg(long, value_name = "VERSION", env = variables::MACOS_MIN)]
     pub macos_min: Option<Version>,
     /// Link a static library that finds the driver at run time, in place of -lOpenCL
-    #[arg(long, env = "CLFORGE_FORWARDER", value_name = "BOOL", hide_possible_values = true)]
+    #[arg(long, env = variables::FORWARDER, value_name = "BOOL", hide_possible_values = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub forwarder: Option<bool>,
     #[command(flatten)]
     pub opencl: crate::toolchain::opencl::Choice,
     /// Download nothing: name the command that installs what is missing
-    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = variables::OFFLINE, value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,
     /// Link the NDK's libc++_shared.so into the Android artifacts
-    #[arg(long, env = "CARGO_NDK_LINK_LIBCXX_SHARED")]
+    #[arg(long, env = variables::LINK_LIBCXX_SHARED)]
     #[arg(value_parser = clap::builder::FalseyValueParser::new())]
     pub link_libcxx_shared: bool,
     /// Provision Khronos's headers if the machine has none.
@@ -54,7 +53,7 @@ pub fn forgive_variable(option: clap::Arg) -> clap::Arg {
     let too_old = |value: &str| value.parse().is_ok_and(|it: Version| it < MinimumOs::OLDEST_MACOS);
     match std::env::var(name) {
         Ok(value) if value.is_empty() => option.env(None),
-        Ok(value) if name == MACOS_VARIABLE && too_old(&value) => {
+        Ok(value) if name == variables::MACOS_MIN && too_old(&value) => {
             option.env(None).default_value(&*MinimumOs::OLDEST_MACOS.to_string().leak())
         }
         _ => option,
@@ -62,6 +61,9 @@ pub fn forgive_variable(option: clap::Arg) -> clap::Arg {
 }
 
 impl Options {
+    /// The flags that state an oldest system, which an audit and a probe take too.
+    pub const MINIMUMS: [&str; 3] = ["--platform", "--glibc", "--macos-min"];
+
     /// What the variables say, for a verb that has none of these flags.
     pub fn from_environment() -> Result<Self> {
         let command = <Self as clap::Args>::augment_args(clap::Command::new("clforge"));
@@ -100,16 +102,35 @@ impl Options {
         Project::find(None, &[])?.map_or_else(|| Ok(self.clone()), |it| self.or_defaults(&it))
     }
 
-    /// Refuses a flag that none of `targets` has a use for. A variable may be set for other builds.
-    pub fn must_apply(&self, targets: &[&Target]) -> Result<()> {
+    /// The flags that shape a build and are on the command line. A variable may be set for other
+    /// builds, and is no mistake.
+    pub fn given(&self) -> impl Iterator<Item = &'static str> {
+        fn differs<T: PartialEq>(given: &Option<T>, set: &Option<T>) -> bool {
+            given.is_some() && given != set
+        }
         let set = Self::from_environment().unwrap_or_default();
         let flags = [
-            ("--platform", self.platform.is_some() && self.platform != set.platform, "android"),
-            ("--link-libcxx-shared", self.link_libcxx_shared && !set.link_libcxx_shared, "android"),
-            ("--glibc", self.glibc.is_some() && self.glibc != set.glibc, "linux-x86_64"),
-            ("--macos-min", self.macos_min.is_some() && self.macos_min != set.macos_min, "macos"),
+            ("--platform", differs(&self.platform, &set.platform)),
+            ("--glibc", differs(&self.glibc, &set.glibc)),
+            ("--macos-min", differs(&self.macos_min, &set.macos_min)),
+            ("--forwarder", differs(&self.forwarder, &set.forwarder)),
+            ("--opencl-sdk", differs(&self.opencl.opencl_sdk, &set.opencl.opencl_sdk)),
+            ("--rocm", self.opencl.rocm.is_some()),
+            ("--link-libcxx-shared", self.link_libcxx_shared && !set.link_libcxx_shared),
         ];
-        for (flag, _, example) in flags.into_iter().filter(|(_, is_given, _)| *is_given) {
+        flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag))
+    }
+
+    /// Refuses a flag that none of `targets` has a use for.
+    pub fn must_apply(&self, targets: &[&Target]) -> Result<()> {
+        let given = Vec::from_iter(self.given());
+        for flag in &given {
+            let example = match *flag {
+                "--platform" | "--link-libcxx-shared" => "android",
+                "--glibc" => "linux-x86_64",
+                "--macos-min" => "macos",
+                _ => continue,
+            };
             let family = Target::select(&[example])?[0].family;
             if !targets.iter().any(|it| it.family == family && !it.is_host()) {
                 let advice = format!("add a target such as `--target {example}`, or leave it out");
@@ -117,7 +138,7 @@ impl Options {
             }
         }
         let is_intel = |it: &&Target| it.family == Family::Macos && it.arch == Arch::X86_64;
-        let is_early = |it: Version| it.major < 11 && self.macos_min != set.macos_min;
+        let is_early = |it: Version| it.major < 11 && given.contains(&"--macos-min");
         if self.macos_min.is_some_and(is_early) && !targets.iter().any(is_intel) {
             bail!(Usage("Apple silicon first ran macOS 11: write `--macos-min 11`".to_owned()));
         }
@@ -125,12 +146,7 @@ impl Options {
     }
 
     pub fn minimums(&self) -> Result<MinimumOs> {
-        let usual = MinimumOs::default();
-        let minimums = MinimumOs {
-            api_level: self.platform.unwrap_or(usual.api_level),
-            glibc: self.glibc.unwrap_or(usual.glibc),
-            macos: self.macos_min.unwrap_or(usual.macos),
-        };
-        Ok(minimums.check().map_err(|error| Usage(error.to_string()))?)
+        let minimums = MinimumOs::new(self.platform, self.glibc, self.macos_min);
+        Ok(minimums.map_err(|error| Usage(error.to_string()))?)
     }
 }

@@ -210,6 +210,10 @@ fn files_that_are_named_together_cover_the_targets_together() {
     let (wide, narrow) = (Workshop::arm64(), Workshop::android("armv7a-linux-androideabi"));
     let [first, second] = [&wide, &narrow].map(|shop| shop.program("app", &calls("malloc"), ""));
     finds(&first, "--target android", "error missing-architecture");
+    for other in ["linux-arm64", "macos-arm64"] {
+        finds(&first, &format!("--target android-arm64,{other}"), "error missing-architecture")
+            .says(&format!("no code for {other}"));
+    }
     let mut audit = std::process::Command::new(env!("CARGO_BIN_EXE_clforge"));
     clforge_testkit::run(audit.args(["audit", "--target", "android"]).args([first, second]))
         .success();

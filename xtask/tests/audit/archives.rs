@@ -27,7 +27,7 @@ fn launcher(shop: &Workshop) -> Vec<u8> {
     bytes
 }
 
-fn appimage(shop: &Workshop, method: &str) -> PathBuf {
+pub fn appimage(shop: &Workshop, method: &str) -> PathBuf {
     let options = format!("-quiet -noappend -b 4096 -processors 1 -comp {method}");
     shop.tool("mksquashfs", &format!("app image -all-root -all-time 0 -mkfs-time 0 {options}"));
     let image = fs::read(shop.path("image")).unwrap();
@@ -170,7 +170,7 @@ fn a_wheel_is_held_to_its_tags() {
     finds(
         &wheel("manylinux_2_34_x86_64", &elf),
         "--glibc 2.31",
-        "error floor-mismatch, error glibc-too-new",
+        "error minimum-mismatch, error glibc-too-new",
     );
     let both = wheel("manylinux2014_x86_64.manylinux_2_34_x86_64", &elf);
     finds(&both, "--glibc 2.36", "error glibc-too-new").says("newer than 2.17");

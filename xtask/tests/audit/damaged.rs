@@ -2,15 +2,16 @@
 
 use std::fs;
 use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use clforge_testkit::{run, write};
 use zip::write::SimpleFileOptions;
 
-use crate::archives::{every_container, release};
-use crate::finds;
+use crate::archives::{appimage, every_container, release};
 use crate::packages::{compiled, manifest, zip};
 use crate::workshop::{Workshop, calls};
+use crate::{audit, finds};
 
 #[test]
 fn what_is_no_binary_is_named() {
@@ -122,5 +123,26 @@ fn no_damage_to_a_container_hides_the_fault_in_it() {
     for folder in folders.iter().map(|folder| folder.to_str().unwrap()) {
         let fails = findings.iter().any(|it| it["file"] == folder && it["severity"] == "error");
         assert!(fails, "{folder} passes");
+    }
+}
+
+/// Its blocks have no checksum, so some damage just makes other files, which may well be sound.
+#[test]
+#[ignore = "needs clang, lld and squashfs-tools"]
+fn a_damaged_zstd_appimage_passes_only_if_what_unsquashfs_makes_of_it_does() {
+    let shop = Workshop::linux("x86_64");
+    release(&shop, "malloc dlopen");
+    let whole = fs::read(appimage(&shop, "zstd")).unwrap();
+    let image = fs::read(shop.path("image")).unwrap();
+    let (launcher, mut random) = (&whole[..whole.len() - image.len()], fastrand::Rng::with_seed(7));
+    let passes = |file: &Path| audit(file, "--glibc 2.17").code == Some(0);
+    assert!(!passes(&shop.path("zstd.AppImage")) && !passes(&shop.path("app")));
+    for round in 0..100 {
+        let damaged = damage(&image, &mut random);
+        if passes(&write(shop.path("damaged.AppImage"), [launcher, &damaged].concat())) {
+            write(shop.path("damaged"), damaged);
+            shop.tool("unsquashfs", &format!("-quiet -dest {round} damaged"));
+            assert!(passes(&shop.path(&round.to_string())), "round {round}");
+        }
     }
 }

@@ -117,7 +117,11 @@ fn the_installer_reads_the_signature_and_the_manifest() {
     ] {
         passes(&apk(text, names, schemes), "");
     }
-    finds(&apk(&new, dex, &[]), "", "warning apk-unsigned");
+    finds(&apk(&new, "", &[]), "", "warning apk-unsigned");
+    let unsigned = apk(&new, dex, &[]);
+    finds(&unsigned, "", "error install-refused").says("it has no signature");
+    let draft = write(shop.path("app-release-unsigned.apk"), fs::read(unsigned).unwrap());
+    finds(&draft, "", "warning apk-unsigned");
     let nameless = apk(&manifest(31, &activity(native, "")), dex, v2);
     finds(&nameless, "", "error library-not-shipped").says("libmain.so");
 }

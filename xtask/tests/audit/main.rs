@@ -53,7 +53,10 @@ fn the_rules_the_manual_and_these_tests_name_the_same_findings() {
         let text: String = paths.map(|path| fs::read_to_string(path.unwrap()).unwrap()).collect();
         pattern.captures_iter(&text).map(|found| found[1].to_owned()).collect::<BTreeSet<_>>()
     };
-    let rules = ids(r#"(?:\.finding|Finding::new)\(\s*"([\w-]+)""#, "xtask/src/audit/**/*.rs");
+    let rules = ids(
+        r#"(?:\.|Finding::)(?:finding|new|error|warning|info)\(\s*"([\w-]+)""#,
+        "xtask/src/audit/**/*.rs",
+    );
     assert!(rules.contains("page-alignment"));
     assert_eq!(rules, ids(r"\n\| `([a-z][\w-]+)` \|", "docs/audit.md"));
     assert_eq!(rules, ids(r#"(?:"|, )(?:error|warning|info) ([\w-]+)"#, "xtask/tests/audit/*.rs"));

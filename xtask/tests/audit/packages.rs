@@ -154,7 +154,7 @@ fn a_packages_libraries_are_judged_by_its_manifest_and_folders() {
     finds(&apk(&[]), "", "error nothing-examined");
     passes(&apk(&[(arm64, &good)]), "--platform 24");
     for level in ["21", "28"] {
-        finds(&apk(&[(arm64, &good)]), &format!("--platform {level}"), "error floor-mismatch");
+        finds(&apk(&[(arm64, &good)]), &format!("--platform {level}"), "error minimum-mismatch");
     }
 }
 

@@ -8,8 +8,8 @@ use super::Element;
 use crate::binary::printable;
 
 pub fn elements(data: &[u8]) -> Result<Vec<Element>> {
-    let text = decode(data);
-    let mut reader = Reader::from_str(text.trim_start_matches('\u{feff}'));
+    let (text, ..) = encoding_rs::UTF_8.decode(data);
+    let mut reader = Reader::from_str(&text);
     let (mut elements, mut depth) = (Vec::new(), 0_usize);
     loop {
         match reader.read_event()? {
@@ -25,16 +25,6 @@ pub fn elements(data: &[u8]) -> Result<Vec<Element>> {
     }
     ensure!(depth == 0, "it ends inside an element");
     Ok(elements)
-}
-
-/// Every value that matters is ASCII, so any encoding but UTF-16 can be read as UTF-8.
-fn decode(data: &[u8]) -> String {
-    let unit = match data {
-        [0xff, 0xfe, ..] | [b'<', 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, b'<', ..] => u16::from_be_bytes,
-        _ => return String::from_utf8_lossy(data).into_owned(),
-    };
-    String::from_utf16_lossy(&data.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
 }
 
 fn element(tag: &BytesStart, depth: usize) -> Result<Element> {

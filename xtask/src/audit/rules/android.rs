@@ -3,8 +3,8 @@
 use clforge_targets::android::PAGE_SIZE;
 
 use super::Subject;
-use crate::binary::{Kind, Mark, System};
-use crate::support::finding::{Finding, Severity};
+use crate::binary::{Kind, Libc, Mark};
+use crate::support::finding::Finding;
 
 /// The first API level that reads `DT_GNU_HASH`.
 const GNU_HASH_SINCE: u32 = 23;
@@ -22,9 +22,9 @@ pub fn page_alignment(subject: &Subject) -> Option<Finding> {
              -Wl,-z,max-page-size={PAGE_SIZE} -Wl,-z,common-page-size={PAGE_SIZE}"
         ),
     };
-    (subject.is_for(System::Android) && binary.is_64_bit).then(|| {
+    (subject.is_for(Libc::Android) && binary.is_64_bit).then(|| {
         let predicate = "cannot load on a phone with 16 KiB pages";
-        subject.finding("page-alignment", Severity::Error, predicate).evidence(evidence).fix(fix)
+        subject.error("page-alignment", predicate).evidence(evidence).fix(fix)
     })
 }
 
@@ -32,14 +32,14 @@ pub fn position_independence(subject: &Subject) -> Option<Finding> {
     let binary = subject.binary;
     let evidence = if binary.text_relocations {
         "it has text relocations, which Android refuses from API level 23"
-    } else if !binary.position_independent && binary.interpreter.is_some() {
+    } else if binary.is_fixed && binary.interpreter.is_some() {
         "it is linked at a fixed address, which Android refuses from API level 21"
     } else {
         return None;
     };
-    subject.is_for(System::Android).then(|| {
+    subject.is_for(Libc::Android).then(|| {
         subject
-            .finding("position-dependent", Severity::Error, "is not position-independent")
+            .error("position-dependent", "is not position-independent")
             .evidence(evidence)
             .fix("Compile with -fPIC, and link a program with -pie.")
     })
@@ -49,7 +49,7 @@ pub fn hash_table(subject: &Subject) -> Option<Finding> {
     let level = subject.api_level()?;
     (subject.binary.gnu_hash_only && level < GNU_HASH_SINCE).then(|| {
         subject
-            .finding("gnu-hash-only", Severity::Error, format!("cannot load at API level {level}"))
+            .error("gnu-hash-only", format!("cannot load at API level {level}"))
             .evidence(format!("it has only DT_GNU_HASH, which is read from level {GNU_HASH_SINCE}"))
             .fix("Link with -Wl,--hash-style=both")
     })
@@ -57,10 +57,10 @@ pub fn hash_table(subject: &Subject) -> Option<Finding> {
 
 pub fn soname(subject: &Subject) -> Option<Finding> {
     let binary = subject.binary;
-    (subject.is_for(System::Android) && binary.kind == Kind::Library && binary.name.is_none()).then(
+    (subject.is_for(Libc::Android) && binary.kind == Kind::Library && binary.name.is_none()).then(
         || {
             subject
-                .finding("no-soname", Severity::Warning, "has no SONAME")
+                .warning("no-soname", "has no SONAME")
                 .evidence(
                     "whatever links to it by path will record that path as the library's name",
                 )

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{error_if, list};
 use crate::audit::source::{Container, Content, Entries, Entry, is_library_name};
 use crate::audit::{Expectations, Unexamined};
-use crate::binary::{Binary, Kind, System};
+use crate::binary::{Binary, Kind, Libc};
 use crate::support::finding::{Finding, Severity};
 
 pub fn execute_bits(entries: &Entries) -> Option<Finding> {
@@ -18,7 +18,7 @@ pub fn execute_bits(entries: &Entries) -> Option<Finding> {
     });
     let names = list(stuck.map(|(name, _)| name));
     (!names.is_empty()).then(|| {
-        Finding::new("not-executable", Severity::Error, format!("{names} cannot be started"))
+        Finding::error("not-executable", format!("{names} cannot be started"))
             .evidence(
                 "the archive gives no permission to execute, so users get \"Permission denied\"",
             )
@@ -34,7 +34,7 @@ pub fn not_loaded(name: &str, binary: &Binary, is_asset: bool) -> Option<Finding
             format!("{} code, which a driver loads", binary.machine),
             "Try it on a machine that has that processor.",
         ),
-        Some(system) if is_asset && system != System::Android => (
+        Some(system) if is_asset && system != Libc::Android => (
             Severity::Warning,
             format!("for {system}, and Android cannot load it"),
             "Build it for Android, or leave it out of the package.",
@@ -76,12 +76,12 @@ pub fn unexamined(files: &[Unexamined], expected: &Expectations) -> Vec<Finding>
 }
 
 pub fn nothing_examined() -> Finding {
-    Finding::new("nothing-examined", Severity::Error, "it holds no ELF or Mach-O file to examine")
+    Finding::error("nothing-examined", "it holds no ELF or Mach-O file to examine")
         .fix("Check that this is what you meant to audit, and that the native code was packed.")
 }
 
 /// A package that states an oldest system other than the one that it is meant for.
 pub fn minimum_mismatch(stated: String, meant: String, fix: String) -> Finding {
     let summary = format!("it installs from {stated}, and is meant for {meant}");
-    Finding::new("floor-mismatch", Severity::Error, summary).fix(fix)
+    Finding::error("minimum-mismatch", summary).fix(fix)
 }

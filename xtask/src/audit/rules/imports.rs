@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use clforge_targets::{Arch, android};
 
 use super::{Subject, error_if, list, platform};
-use crate::binary::{Import, Kind, Mark, System};
+use crate::binary::{Import, Kind, Libc, Mark};
 use crate::support::finding::{Finding, Severity};
 
 /// The first API level that has a symbol, and the first that has it under its present version.
@@ -57,7 +57,7 @@ fn open<'a>(subject: &'a Subject) -> impl Iterator<Item = &'a Import> {
 /// What it takes from Android, each with an API level before which Android lacks it.
 pub fn from_android<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a Import, u32)> {
     let is_systems = |import: &&Import| {
-        subject.is_for(System::Android)
+        subject.is_for(Libc::Android)
             && import.library.as_deref().is_none_or(|it| platform::supplies(subject.system, it))
     };
     open(subject).filter(is_systems).filter_map(|import| {
@@ -81,7 +81,7 @@ fn is_ndks(subject: &Subject, import: &Import) -> bool {
 /// The imports that a library which was not found could supply.
 pub fn left_to_absent<'a>(subject: &'a Subject) -> impl Iterator<Item = &'a str> {
     open(subject).map(|import| (&*import.name, &import.library)).filter_map(|(name, library)| {
-        let is_bionics = subject.is_for(System::Android)
+        let is_bionics = subject.is_for(Libc::Android)
             && bionic(subject.binary.arch).is_some_and(|table| table.contains_key(name));
         let is_systems =
             library.as_deref().is_some_and(|it| platform::supplies(subject.system, it));
@@ -92,8 +92,8 @@ pub fn left_to_absent<'a>(subject: &'a Subject) -> impl Iterator<Item = &'a str>
 pub fn check(subject: &Subject) -> Vec<Finding> {
     match subject.system {
         _ if subject.binary.kind == Kind::Objects => Vec::new(),
-        Some(System::Android) => android(subject),
-        Some(System::Apple) => Vec::from_iter(apple(subject)),
+        Some(Libc::Android) => android(subject),
+        Some(Libc::Apple) => Vec::from_iter(apple(subject)),
         _ => Vec::from_iter(linux(subject)),
     }
 }

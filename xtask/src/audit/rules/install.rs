@@ -6,7 +6,7 @@ use super::{Abi, error_if, list};
 use crate::audit::manifest::{Form, Manifest};
 use crate::audit::source::{App, Entries, Entry, is_library_name};
 use crate::binary::{Binary, Format, Kind, file_name};
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Finding;
 
 /// From this target SDK, an app cannot execute a file that it can write.
 const NO_EXEC_SINCE: u32 = 29;
@@ -42,7 +42,8 @@ pub fn check(app: &App, manifest: &Manifest, entries: &Entries) -> Vec<Finding> 
     }
     findings.extend(bundle_alignment(app, entries));
     if manifest.form == Form::Apk {
-        findings.extend(signature(app, manifest).into_iter().chain(resources(manifest, entries)));
+        findings.extend(signature(app, manifest, entries));
+        findings.extend(resources(manifest, entries));
     }
     if !app.manifest.is_split {
         findings.extend(refusals(app, entries));
@@ -114,8 +115,7 @@ fn left_behind(
         }
         Some(_) => "it does not lie directly in a folder that is named after an ABI",
     };
-    let finding =
-        Finding::new("never-installed", Severity::Error, format!("{name} is never installed"));
+    let finding = Finding::error("never-installed", format!("{name} is never installed"));
     Some(finding.evidence(evidence).fix("Ship it as jniLibs/ABI/libNAME.so, with that SONAME."))
 }
 
@@ -132,7 +132,7 @@ fn placement(name: &str, entry: &Entry) -> Option<Finding> {
         Some(offset) => format!("it starts at byte {offset}, which is no multiple of {page}"),
     };
     let summary = format!("{name} cannot be mapped from the APK");
-    let finding = Finding::new("apk-alignment", Severity::Error, summary).evidence(evidence);
+    let finding = Finding::error("apk-alignment", summary).evidence(evidence);
     Some(finding.evidence("the manifest has extractNativeLibs=\"false\"").fix(
         "Store libraries uncompressed and run `zipalign -P 16 4`, as the Android Gradle plugin\n\
          does from 8.5.1.",
@@ -145,7 +145,7 @@ fn bundle_alignment(app: &App, entries: &Entries) -> Option<Finding> {
     native.find(|(_, entry)| entry.binaries().iter().any(|(binary, _)| binary.is_64_bit))?;
     let summary = "the APKs made from it do not install on a phone with 16 KiB pages";
     Some(
-        Finding::new("apk-alignment", Severity::Error, summary)
+        Finding::error("apk-alignment", summary)
             .evidence("BundleConfig.pb has libraries stored uncompressed, and aligned to 4 KiB")
             .fix("Build it with the Android Gradle plugin 8.5.1 or later."),
     )
@@ -153,16 +153,20 @@ fn bundle_alignment(app: &App, entries: &Entries) -> Option<Finding> {
 
 fn refused(why: impl AsRef<str>, fix: &str) -> Finding {
     let summary = format!("Android refuses to install it: {}", why.as_ref());
-    Finding::new("install-refused", Severity::Error, summary).fix(fix)
+    Finding::error("install-refused", summary).fix(fix)
 }
 
-fn signature(app: &App, manifest: &Manifest) -> Option<Finding> {
+fn signature(app: &App, manifest: &Manifest, entries: &Entries) -> Option<Finding> {
     let has = |scheme| app.schemes.contains(&scheme);
     let installs_before = |level| manifest.min_sdk.is_some_and(|min| min < level);
-    let why = if app.schemes.is_empty() {
-        // A build leaves an APK so, for a later step to sign.
+    // A build leaves an APK so, for later steps to add the code and to sign.
+    let is_draft =
+        app.is_named_unsigned || app.manifest.has_code && !entries.contains_key("classes.dex");
+    let why = if app.schemes.is_empty() && is_draft {
         let summary = "it has no signature yet, and installs only once it has one";
-        return Some(Finding::new("apk-unsigned", Severity::Warning, summary).fix(SIGN));
+        return Some(Finding::warning("apk-unsigned", summary).fix(SIGN));
+    } else if app.schemes.is_empty() {
+        "it has no signature"
     } else if !has(2) && !has(3) && manifest.targets(30) {
         "from target SDK 30, a JAR signature is not enough"
     } else if !has(1) && installs_before(24) {
@@ -215,7 +219,7 @@ fn refusals(app: &App, entries: &Entries) -> Vec<Finding> {
     for library in manifest.activity_libraries.iter().filter(|_| native().next().is_some()) {
         if native().all(|name| file_name(name) != library) {
             let summary = format!("a native activity loads {library}, which is not in the package");
-            let finding = Finding::new("library-not-shipped", Severity::Error, summary);
+            let finding = Finding::error("library-not-shipped", summary);
             findings.push(finding.fix("Set android.app.lib_name to its name without lib and .so."));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::{Subject, error_if, imports, list, machine, platform};
 use crate::audit::Expectations;
-use crate::binary::{Binary, Format, Kind, System, file_name};
+use crate::binary::{Binary, Format, Kind, Libc, file_name};
 use crate::support::finding::{Finding, Severity};
 
 /// Reads the file at a path that is absolute, or relative to the folder of the subject.
@@ -40,7 +40,7 @@ impl Loaded {
 
 pub fn load(
     binary: &Binary,
-    system: Option<System>,
+    system: Option<Libc>,
     expected: &Expectations,
     shipped: Shipped,
 ) -> Loaded {
@@ -86,7 +86,7 @@ fn reach(
 
 pub fn resolve<'a>(
     binary: &'a Binary,
-    system: Option<System>,
+    system: Option<Libc>,
     expected: &Expectations,
     shipped: Shipped,
 ) -> Vec<Dependency<'a>> {
@@ -95,11 +95,11 @@ pub fn resolve<'a>(
         let file = file_name(&needed.name);
         let reached = reach(binary, &needed.name, expected, shipped);
         // An app's libraries are all searched, and a library inherits its program's search path.
-        let beside_is_searched = system == Some(System::Android)
+        let beside_is_searched = system == Some(Libc::Android)
             || binary.kind == Kind::Library && needed.name.starts_with("@rpath/");
         // bionic reads RUNPATH from API level 24, and RPATH never.
         let is_old = expected.api_level.or(binary.android_api).is_some_and(|level| level < 24);
-        let is_path_ignored = system == Some(System::Android)
+        let is_path_ignored = system == Some(Libc::Android)
             && (binary.legacy_rpath || is_old)
             && expected.library_folders.is_empty()
             && shipped(file).is_none();
@@ -135,12 +135,12 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
     let (name, binary) = (dependency.name, subject.binary);
     let is_portable = name.starts_with('@') || platform::relative_to_file(name).is_some();
     let is_stray = match subject.system {
-        Some(System::Android) => !platform::is_on_phones(name),
+        Some(Libc::Android) => !platform::is_on_phones(name),
         _ => !is_portable && !platform::is_installed(name),
     };
     if name.contains(['/', '\\']) && is_stray {
         let predicate = "names a library by a path of the machine that built it";
-        let finding = subject.finding("build-path", Severity::Error, predicate);
+        let finding = subject.error("build-path", predicate);
         return Some(finding.evidence(format!("it needs {name}")).fix(
             "Give that library a SONAME, or an install name that starts with @rpath/, and link again.",
         ));
@@ -149,12 +149,12 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
         Some(library) if library.machine != binary.machine => {
             let (own, its) = (machine::describe(binary), machine::describe(library));
             let predicate = format!("needs {name}, whose shipped copy is for another machine");
-            let finding = subject.finding("wrong-architecture", Severity::Error, predicate);
+            let finding = subject.error("wrong-architecture", predicate);
             let finding = finding.evidence(format!("it is {own} code, and the library is {its}"));
             Some(finding.fix(format!("Ship the {own} build of {}.", file_name(name))))
         }
         Some(_) if dependency.reachable => None,
-        Some(_) if subject.is_for(System::Android) => {
+        Some(_) if subject.is_for(Libc::Android) => {
             let predicate = format!("needs {name}, and Android ignores the path that leads to it");
             let finding = subject.finding(
                 "library-not-shipped",
@@ -169,7 +169,7 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
         }
         Some(_) => {
             let predicate = format!("needs {name}, which lies beside it where no loader looks");
-            let finding = subject.finding("library-not-shipped", Severity::Warning, predicate);
+            let finding = subject.warning("library-not-shipped", predicate);
             Some(finding.evidence("its search path leaves out its own folder").fix(
                 match binary.format {
                     Format::Elf => "Link with -Wl,-rpath,'$ORIGIN'",
@@ -183,7 +183,7 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
         None if platform::is_opencl(name) => None,
         None if subject.expected.system_libraries.iter().any(|it| it == name) => {
             let unchecked = list(imports::left_to_absent(subject));
-            (subject.is_for(System::Android) && !unchecked.is_empty()).then(|| {
+            (subject.is_for(Libc::Android) && !unchecked.is_empty()).then(|| {
                 let predicate = format!("needs {name}, whose symbols only a phone can tell");
                 (subject.finding("partly-checked", Severity::Info, predicate))
                     .evidence(format!("these imports were not checked: {unchecked}"))

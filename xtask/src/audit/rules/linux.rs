@@ -3,7 +3,7 @@
 use clforge_targets::{Arch, MinimumOs, Version};
 
 use super::{Subject, error_if, list};
-use crate::binary::{Binary, Mark, System};
+use crate::binary::{Binary, Libc, Mark};
 use crate::support::finding::{Finding, Severity};
 
 const fn v(major: u32, minor: u32) -> Version {
@@ -39,13 +39,13 @@ fn glibc_of(name: &str) -> Option<Version> {
 
 /// The oldest glibc that loads it, and the version that says so.
 pub fn needed_glibc(binary: &Binary) -> Option<(Version, &str)> {
-    let has_relr = binary.marks.contains_key(&Mark::Relr) && binary.system() == Some(System::Glibc);
+    let has_relr = binary.marks.contains_key(&Mark::Relr) && binary.system() == Some(Libc::Glibc);
     let versions = binary.needed_versions.iter().map(|(version, _)| &**version);
     versions.chain(has_relr.then_some(RELR)).filter_map(|name| Some((glibc_of(name)?, name))).max()
 }
 
 pub fn check(subject: &Subject) -> Vec<Finding> {
-    if subject.expected.is_for_host() || !subject.is_for(System::Glibc) {
+    if subject.expected.is_for_host() || !subject.is_for(Libc::Glibc) {
         return Vec::new();
     }
     let minimum = subject.expected.glibc.unwrap_or(MinimumOs::default().glibc);
@@ -137,7 +137,7 @@ fn private(subject: &Subject) -> Option<Finding> {
         uses(binary, |version| version.starts_with("GLIBC_") && glibc_of(version).is_none());
     let is_glibcs_own = binary.defined_versions.iter().any(|version| version.starts_with("GLIBC_"));
     (!private.is_empty() && !is_glibcs_own).then(|| {
-        (subject.finding("refused-by-loader", Severity::Error, "is tied to one build of glibc"))
+        (subject.error("refused-by-loader", "is tied to one build of glibc"))
             .evidence(format!("it uses {}", list(private)))
             .fix("Call only glibc's public functions, and link no part of it statically.")
     })
@@ -151,13 +151,9 @@ fn relr(subject: &Subject) -> Option<Finding> {
         && !versions.is_empty()
         && versions.iter().all(|(version, _)| version != RELR);
     is_unstated.then(|| {
-        (subject.finding(
-            "refused-by-loader",
-            Severity::Error,
-            "has relocations that no glibc applies",
-        ))
-        .evidence(format!("it has DT_RELR, and does not ask for {RELR}"))
-        .fix("Link with -Wl,-z,pack-relative-relocs in place of --pack-dyn-relocs=relr.")
+        (subject.error("refused-by-loader", "has relocations that no glibc applies"))
+            .evidence(format!("it has DT_RELR, and does not ask for {RELR}"))
+            .fix("Link with -Wl,-z,pack-relative-relocs in place of --pack-dyn-relocs=relr.")
     })
 }
 
@@ -166,7 +162,7 @@ fn pages(subject: &Subject) -> Option<Finding> {
     let alignment = subject.binary.load_alignment.filter(|alignment| *alignment < page)?;
     let predicate = format!("cannot load on a kernel with {} KiB pages", page >> 10);
     Some(
-        (subject.finding("page-alignment", Severity::Error, predicate))
+        (subject.error("page-alignment", predicate))
             .evidence(format!("a loadable segment is aligned to {alignment} bytes, not {page}"))
             .fix(format!("Link with -Wl,-z,max-page-size={page}")),
     )

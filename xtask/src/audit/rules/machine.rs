@@ -4,8 +4,8 @@ use clforge_targets::{Arch, Target};
 
 use super::{Subject, error_if, list, platform, system_of};
 use crate::audit::Expectations;
-use crate::binary::{Binary, Format, Kind, System};
-use crate::support::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, Kind, Libc};
+use crate::support::finding::Finding;
 
 pub fn describe(binary: &Binary) -> String {
     format!("{}-bit {}", if binary.is_64_bit { 64 } else { 32 }, binary.machine)
@@ -24,22 +24,21 @@ pub fn architecture(subject: &Subject) -> Option<Finding> {
         _ => list(targets.iter().map(|one| format!("{one} runs {} code", one.arch.name()))),
     };
     let predicate = format!("is {} code, for another machine", describe(binary));
-    let finding = subject.finding("wrong-architecture", Severity::Error, predicate);
+    let finding = subject.error("wrong-architecture", predicate);
     Some(finding.evidence(evidence).fix(
         "Build it for this ABI. A phone keeps 32-bit libraries in lib and 64-bit ones in lib64.",
     ))
 }
 
 pub fn missing_targets(binaries: &[&Binary], expected: &Expectations) -> Vec<Finding> {
-    let missing = |target: &&&Target| binaries.iter().all(|binary| binary.arch != target.arch);
+    let missing = |target: &&&Target| !binaries.iter().any(|binary| binary.runs_on(target));
+    let found = |it: &&Binary| {
+        it.system().map_or_else(|| describe(it), |system| format!("{} for {system}", describe(it)))
+    };
     let finding = |target: &&Target| {
-        Finding::new(
-            "missing-architecture",
-            Severity::Error,
-            format!("there is no code for {target}"),
-        )
-        .evidence(format!("found: {}", list(binaries.iter().map(|binary| describe(binary)))))
-        .fix(format!("clforge build --target {target}"))
+        Finding::error("missing-architecture", format!("there is no code for {target}"))
+            .evidence(format!("found: {}", list(binaries.iter().map(found))))
+            .fix(format!("clforge build --target {target}"))
     };
     expected.targets.iter().filter(missing).map(finding).collect()
 }
@@ -49,9 +48,9 @@ pub fn system(subject: &Subject) -> Option<Finding> {
     let own = binary.system();
     let predicate = match own {
         Some(own) if own != wanted => format!("is for {own}, not for {wanted}"),
-        None if wanted == System::Apple => format!("is an ELF file, not one for {wanted}"),
+        None if wanted == Libc::Apple => format!("is an ELF file, not one for {wanted}"),
         // One process cannot hold two C libraries.
-        Some(System::Glibc) if binary.needs("libc.so") || binary.needs("liblog.so") => {
+        Some(Libc::Glibc) if binary.needs("libc.so") || binary.needs("liblog.so") => {
             "needs both glibc and Android's libraries".to_owned()
         }
         _ => {
@@ -63,7 +62,7 @@ pub fn system(subject: &Subject) -> Option<Finding> {
             })?
         }
     };
-    let mut finding = subject.finding("wrong-system", Severity::Error, predicate);
+    let mut finding = subject.error("wrong-system", predicate);
     finding.evidence.extend(binary.interpreter.iter().map(|path| format!("interpreter: {path}")));
     if !binary.needed.is_empty() {
         finding
@@ -82,13 +81,13 @@ pub fn interpreter(subject: &Subject) -> Option<Finding> {
     let fits = |target: &&Target| target.arch == binary.arch && system_of(target) == Some(system);
     let usual = Target::all().iter().find(fits)?.interpreter.as_deref()?;
     // Sanitizers and early boot have linkers of their own.
-    let is_variant = system == System::Android
+    let is_variant = system == Libc::Android
         && platform::is_installed(found)
         && found.contains("/linker")
         && found.ends_with("64") == binary.is_64_bit;
     (found != usual && found.strip_prefix("/usr") != Some(usual) && !is_variant).then(|| {
         subject
-            .finding("wrong-interpreter", Severity::Error, "asks for a loader that users lack")
+            .error("wrong-interpreter", "asks for a loader that users lack")
             .evidence(format!("its interpreter is {found}, and {system} has {usual}"))
             .fix(format!("Link with -Wl,--dynamic-linker={usual}"))
     })
@@ -99,7 +98,7 @@ pub fn link_stub(subject: &Subject) -> Option<Finding> {
     let is_linked_elf = binary.format == Format::Elf && binary.kind != Kind::Objects;
     (is_linked_elf && binary.load_alignment.is_none()).then(|| {
         subject
-            .finding("link-stub", Severity::Error, "is only for a linker to read")
+            .error("link-stub", "is only for a linker to read")
             .evidence("it has symbols, and no segment that a loader could map")
             .fix("Link against it, and do not ship it.")
     })

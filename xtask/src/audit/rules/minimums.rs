@@ -68,7 +68,7 @@ pub fn macos(subject: &Subject) -> Option<Finding> {
         && oldest < Version::new(11, 0)
     {
         let predicate = format!("needs macOS 11.0, and is meant for {oldest}");
-        let finding = subject.finding("macos-too-new", Severity::Error, predicate);
+        let finding = subject.error("macos-too-new", predicate);
         return Some(finding.evidence(seen).fix("Link with -Wl,-no_fixup_chains"));
     }
     let needs = binary.min_os.filter(|needs| *needs > minimum && !expected.is_for_host())?;

@@ -25,7 +25,7 @@ pub use platform::Abi;
 use self::libraries::{Dependency, Loaded, Shipped};
 use super::Expectations;
 use super::strings::Strings;
-use crate::binary::{Binary, Kind, System, file_name};
+use crate::binary::{Binary, Kind, Libc, file_name};
 use crate::support::finding::{Finding, Severity};
 
 /// How many names one line of evidence lists.
@@ -40,7 +40,7 @@ pub struct Subject<'a> {
     abi: Option<&'static Abi>,
     expected: &'a Expectations,
     /// Where it is meant to run, or else what it says of itself.
-    system: Option<System>,
+    system: Option<Libc>,
     dependencies: Vec<Dependency<'a>>,
     loaded: Loaded,
 }
@@ -57,22 +57,22 @@ impl<'a> Subject<'a> {
         let wanted: Vec<_> = expected.targets.iter().filter_map(|one| system_of(one)).collect();
         let own = binary.system();
         let system = match abi {
-            Some(_) => Some(System::Android),
+            Some(_) => Some(Libc::Android),
             None if own.is_some_and(|own| wanted.contains(&own)) => own,
-            None => wanted.first().copied().or(own).or(expected.api_level.map(|_| System::Android)),
+            None => wanted.first().copied().or(own).or(expected.api_level.map(|_| Libc::Android)),
         };
         let dependencies = libraries::resolve(binary, system, expected, shipped);
         let loaded = libraries::load(binary, system, expected, shipped);
         Self { name, binary, strings, abi, expected, system, dependencies, loaded }
     }
 
-    fn is_for(&self, system: System) -> bool {
+    fn is_for(&self, system: Libc) -> bool {
         self.system == Some(system)
     }
 
     /// The oldest Android that it is meant for.
     fn api_level(&self) -> Option<u32> {
-        self.expected.api_level.or(self.binary.android_api).filter(|_| self.is_for(System::Android))
+        self.expected.api_level.or(self.binary.android_api).filter(|_| self.is_for(Libc::Android))
     }
 
     fn file_name(&self) -> &str {
@@ -82,6 +82,14 @@ impl<'a> Subject<'a> {
     /// A finding whose summary is the binary's name, followed by `predicate`.
     fn finding(&self, id: &'static str, severity: Severity, predicate: impl AsRef<str>) -> Finding {
         Finding::new(id, severity, format!("{} {}", self.name, predicate.as_ref()))
+    }
+
+    fn error(&self, id: &'static str, predicate: impl AsRef<str>) -> Finding {
+        self.finding(id, Severity::Error, predicate)
+    }
+
+    fn warning(&self, id: &'static str, predicate: impl AsRef<str>) -> Finding {
+        self.finding(id, Severity::Warning, predicate)
     }
 
     /// How bad a missing function is. The final link may well drop an archive's use of it.
@@ -122,17 +130,17 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
 }
 
 pub fn unreadable(reason: String) -> Finding {
-    Finding::new("unreadable-file", Severity::Error, reason)
+    Finding::error("unreadable-file", reason)
         .fix("Check that this is the file you meant, and copy or build it again.")
 }
 
 /// `None` for the host, whose C library could be any.
-fn system_of(target: &Target) -> Option<System> {
+fn system_of(target: &Target) -> Option<Libc> {
     match target.family {
         _ if target.is_host() => None,
-        Family::Android => Some(System::Android),
-        Family::Linux => Some(System::Glibc),
-        Family::Macos => Some(System::Apple),
+        Family::Android => Some(Libc::Android),
+        Family::Linux => Some(Libc::Glibc),
+        Family::Macos => Some(Libc::Apple),
         Family::Windows => None,
     }
 }

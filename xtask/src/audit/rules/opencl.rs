@@ -5,7 +5,7 @@ use clforge_opencl::Function;
 
 use super::{Subject, error_if, list, platform};
 use crate::audit::strings::DESKTOP_LOADER;
-use crate::binary::{Binary, Kind, System};
+use crate::binary::{Binary, Kind, Libc};
 use crate::support::finding::{Finding, Severity};
 
 /// All that macOS has, and the most that every phone with a driver has.
@@ -20,7 +20,7 @@ pub fn opencl_imports(binary: &Binary) -> impl Iterator<Item = &'static Function
 pub fn linked(subject: &Subject) -> Option<Finding> {
     let driver = subject.dependencies.iter().find(|one| platform::is_opencl(one.name))?;
     let (severity, predicate, fix) = match subject.system {
-        Some(System::Android) => (
+        Some(Libc::Android) => (
             Severity::Warning,
             if subject.binary.kind == Kind::Executable {
                 "dies before `main` on a phone with no OpenCL driver, or one under another name"
@@ -47,10 +47,10 @@ pub fn linked(subject: &Subject) -> Option<Finding> {
 
 pub fn desktop_name(subject: &Subject) -> Option<Finding> {
     let opens = subject.strings.desktop_loader_only && !subject.binary.needs(DESKTOP_LOADER);
-    (opens && subject.is_for(System::Android)).then(|| {
+    (opens && subject.is_for(Libc::Android)).then(|| {
         let predicate = "looks for OpenCL under a name that phones do not have";
         subject
-            .finding("opencl-desktop-name", Severity::Warning, predicate)
+            .warning("opencl-desktop-name", predicate)
             .evidence(format!("it names {DESKTOP_LOADER}, and none of Android's drivers"))
             .fix(
                 "Link -lOpenCL instead, and build with --forwarder.\n\
@@ -89,12 +89,12 @@ pub fn version(subject: &Subject) -> Option<Finding> {
     let stated = subject.expected.opencl;
     // An app may bring its own loader to a Mac.
     let has_own_loader = subject.dependencies.iter().any(|one| one.name.contains("OpenCL"));
-    let on_apple = subject.is_for(System::Apple) && !has_own_loader;
+    let on_apple = subject.is_for(Libc::Apple) && !has_own_loader;
     let minimum = match stated {
         Some(stated) if on_apple => stated.min(PORTABLE),
         Some(stated) => stated,
         // A Linux loader exports every version's functions, whatever its drivers have.
-        None if on_apple || subject.is_for(System::Android) => PORTABLE,
+        None if on_apple || subject.is_for(Libc::Android) => PORTABLE,
         None => return None,
     };
     let mut newer: Vec<_> =
@@ -119,9 +119,9 @@ pub fn version(subject: &Subject) -> Option<Finding> {
 
 pub fn vendor_assembly(subject: &Subject) -> Option<Finding> {
     let instruction = subject.strings.unguarded_ptx?;
-    subject.is_for(System::Android).then(|| {
+    subject.is_for(Libc::Android).then(|| {
         subject
-            .finding("unguarded-ptx", Severity::Warning, "holds a kernel with NVIDIA's assembly")
+            .warning("unguarded-ptx", "holds a kernel with NVIDIA's assembly")
             .evidence(format!("it has `{instruction}` in an asm statement, and never names NVIDIA"))
             .evidence("a Mali compiler can end the process on such source instead of refusing it")
             .fix("Build that kernel only on a device whose vendor is NVIDIA.")
@@ -132,7 +132,7 @@ pub fn decimal_comma(subject: &Subject) -> Option<Finding> {
     let Subject { binary, strings, .. } = subject;
     // A program stays in the C locale until it asks for another. A library has no say in that,
     // and bionic prints a point in every locale.
-    let follows_locale = !subject.is_for(System::Android)
+    let follows_locale = !subject.is_for(Libc::Android)
         && (binary.kind != Kind::Executable
             || binary.imports.iter().any(|one| one.name == "setlocale"));
     let evidence = match (&strings.comma_option, &strings.formatted_option) {
@@ -143,7 +143,7 @@ pub fn decimal_comma(subject: &Subject) -> Option<Finding> {
         _ => return None,
     };
     let predicate = "can hand the kernel compiler a number with a decimal comma";
-    let finding = subject.finding("decimal-comma", Severity::Warning, predicate);
+    let finding = subject.warning("decimal-comma", predicate);
     Some(finding.evidence(evidence).fix(
         "Pass the value as a kernel argument, or write its bits: -DSCALE=as_float(0x3f000000)",
     ))

@@ -10,7 +10,7 @@ use crate::audit::manifest::{Form, Manifest};
 use crate::audit::source::{App, Entries};
 use crate::audit::strings::driver_names;
 use crate::binary::file_name;
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Finding;
 
 /// From this target SDK, an app opens only the vendor libraries that it declares.
 const DECLARATIONS_SINCE: u32 = 31;
@@ -62,12 +62,12 @@ fn vendor_library(library: &str, manifest: &Manifest, entries: &Entries) -> Opti
         Some(declared) if declared.required => return None,
         None if manifest.targets(DECLARATIONS_SINCE) => {
             let summary = format!("the manifest does not declare {library}");
-            Finding::new("native-library-undeclared", Severity::Error, summary)
+            Finding::error("native-library-undeclared", summary)
                 .fix(format!("Add inside <application>:{}", element(library)))
         }
         _ => {
             let summary = format!("some of its code loads only on a phone that has {library}");
-            Finding::new("vendor-library-linked", Severity::Info, summary)
+            Finding::info("vendor-library-linked", summary)
                 .fix("Catch the failure to load, or declare the library as required.")
         }
     };
@@ -121,7 +121,7 @@ fn required(manifest: &Manifest) -> Option<Finding> {
     let names: Vec<_> = drivers.filter(|one| one.required).map(|one| &one.name).collect();
     (!names.is_empty()).then(|| {
         let summary = format!("the app cannot be installed on a phone without {}", list(names));
-        Finding::new("native-library-required", Severity::Warning, summary)
+        Finding::warning("native-library-required", summary)
             .evidence("<uses-native-library> is required unless it says otherwise")
             .fix("Add android:required=\"false\", and fall back when there is no driver.")
     })
@@ -139,7 +139,7 @@ pub fn check_abis(
         if !missing.is_empty() {
             let summary = format!("{abi} lacks {}, which another ABI has", list(missing));
             findings.push(
-                Finding::new("abi-incomplete", Severity::Warning, summary)
+                Finding::warning("abi-incomplete", summary)
                     .evidence(
                         "a phone installs the libraries of one ABI, and takes none from the others",
                     )
@@ -151,13 +151,9 @@ pub fn check_abis(
         let wider = Abi::named(abi).and_then(|abi| abi.wider).filter(|_| is_package);
         if let Some(wider) = wider.filter(|wider| !libraries.contains_key(&(parent, *wider))) {
             findings.push(
-                Finding::new(
-                    "no-64-bit-abi",
-                    Severity::Warning,
-                    format!("there is {abi} but no {wider}"),
-                )
-                .evidence("many recent phones run only 64-bit code")
-                .fix(format!("Build the libraries for {wider} too.")),
+                Finding::warning("no-64-bit-abi", format!("there is {abi} but no {wider}"))
+                    .evidence("many recent phones run only 64-bit code")
+                    .fix(format!("Build the libraries for {wider} too.")),
             );
         }
     }

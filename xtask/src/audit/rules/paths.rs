@@ -2,7 +2,7 @@
 
 use super::{Subject, list, platform};
 use crate::binary::{Format, file_name};
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Finding;
 
 pub fn run_paths(subject: &Subject) -> Option<Finding> {
     let Subject { binary, expected, .. } = subject;
@@ -18,11 +18,7 @@ pub fn run_paths(subject: &Subject) -> Option<Finding> {
     };
     (!stray.is_empty()).then(|| {
         subject
-            .finding(
-                "build-path",
-                Severity::Warning,
-                "searches folders of the machine that built it",
-            )
+            .warning("build-path", "searches folders of the machine that built it")
             .evidence(format!("its {table} has {}", list(stray)))
             .evidence("whoever can create such a folder on a user's machine chooses what it loads")
             .fix(format!("Remove the entry, or make it relative to {own_folder}."))
@@ -42,11 +38,7 @@ pub fn install_name(subject: &Subject) -> Option<Finding> {
     };
     (name.contains('/') && !name.starts_with('@') && !platform::is_installed(name)).then(|| {
         subject
-            .finding(
-                "build-path",
-                Severity::Error,
-                "is named by a path of the machine that built it",
-            )
+            .error("build-path", "is named by a path of the machine that built it")
             .evidence(format!(
                 "its {what} is {name}, and every program linked to it will look there"
             ))

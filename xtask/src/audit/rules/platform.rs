@@ -1,6 +1,6 @@
 //! What each system supplies.
 
-use crate::binary::{System, file_name};
+use crate::binary::{Libc, file_name};
 
 /// A folder of native libraries in an Android package.
 pub struct Abi {
@@ -118,14 +118,14 @@ pub fn is_on_phones(path: &str) -> bool {
 }
 
 /// Whether every machine of `system` has `library`. An unknown system is given every benefit.
-pub fn supplies(system: Option<System>, library: &str) -> bool {
+pub fn supplies(system: Option<Libc>, library: &str) -> bool {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| library.starts_with(prefix));
     match system {
-        Some(System::Android) => android_library_since(library).is_some(),
-        Some(System::Glibc) => LINUX.contains(&library) || starts(&["ld-linux", "ld64.so"]),
-        Some(System::Musl) => library == "libc.so" || starts(&["libc.musl", "ld-musl"]),
-        Some(System::Apple) => starts(&["/usr/lib/", "/System/"]),
-        None => [System::Android, System::Glibc].iter().any(|one| supplies(Some(*one), library)),
+        Some(Libc::Android) => android_library_since(library).is_some(),
+        Some(Libc::Glibc) => LINUX.contains(&library) || starts(&["ld-linux", "ld64.so"]),
+        Some(Libc::Musl) => library == "libc.so" || starts(&["libc.musl", "ld-musl"]),
+        Some(Libc::Apple) => starts(&["/usr/lib/", "/System/"]),
+        None => [Libc::Android, Libc::Glibc].iter().any(|one| supplies(Some(*one), library)),
     }
 }
 

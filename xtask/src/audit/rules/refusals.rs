@@ -1,14 +1,14 @@
 //! What a system's loader refuses, whatever the minimum.
 
-use System::{Android, Apple, Glibc, Musl};
+use Libc::{Android, Apple, Glibc, Musl};
 
 use super::{Subject, error_if};
-use crate::binary::{Kind, Mark, System};
+use crate::binary::{Kind, Libc, Mark};
 use crate::support::finding::{Finding, Severity};
 
 /// The mark, the systems that refuse it, what that means for the file, and the fix.
 #[rustfmt::skip]
-const REFUSED: &[(Mark, &[System], &str, &str)] = &[
+const REFUSED: &[(Mark, &[Libc], &str, &str)] = &[
     (Mark::Malformed, &[Android, Glibc, Musl, Apple],
         "has headers that the loader refuses",
         "Link it again with a current linker, and leave out any tool that edits or packs it."),
@@ -74,7 +74,7 @@ pub fn signature(subject: &Subject) -> Option<Finding> {
     let marks = &subject.binary.marks;
     if let Some(seen) = marks.get(&Mark::StaleSignature) {
         let predicate = "was changed after it was signed, so macOS kills it";
-        let finding = subject.finding("stale-signature", Severity::Error, predicate);
+        let finding = subject.error("stale-signature", predicate);
         return Some(
             finding.evidence(seen).fix("Run `codesign --force --sign -` on it last of all."),
         );

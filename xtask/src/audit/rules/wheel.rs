@@ -5,8 +5,8 @@ use clforge_targets::Version;
 use super::{archive, list};
 use crate::audit::Expectations;
 use crate::audit::source::{Container, Content, Source};
-use crate::binary::{Binary, Format, System};
-use crate::support::finding::{Finding, Severity};
+use crate::binary::{Binary, Format, Libc};
+use crate::support::finding::Finding;
 
 /// What manylinux lets a wheel take from the machine, beyond what any program may.
 const MANYLINUX: &str = "libnsl.so.1 libXext.so.6 libXrender.so.1 libICE.so.6 libSM.so.6 \
@@ -15,7 +15,7 @@ const MANYLINUX: &str = "libnsl.so.1 libXext.so.6 libXrender.so.1 libICE.so.6 li
 /// What one tag promises.
 struct Platform<'a> {
     /// `None` for any Linux.
-    system: Option<System>,
+    system: Option<Libc>,
     minimum: Option<Version>,
     machines: Vec<&'a str>,
 }
@@ -28,18 +28,18 @@ impl<'a> Platform<'a> {
             let (minor, arch) = rest.split_once('_')?;
             Some((Some(system), Some(Version::new(major.parse().ok()?, minor.parse().ok()?)), arch))
         };
-        let glibc = |minor| (Some(System::Glibc), Some(Version::new(2, minor)), rest);
+        let glibc = |minor| (Some(Libc::Glibc), Some(Version::new(2, minor)), rest);
         let (system, minimum, arch) = match family {
             "linux" => (None, None, rest),
             "manylinux1" => glibc(5),
             "manylinux2010" => glibc(12),
             "manylinux2014" => glibc(17),
-            "manylinux" => versioned(System::Glibc)?,
-            "musllinux" => versioned(System::Musl)?,
-            "macosx" => versioned(System::Apple)?,
+            "manylinux" => versioned(Libc::Glibc)?,
+            "musllinux" => versioned(Libc::Musl)?,
+            "macosx" => versioned(Libc::Apple)?,
             "android" => {
                 let (level, abi) = rest.split_once('_')?;
-                (Some(System::Android), Some(Version::new(level.parse().ok()?, 0)), abi)
+                (Some(Libc::Android), Some(Version::new(level.parse().ok()?, 0)), abi)
             }
             _ => return None,
         };
@@ -60,8 +60,8 @@ impl<'a> Platform<'a> {
 
     fn runs(&self, slices: &[&Binary]) -> bool {
         let fits = |binary: &Binary| match (self.system, binary.system()) {
-            (Some(System::Apple), _) => binary.format == Format::MachO,
-            (None, own) => !matches!(own, Some(System::Apple | System::Android)),
+            (Some(Libc::Apple), _) => binary.format == Format::MachO,
+            (None, own) => !matches!(own, Some(Libc::Apple | Libc::Android)),
             (wanted, own) => own.is_none() || own == wanted,
         };
         self.machines.iter().all(|one| slices.iter().any(|it| it.machine == *one && fits(it)))
@@ -81,9 +81,9 @@ pub fn check(tags: &[String], wheel: &Source, expected: &mut Expectations) -> Ve
     let mut findings = Vec::new();
     let mut android = expected.api_level.map(|level| Version::new(level, 0));
     for (name, stated, meant) in [
-        ("glibc", minimum(System::Glibc), &mut expected.glibc),
-        ("macOS", minimum(System::Apple), &mut expected.macos),
-        ("API level", minimum(System::Android), &mut android),
+        ("glibc", minimum(Libc::Glibc), &mut expected.glibc),
+        ("macOS", minimum(Libc::Apple), &mut expected.macos),
+        ("API level", minimum(Libc::Android), &mut android),
     ] {
         let Some(stated) = stated else { continue };
         match *meant {
@@ -118,7 +118,7 @@ fn misfits(tag: &str, wheel: &Source) -> Option<Finding> {
     let names = list(misfits.map(|(name, _)| name));
     (!names.is_empty()).then(|| {
         let summary = format!("the tag {tag} has pip install the wheel where its code cannot run");
-        Finding::new("wheel-mismatch", Severity::Error, summary)
+        Finding::error("wheel-mismatch", summary)
             .evidence(format!("not for every such machine: {names}"))
             .fix("Make one wheel for each platform, and let auditwheel or delocate tag it.")
     })
@@ -131,7 +131,7 @@ fn links(wheel: &Source) -> Option<Finding> {
     });
     let names = list(links.map(|(name, _)| name));
     (!names.is_empty()).then(|| {
-        Finding::new("wheel-mismatch", Severity::Error, format!("pip turns {names} into text"))
+        Finding::error("wheel-mismatch", format!("pip turns {names} into text"))
             .evidence("a wheel cannot hold symbolic links")
             .fix("Store each library under the name that it is needed by.")
     })

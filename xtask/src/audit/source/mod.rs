@@ -53,6 +53,8 @@ pub struct App {
     pub manifest: Manifest,
     /// The versions of the APK signature scheme that it has a signature of.
     pub schemes: Vec<u8>,
+    /// Whether its file is named as Gradle names one that a later step signs.
+    pub is_named_unsigned: bool,
     /// What an app bundle says of the APKs that will be made from it.
     pub uncompressed: Option<Uncompressed>,
 }

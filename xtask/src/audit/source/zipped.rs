@@ -84,10 +84,14 @@ fn container(
     mut zip: ZipArchive<impl Read + Seek>,
     entries: &Entries,
 ) -> Result<Container> {
+    let is_named_unsigned = file_name(name).to_lowercase().contains("unsigned");
+    let app = |manifest, schemes, uncompressed| {
+        Ok(Container::Android(App { manifest, schemes, is_named_unsigned, uncompressed }))
+    };
     let base = "base/manifest/AndroidManifest.xml";
     if let Some(manifest) = metadata(&mut zip, base, Manifest::parse_proto)? {
         let uncompressed = metadata(&mut zip, "BundleConfig.pb", Uncompressed::parse)?.flatten();
-        return Ok(Container::Android(App { manifest, schemes: Vec::new(), uncompressed }));
+        return app(manifest, Vec::new(), uncompressed);
     }
     if let Some(manifest) = metadata(&mut zip, "AndroidManifest.xml", Manifest::parse)? {
         let is_signature =
@@ -95,7 +99,7 @@ fn container(
         let mut schemes = Vec::from_iter(entries.keys().any(is_signature).then_some(1));
         let directory = zip.central_directory_start();
         schemes.extend(signing_block(&mut zip.into_inner(), directory).unwrap_or_default());
-        return Ok(Container::Android(App { manifest, schemes, uncompressed: None }));
+        return app(manifest, schemes, None);
     }
     ensure!(!has_ending(name, "apk aab aar"), "it has no AndroidManifest.xml in its place");
     // An installer goes by the name. One that has lost its tags still has them inside.

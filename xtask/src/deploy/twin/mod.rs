@@ -103,16 +103,8 @@ pub fn environment(request: &Request) -> Result<Twin> {
     let vendors = Cache::open()?.get_or_fill(&entry, |folder| {
         Ok(fs::write(folder.join("clforge-twin.icd"), format!("{library}\n"))?)
     })?;
-    let local = [
-        // The one way to leave a single driver that both ICD loaders understand.
-        ("OCL_ICD_VENDORS", text(&vendors)?),
-        ("OCL_ICD_FILENAMES", ""),
-        // A program that searches for itself could otherwise find a real GPU past the loader.
-        (LIBRARY_VARIABLE, library),
-        (DRIVER_VARIABLE, &wrapped.library),
-        (DEVICE_VARIABLE, &wrapped.index.to_string()),
-    ];
-    variables.extend(local.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    variables.extend(loader_variables(text(&vendors)?, library, &wrapped.index.to_string()));
+    variables.push((DRIVER_VARIABLE.to_owned(), wrapped.library));
     let Imitation { not_imitated, missing_extensions, beyond_the_driver } =
         device.as_ref().map(|device| Imitation::new(device, &wrapped.device)).unwrap_or_default();
     Ok(Twin {
@@ -125,6 +117,19 @@ pub fn environment(request: &Request) -> Result<Twin> {
         beyond_the_driver,
         variables,
     })
+}
+
+/// What has programs find the twin's `library`, which the folder `vendors` lists, over `device`.
+pub fn loader_variables(vendors: &str, library: &str, device: &str) -> [(String, String); 4] {
+    let variables = [
+        // The one way to leave a single driver that both ICD loaders understand.
+        ("OCL_ICD_VENDORS", vendors),
+        ("OCL_ICD_FILENAMES", ""),
+        // A program that searches for itself could otherwise find a real GPU past the loader.
+        (LIBRARY_VARIABLE, library),
+        (DEVICE_VARIABLE, device),
+    ];
+    variables.map(|(name, value)| (name.to_owned(), value.to_owned()))
 }
 
 fn text(path: &Path) -> Result<&str> {

@@ -110,7 +110,7 @@ mod tests {
     fn whatever_a_rule_reports_has_a_page() {
         // An id is the first argument of a finding, or the first of a tuple that makes one.
         let id = Regex::new(
-            r#"(?:Finding::new|Unreachable::new|[ {] ?)\(\s*"([a-z0-9]+(?:-[a-z0-9]+)+)",\s"#,
+            r#"(?:Finding::\w+|Unreachable::new|[ {] ?)\(\s*"([a-z0-9]+(?:-[a-z0-9]+)+)",\s"#,
         );
         let (id, mut count) = (id.unwrap(), 0);
         for folder in ["doctor/rules", "doctor", "audit/rules", "machine"] {

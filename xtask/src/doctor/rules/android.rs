@@ -4,7 +4,7 @@ use clforge_probe::report::{Android, Driver, Termux};
 use serde::Serialize;
 
 use crate::doctor::case::{Case, is_phones, names};
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Finding;
 
 const USUAL_NAME: &str = "libOpenCL.so";
 const PUBLIC_LIST: &str = "/vendor/etc/public.libraries.txt";
@@ -86,7 +86,7 @@ fn name(case: &Case) -> Option<Finding> {
         let summary = format!("OpenCL is in {library}, not in {USUAL_NAME}");
         ("android-driver-name", summary, "Open it at run time, by trying each known name.")
     };
-    let finding = Finding::new(id, Severity::Warning, summary)
+    let finding = Finding::warning(id, summary)
         .evidence("a program that was linked with -lOpenCL cannot use it");
     Some(
         finding.fix(format!("{by_hand} This does it:\nclforge build --target android --forwarder")),
@@ -98,14 +98,14 @@ fn app(case: &Case, android: &Android, verdicts: &Verdicts) -> Option<Finding> {
     if verdicts.app == Some(false) {
         let found = working(case).into_iter().flat_map(|driver| driver.names.clone());
         let summary = "OpenCL works from the shell, and apps may not open it";
-        let finding = Finding::new("android-app-blocked", Severity::Warning, summary)
+        let finding = Finding::warning("android-app-blocked", summary)
             .evidence(format!("{PUBLIC_LIST} lacks {}", Vec::from_iter(found).join(" and ")));
         return Some(finding.fix("Only the phone's maker can list it. In an app, use the CPU."));
     }
     let summary = "an app that targets API 31 or later must declare the library";
     let unread = format!("{PUBLIC_LIST} could not be read, so apps may be refused even then");
     let is_old = android.api_level.is_some_and(|level| level < 31);
-    let finding = Finding::new("android-manifest", Severity::Info, summary)
+    let finding = Finding::info("android-manifest", summary)
         .facts(is_old.then_some("this phone does not demand it, and Android 12 and later do"))
         .facts(verdicts.app.is_none().then_some(unread));
     Some(finding.fix(format!("Inside <application>:\n{}", verdicts.manifest.join("\n"))))
@@ -121,10 +121,9 @@ fn termux_loader(case: &Case, termux: &Termux) -> Option<Finding> {
     driver.filter(|_| !is_served)?;
     let lib = if case.report.system.process.bits == 64 { "lib64" } else { "lib" };
     let first = loader.map(|it| format!("they load {}, which sees no device", it.path));
-    let finding =
-        Finding::new("termux-no-driver", Severity::Error, "Termux's programs get no device")
-            .facts(first)
-            .evidence(format!("the phone's own library gives {}", names(case.usable())));
+    let finding = Finding::error("termux-no-driver", "Termux's programs get no device")
+        .facts(first)
+        .evidence(format!("the phone's own library gives {}", names(case.usable())));
     Some(finding.fix(format!(
         "Give the loader the phone's driver:\npkg install opencl-vendor-driver\n\
          or put the phone's folder first for the one command:\n\
@@ -135,7 +134,7 @@ fn termux_loader(case: &Case, termux: &Termux) -> Option<Finding> {
 
 fn termux_copy(termux: &Termux) -> Option<Finding> {
     let summary = format!("{} is a copy of an older driver", termux.stale_copy.as_ref()?);
-    let finding = Finding::new("termux-stale-copy", Severity::Warning, summary)
+    let finding = Finding::warning("termux-stale-copy", summary)
         .evidence("its code differs from the phone's own library, as after a system update");
     Some(finding.fix("Copy it again:\npkg reinstall opencl-vendor-driver"))
 }

@@ -38,7 +38,7 @@ fn judge(
         Outcome::Passed => return None,
         Outcome::Wrong { wrong_launches, launches, first } => {
             let id = if check.test == Test::Fp32 { "wrong-results" } else { "fp16-wrong" };
-            Finding::new(id, Severity::Error, format!("{name} gives wrong answers in {kernel}"))
+            Finding::error(id, format!("{name} gives wrong answers in {kernel}"))
                 .evidence(format!("{wrong_launches} of {launches} launches were wrong: {first}"))
         }
         Outcome::Failed { stage, code, message } => {

@@ -46,17 +46,14 @@ pub fn died(culprit: &str, death: &Death, remedy: &str) -> Finding {
     let finding = match (death.stage, death.end) {
         (Stage::Start, _) => {
             let summary = format!("the probe {}", describe(death));
-            Finding::new("probe-failed", Severity::Error, summary).fix(
+            Finding::error("probe-failed", summary).fix(
                 "Check LD_PRELOAD. On a slow machine, allow more time:\nclforge doctor --timeout 120",
             )
         }
-        (Stage::Release | Stage::Exit, _) => {
-            Finding::new("cleanup-crash", Severity::Warning, summary).fix(
-                "Update the driver. Until then, expect programs to end badly after correct work.",
-            )
-        }
-        (_, End::Timeout(_)) => Finding::new("driver-hang", Severity::Error, summary).fix(remedy),
-        _ => Finding::new("driver-crash", Severity::Error, summary).fix(remedy),
+        (Stage::Release | Stage::Exit, _) => Finding::warning("cleanup-crash", summary)
+            .fix("Update the driver. Until then, expect programs to end badly after correct work."),
+        (_, End::Timeout(_)) => Finding::error("driver-hang", summary).fix(remedy),
+        _ => Finding::error("driver-crash", summary).fix(remedy),
     };
     finding.facts([&death.output])
 }
@@ -176,7 +173,7 @@ fn clash(case: &Case, clash: &Clash) -> Finding {
     let has_gpu = |driver: &&&Driver| driver.session.devices().any(|seen| seen.device.is_gpu());
     let least = drivers.iter().rev().min_by_key(has_gpu);
     let summary = format!("{} each work alone, and not together", clash.libraries.join(" and "));
-    Finding::new("drivers-clash", Severity::Error, summary)
+    Finding::error("drivers-clash", summary)
         .facts(drivers.iter().map(|driver| label(driver)))
         .evidence(format!("a process with all of them {}", describe(&clash.death)))
         .facts([&clash.death.output])

@@ -75,7 +75,7 @@ fn duplicate(case: &Case, driver: &Driver) -> Option<Finding> {
     let extra = files.get(1..).filter(|extra| !extra.is_empty() && driver.path.is_some())?;
     let commands: Vec<_> = extra.iter().map(|file| case.set_aside(file)).collect();
     let summary = format!("{} is registered {} times", driver.library, files.len());
-    let finding = Finding::new("icd-duplicate", Severity::Warning, summary)
+    let finding = Finding::warning("icd-duplicate", summary)
         .facts(files)
         .evidence("ocl-icd lists its devices once for each file, and Khronos's loader once in all");
     Some(finding.fix(format!("Keep one file:\n{}", commands.join("\n"))))

@@ -29,7 +29,7 @@ fn no_loader(case: &Case) -> Option<Finding> {
         _ => format!("Install one:\n{}", case.distribution.install(Package::Loader)),
     };
     let summary = format!("{} has no OpenCL loader", case.machine);
-    let finding = Finding::new("no-loader", Severity::Error, summary)
+    let finding = Finding::error("no-loader", summary)
         .facts(loaders.is_empty().then_some("the dynamic linker finds no libOpenCL.so.1"))
         .facts(loaders.iter().filter_map(|loader| loader.session.load_error.as_ref()));
     loaders.iter().all(|loader| loader.session.load_error.is_some()).then(|| finding.fix(fix))
@@ -44,7 +44,7 @@ fn no_driver(case: &Case) -> Option<Finding> {
     let vendors = report.vendors.as_ref()?;
     let state = if vendors.exists { "names no driver" } else { "does not exist" };
     let summary = format!("no OpenCL driver is registered on {}", case.machine);
-    let finding = Finding::new("no-driver", Severity::Error, summary)
+    let finding = Finding::error("no-driver", summary)
         .evidence(format!("{} {state}", vendors.path))
         .evidence("so clGetPlatformIDs returns CL_PLATFORM_NOT_FOUND_KHR (-1001)");
     Some(finding.fix(match &vendors.variable {
@@ -91,7 +91,7 @@ fn name(case: &Case) -> Option<Finding> {
     if !answers_to("libOpenCL.so.1") {
         let folder = first.path.strip_suffix(file_name(&first.path)).unwrap_or_default();
         let summary = "the dynamic linker finds no libOpenCL.so.1, which programs ask for";
-        let finding = Finding::new("loader-off-path", Severity::Warning, summary)
+        let finding = Finding::warning("loader-off-path", summary)
             .evidence(format!("there is {}", first.path));
         return Some(finding.fix(format!(
             "Install the system's loader:\n{}\nor have that one found:\nexport LD_LIBRARY_PATH={}",
@@ -101,7 +101,7 @@ fn name(case: &Case) -> Option<Finding> {
     }
     let summary = "there is libOpenCL.so.1 but no libOpenCL.so";
     let fix = case.distribution.install(Package::Development);
-    let finding = Finding::new("loader-versioned-only", Severity::Info, summary)
+    let finding = Finding::info("loader-versioned-only", summary)
         .fix(format!("Only if a program opens the short name, or -lOpenCL fails:\n{fix}"));
     (!answers_to("libOpenCL.so")).then_some(finding)
 }

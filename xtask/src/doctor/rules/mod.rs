@@ -55,7 +55,7 @@ fn untested(case: &Case) -> Option<Finding> {
     let listed = Some(Vec::from_iter(listed)).filter(|listed| !listed.is_empty())?;
     let summary = format!("no kernel's answer was checked on {}", names(listed));
     let fix = "Run this on that machine, with the driver registered:\nclforge doctor";
-    Some(Finding::new("device-untested", Severity::Info, summary).fix(fix))
+    Some(Finding::info("device-untested", summary).fix(fix))
 }
 
 /// Whatever the rules made of it, a machine with no device is in error.
@@ -65,7 +65,7 @@ fn outcome(case: &Case, findings: &[Finding]) -> Option<Finding> {
     }
     if !case.has_device() {
         let summary = format!("no OpenCL device can be used on {}", case.machine);
-        let finding = Finding::new("no-device", Severity::Error, summary).fix(
+        let finding = Finding::error("no-device", summary).fix(
             "Deal with the other findings. If there are none, send the facts with a bug report:\n\
              clforge doctor --save report.json",
         );
@@ -76,7 +76,7 @@ fn outcome(case: &Case, findings: &[Finding]) -> Option<Finding> {
     if case.devices.iter().any(|it| may_be_gpu(&it.seen.device)) {
         return None;
     }
-    let finding = Finding::new("no-gpu", Severity::Warning, "no OpenCL device is a GPU")
+    let finding = Finding::warning("no-gpu", "no OpenCL device is a GPU")
         .evidence(format!("programs get {}", names(case.usable())));
     Some(
         finding.fix(match &case.report.linux {

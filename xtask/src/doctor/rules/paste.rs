@@ -55,7 +55,7 @@ pub fn findings(case: &Case) -> Vec<Finding> {
         (paste.has_second_run, "it holds a second run, whose devices were not read"),
     ];
     let gaps = gaps.into_iter().filter_map(|(is_there, gap)| is_there.then_some(gap));
-    let finding = Finding::new("paste-incomplete", Severity::Info, "the paste tells only a part")
+    let finding = Finding::info("paste-incomplete", "the paste tells only a part")
         .facts(gaps)
         .fix("Ask for the whole of one run, or for a report:\nclforge doctor --save report.json");
     findings.extend((is_clinfo && !finding.evidence.is_empty()).then_some(finding));

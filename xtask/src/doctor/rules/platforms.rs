@@ -6,7 +6,7 @@ use clforge_probe::report::{Driver, SeenPlatform};
 
 use super::{drivers, gpus, idle, nodes};
 use crate::doctor::case::{Case, label, returned};
-use crate::support::finding::{Finding, Severity};
+use crate::support::finding::Finding;
 
 /// Rusticl's name for what serves each kernel driver.
 const GALLIUM: [(&str, &str); 9] = [
@@ -117,7 +117,7 @@ fn repeated(case: &Case) -> Option<Finding> {
         numbered.find(|(index, one)| platforms[..*index].iter().any(|it| is_repeat(one, it)))?;
     let offers = |driver: &&Driver| driver.session.platforms.iter().any(|it| is_repeat(seen, it));
     let summary = format!("the platform {} is listed more than once", seen.platform.name);
-    let finding = Finding::new("icd-duplicate", Severity::Warning, summary)
+    let finding = Finding::warning("icd-duplicate", summary)
         .facts(case.report.drivers.iter().filter(offers).map(label));
     Some(finding.fix("Keep one .icd file for it. This shows them:\ngrep . /etc/OpenCL/vendors/*"))
 }

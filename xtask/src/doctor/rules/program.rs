@@ -43,7 +43,7 @@ fn unread(program: &Program) -> Option<Finding> {
         (program.opens.is_empty().then_some(reason), inner.to_owned())
     };
     let summary = format!("what {name} sees of OpenCL is not known");
-    let finding = Finding::new("program-unread", Severity::Warning, summary)
+    let finding = Finding::warning("program-unread", summary)
         .facts(reason.map(|reason| format!("{} {reason}", program.path)))
         .facts(program.unfollowed.iter().map(|step| format!("{step} was not followed")));
     (program.sandbox.is_none() && !finding.evidence.is_empty()).then(|| finding.fix(fix))
@@ -69,7 +69,7 @@ fn sandboxed(program: &Program, sandbox: &Sandbox) -> Finding {
         ),
     };
     let summary = format!("{} runs the program in a {kind} sandbox", program.path);
-    Finding::new("program-sandboxed", Severity::Warning, summary).fix(fix)
+    Finding::warning("program-sandboxed", summary).fix(fix)
 }
 
 /// A program of another kind than the probe, whose view the probe cannot take.
@@ -79,7 +79,7 @@ fn foreign(case: &Case, program: &Program) -> Option<Finding> {
     let differs = its.arch != ours.arch || its.libc.zip(ours.libc).is_some_and(|(a, b)| a != b);
     let summary =
         format!("{name} is for {}, and the drivers were tested for {}", kind(its), kind(ours));
-    let finding = Finding::new("program-wrong-kind", Severity::Error, summary).fix(
+    let finding = Finding::error("program-wrong-kind", summary).fix(
         "A process loads only drivers of its own kind: build it for this one, or install those.",
     );
     differs.then_some(finding)
@@ -95,13 +95,13 @@ fn unloadable(case: &Case, program: &Program) -> Option<Finding> {
         };
         let commands: Vec<_> = program.missing.iter().map(|need| install(&need.name)).collect();
         let summary = format!("{name} cannot start without {}", first.name);
-        let finding = Finding::new("program-dependency", Severity::Error, summary)
+        let finding = Finding::error("program-dependency", summary)
             .facts(program.missing.iter().map(|it| format!("{} needs {}", it.needed_by, it.name)));
         return Some(finding.fix(format!("Install what it needs:\n{}", commands.join("\n"))));
     }
     let loader = program.loader.as_ref().filter(|_| !program.missing_functions.is_empty())?;
     let summary = format!("{name} needs a newer OpenCL than {} has", loader.path);
-    let finding = Finding::new("program-needs-newer", Severity::Error, summary)
+    let finding = Finding::error("program-needs-newer", summary)
         .evidence(format!("it lacks {}", program.missing_functions.join(", ")));
     Some(finding.fix("Update the loader, or build the program with CL_TARGET_OPENCL_VERSION=120."))
 }
@@ -110,7 +110,7 @@ fn no_loader(case: &Case, program: &Program) -> Finding {
     let is_short = program.opens == ["libOpenCL.so"];
     let package = if is_short { Package::Development } else { Package::Loader };
     let summary = format!("{} finds no OpenCL library", program.path);
-    Finding::new("program-no-loader", Severity::Error, summary)
+    Finding::error("program-no-loader", summary)
         .facts(program.opens.iter().map(|name| format!("it asks for {name}")))
         .fix(format!("Install it:\n{}", case.distribution.install(package)))
 }
@@ -122,7 +122,7 @@ fn view(case: &Case, program: &Program, loader: &Loader) -> Option<Finding> {
     let lost: Vec<_> = case.usable().filter(|device| !sees(loader, device)).collect();
     if lost.is_empty() {
         let summary = format!("{name} sees all that the machine does");
-        let finding = Finding::new("program-sees-all", Severity::Info, summary);
+        let finding = Finding::info("program-sees-all", summary);
         let finding = finding.evidence(seen).fix("Check its own choice of device.");
         return unread(program).is_none().then_some(finding);
     }

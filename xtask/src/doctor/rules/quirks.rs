@@ -23,7 +23,7 @@ fn clover(case: &Case, subject: &Subject) -> Option<Finding> {
     let device = Some(&subject.seen.device).filter(|it| it.platform.name.trim() == "Clover")?;
     let summary =
         format!("{} comes from Mesa's Clover, which few programs work on", device.model());
-    let finding = Finding::new("clover", Severity::Warning, summary)
+    let finding = Finding::warning("clover", summary)
         .facts(subject.driver.map(label))
         .evidence("it stops at OpenCL 1.1, and lists GPUs that it cannot compile for");
     Some(finding.fix(format!(
@@ -50,7 +50,7 @@ fn kernel_limit(seen: &SeenDevice) -> Option<Finding> {
     let (kernel, device) = (seen.kernel_work_group_size?, seen.device.max_work_group_size?);
     let name = seen.device.model();
     let summary = format!("{name} advertises work-groups of {device}, and a kernel gets {kernel}");
-    let finding = Finding::new("kernel-limit", Severity::Info, summary)
+    let finding = Finding::info("kernel-limit", summary)
         .fix("In your own code, ask for CL_KERNEL_WORK_GROUP_SIZE after each build.");
     (kernel < device).then_some(finding)
 }
@@ -60,7 +60,7 @@ fn strings(device: &Device) -> Option<Finding> {
         device.vendor() == Vendor::Qualcomm && !device.name.contains(|c: char| c.is_ascii_digit());
     let clock = device.clock_mhz.filter(|clock| device.is_gpu() && *clock < SLOWEST_CLOCK);
     let summary = format!("{} describes itself misleadingly", device.model());
-    let finding = Finding::new("misleading-strings", Severity::Info, summary)
+    let finding = Finding::info("misleading-strings", summary)
         .facts(is_vague.then(|| format!("its name, \"{}\", has no model number", device.name)))
         .facts(clock.map(|clock| format!("its clock reads {clock} MHz")))
         .fix("Key tuning on the version string too, and rank devices by measuring them.");
@@ -69,7 +69,7 @@ fn strings(device: &Device) -> Option<Finding> {
 
 fn embedded(device: &Device) -> Option<Finding> {
     let summary = format!("{} has only OpenCL's embedded profile", device.model());
-    let finding = Finding::new("embedded-profile", Severity::Info, summary)
+    let finding = Finding::info("embedded-profile", summary)
         .fix("It may round otherwise and lack 64-bit integers: compare results with a CPU's.");
     let profiles = [&device.profile, &device.platform.profile];
     profiles.into_iter().flatten().any(|it| it == "EMBEDDED_PROFILE").then_some(finding)
@@ -100,5 +100,5 @@ fn history(device: &Device) -> Option<Finding> {
     } else {
         return None;
     };
-    Some(Finding::new(id, Severity::Info, summary).fix(fix))
+    Some(Finding::info(id, summary).fix(fix))
 }

@@ -89,7 +89,7 @@ fn overridden(case: &Case, linux: &Linux, gpu: &KfdGpu) -> Option<Finding> {
     let unset = format!("Remove it from your shell's profile, and:\nunset {variable}");
     let Some(wanted) = wanted else {
         let summary = format!("{variable}=\"{value}\" is not a version such as 10.3.0");
-        let finding = Finding::new("gfx-override", Severity::Error, summary);
+        let finding = Finding::error("gfx-override", summary);
         return Some(finding.evidence("ROCm then finds no GPU at all").fix(unset));
     };
     let real = gfx(gpu).filter(|real| *real != wanted)?;

@@ -97,8 +97,7 @@ mod tests {
     #[test]
     fn the_newest_platform_may_have_a_minor_version() {
         let sdk = tempfile::tempdir().unwrap();
-        let host =
-            Host::with(crate::toolchain::discover::Os::Linux, &[("ANDROID_HOME", sdk.path())]);
+        let host = Host::with(clforge_targets::Family::Linux, &[("ANDROID_HOME", sdk.path())]);
         for level in ["9", "36", "36.1", "37.0"] {
             let jar = sdk.path().join(format!("platforms/android-{level}/android.jar"));
             assert_eq!(Some(clforge_testkit::write(jar, "")), android_classes(&host));

@@ -3,15 +3,15 @@
 mod upkeep;
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{env, io};
 
 use anyhow::{Context, Result};
 use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 pub use upkeep::{Entry, mark_used};
 
-use crate::support::{paths, progress};
+use crate::support::{paths, progress, variables};
 
 /// Written last: an entry without it was interrupted, and is made again.
 pub const COMPLETE: &str = ".complete";
@@ -24,7 +24,7 @@ pub struct Cache {
 impl Cache {
     /// `CLFORGE_CACHE`, or else `clforge` in the user's cache folder. Creates nothing.
     pub fn open() -> Result<Self> {
-        let root = match env::var_os("CLFORGE_CACHE").filter(|value| !value.is_empty()) {
+        let root = match variables::get(variables::CACHE) {
             Some(root) => std::path::absolute(root)?,
             None => {
                 let user = etcetera::base_strategy::choose_native_strategy();
@@ -129,6 +129,16 @@ fn empty(folder: &Path) -> io::Result<()> {
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex(Sha256::digest(bytes))
+}
+
+pub fn sha256_of(file: &Path) -> Result<String> {
+    let cannot = || format!("cannot read {}", file.display());
+    let mut opened = File::open(file).with_context(cannot)?;
+    let (mut hasher, mut chunk) = (Sha256::new(), vec![0; 1 << 16]);
+    while let length @ 1.. = io::Read::read(&mut opened, &mut chunk).with_context(cannot)? {
+        hasher.update(&chunk[..length]);
+    }
+    Ok(hex(hasher.finalize()))
 }
 
 pub fn hex(bytes: impl AsRef<[u8]>) -> String {

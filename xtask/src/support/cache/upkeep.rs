@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 
 use super::{COMPLETE, Cache, lock};
 use crate::support::progress;
+use crate::support::variables::{self, CACHE_LIMIT};
 
-const LIMIT_VARIABLE: &str = "CLFORGE_CACHE_LIMIT";
 const USUAL_LIMIT: &str = "20 GiB";
 /// A build that is running may need whatever was used within this time.
 const IN_USE: Duration = Duration::from_secs(24 * 3600);
@@ -55,11 +55,9 @@ impl Cache {
 
     /// Removes the entries that have lain unused the longest, until the rest is within the limit.
     pub fn trim(&self) -> Result<()> {
-        let given = std::env::var(LIMIT_VARIABLE).ok().filter(|it| !it.is_empty());
+        let given = variables::text(CACHE_LIMIT);
         let limit: bytesize::ByteSize = (given.as_deref().unwrap_or(USUAL_LIMIT).parse().ok())
-            .with_context(|| {
-                format!("{LIMIT_VARIABLE} is no size: write one like {USUAL_LIMIT}")
-            })?;
+            .with_context(|| format!("{CACHE_LIMIT} is no size: write one like {USUAL_LIMIT}"))?;
         let stamp = self.path(".trimmed");
         if age(&stamp).is_some_and(|it| it < BETWEEN_TRIMS) || File::create(stamp).is_err() {
             return Ok(());

@@ -100,16 +100,16 @@ pub fn llvm_program(host: &Host, name: &str) -> Option<PathBuf> {
 
 #[cfg(all(test, unix))]
 mod tests {
+    use clforge_targets::Family;
     use clforge_testkit::{fake_program, write};
 
     use super::*;
-    use crate::toolchain::discover::Os;
 
     #[test]
     fn the_newest_numbered_clang_serves_once_it_has_an_archiver() {
         let bin = tempfile::tempdir().unwrap();
         let install = |name: &str| fake_program(bin.path().join(name), "");
-        let host = Host::with(Os::Linux, &[("PATH", bin.path())]);
+        let host = Host::with(Family::Linux, &[("PATH", bin.path())]);
         let [_, program, ar] = ["clang-14", "clang-19", "ar"].map(install);
         assert!(clang(&host, false).rejected[0].reason.contains("llvm-ar"));
         assert_eq!(
@@ -126,7 +126,7 @@ mod tests {
             let scratch = tempfile::tempdir().unwrap();
             let root = scratch.path().canonicalize().unwrap();
             let program = fake_program(root.join(program), "");
-            let host = Host::with(Os::Linux, &[("PATH", program.parent().unwrap())]);
+            let host = Host::with(Family::Linux, &[("PATH", program.parent().unwrap())]);
             assert_eq!(zig(&host).rejected.len(), 1);
             write(root.join(library).join("libc/include/any"), "");
             assert_eq!(zig(&host).value, Some(Zig { program, library: root.join(library) }));

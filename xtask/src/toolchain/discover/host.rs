@@ -5,26 +5,20 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Os {
-    Linux,
-    Macos,
-    Windows,
-}
+use clforge_targets::{Family, Target};
 
 #[derive(Clone, Debug)]
 pub struct Host {
-    pub os: Os,
+    pub os: Family,
     pub variables: BTreeMap<OsString, OsString>,
 }
 
 impl Host {
     pub fn current() -> Self {
-        let os = match env::consts::OS {
-            "macos" => Os::Macos,
-            "windows" => Os::Windows,
-            _ => Os::Linux,
-        };
+        // Under Termux, tools are found as on any Linux.
+        let os = Some(Target::host().family)
+            .filter(|os| *os != Family::Android)
+            .unwrap_or(Family::Linux);
         // Windows ignores the case of a name, and spells one `Path`.
         let fold = |name: OsString| if cfg!(windows) { name.to_ascii_uppercase() } else { name };
         Self { os, variables: env::vars_os().map(|(name, value)| (fold(name), value)).collect() }
@@ -44,11 +38,11 @@ impl Host {
 
     /// The file name of the program `name`.
     pub fn executable(&self, name: &str) -> String {
-        format!("{name}{}", if self.os == Os::Windows { ".exe" } else { "" })
+        format!("{name}{}", if self.os == Family::Windows { ".exe" } else { "" })
     }
 
     #[cfg(test)]
-    pub fn with(os: Os, variables: &[(&str, &std::path::Path)]) -> Self {
+    pub fn with(os: Family, variables: &[(&str, &std::path::Path)]) -> Self {
         let variables = variables.iter().map(|(name, path)| (name.into(), path.into())).collect();
         Self { os, variables }
     }

@@ -5,8 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use clforge_targets::Family;
 
-use super::{Fact, Host, Os};
+use super::{Fact, Host};
 use crate::support::process;
 
 /// `generated` is the folder of clforge's own stand-ins, which `env` puts into `SDKROOT`.
@@ -18,7 +19,7 @@ pub fn find(host: &Host, generated: &Path) -> Result<Fact> {
             fact.reject(sdk.display(), "clforge generated it");
         } else if is_for_macos && sdk.join("usr/lib/libSystem.tbd").is_file() {
             return Ok(fact.found(sdk, "SDKROOT"));
-        } else if host.os == Os::Macos {
+        } else if host.os == Family::Macos {
             // Xcode sets it to the SDK of whichever system it is building for.
             fact.reject(sdk.display(), "it is not an SDK for macOS");
         } else {
@@ -29,7 +30,7 @@ pub fn find(host: &Host, generated: &Path) -> Result<Fact> {
             );
         }
     }
-    let Some(xcrun) = host.program("xcrun").filter(|_| host.os == Os::Macos) else {
+    let Some(xcrun) = host.program("xcrun").filter(|_| host.os == Family::Macos) else {
         return Ok(fact);
     };
     let mut command = Command::new(xcrun);
@@ -61,13 +62,13 @@ mod tests {
         fake_program(scratch.path().join("xcrun"), "echo /Xcode/$2.sdk");
         let xcode = PathBuf::from("/Xcode/macosx.sdk");
         for (os, variable, expected) in [
-            (Os::Linux, &real, Some(Some(&real))),
-            (Os::Linux, &unset, Some(None)),
-            (Os::Linux, &generated, Some(None)),
-            (Os::Windows, &phone, None),
-            (Os::Macos, &real, Some(Some(&real))),
-            (Os::Macos, &phone, Some(Some(&xcode))),
-            (Os::Macos, &unset, Some(Some(&xcode))),
+            (Family::Linux, &real, Some(Some(&real))),
+            (Family::Linux, &unset, Some(None)),
+            (Family::Linux, &generated, Some(None)),
+            (Family::Windows, &phone, None),
+            (Family::Macos, &real, Some(Some(&real))),
+            (Family::Macos, &phone, Some(Some(&xcode))),
+            (Family::Macos, &unset, Some(Some(&xcode))),
         ] {
             let host = Host::with(os, &[("SDKROOT", variable), ("PATH", scratch.path())]);
             let found = find(&host, &generated).ok().map(|fact| fact.value);

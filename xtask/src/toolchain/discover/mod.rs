@@ -13,7 +13,7 @@ use std::path::PathBuf;
 
 use clforge_targets::Target;
 pub use fact::Fact;
-pub use host::{Host, Os};
+pub use host::Host;
 pub use rust::{Rust, cargo_config};
 
 /// Where a release keeps the helper `file` for `target`, from the folder of `clforge`.

@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use clforge_targets::{Target, Toolchain};
+use clforge_targets::{Family, Target, Toolchain};
 
 use super::gradle::{self, Gradle};
-use super::{Fact, Host, Os};
+use super::{Fact, Host};
 use crate::support::files::read_text;
 
 const NDK_VARIABLES: [&str; 4] =
@@ -45,9 +45,9 @@ pub fn find(host: &Host, folder: &Path) -> Result<Fact<Ndk>> {
     }
 
     let usual = match host.os {
-        Os::Linux => host.path("HOME").map(|home| home.join("Android/Sdk")),
-        Os::Macos => host.path("HOME").map(|home| home.join("Library/Android/sdk")),
-        Os::Windows => host.path("LOCALAPPDATA").map(|data| data.join("Android").join("Sdk")),
+        Family::Linux | Family::Android => host.path("HOME").map(|home| home.join("Android/Sdk")),
+        Family::Macos => host.path("HOME").map(|home| home.join("Library/Android/sdk")),
+        Family::Windows => host.path("LOCALAPPDATA").map(|data| data.join("Android").join("Sdk")),
     };
     let sdks = (gradle.sdk.map(from_file).into_iter())
         .chain(SDK_VARIABLES.into_iter().filter_map(from_variable))
@@ -102,9 +102,9 @@ impl Ndk {
         let release = numbers(&version).with_context(|| format!("`{version}` is no version"))?[0];
         ensure!(release >= OLDEST_RELEASE, "it is r{release}, and Rust needs r{OLDEST_RELEASE}");
         let system = match host.os {
-            Os::Linux => "linux",
-            Os::Macos => "darwin",
-            Os::Windows => "windows",
+            Family::Linux | Family::Android => "linux",
+            Family::Macos => "darwin",
+            Family::Windows => "windows",
         };
         // Google's folders say x86_64 even on Apple silicon. Others have ported the NDK to ARM.
         let all = root.join("toolchains").join("llvm").join("prebuilt");
@@ -165,9 +165,9 @@ mod tests {
     #[test]
     fn each_host_has_its_usual_sdk_and_its_own_tools() {
         let table = [
-            (Os::Linux, "HOME", "Android/Sdk", "linux-x86_64/bin/clang"),
-            (Os::Macos, "HOME", "Library/Android/sdk", "darwin-x86_64/bin/clang"),
-            (Os::Windows, "LOCALAPPDATA", "Android/Sdk", "windows-x86_64/bin/clang.exe"),
+            (Family::Linux, "HOME", "Android/Sdk", "linux-x86_64/bin/clang"),
+            (Family::Macos, "HOME", "Library/Android/sdk", "darwin-x86_64/bin/clang"),
+            (Family::Windows, "LOCALAPPDATA", "Android/Sdk", "windows-x86_64/bin/clang.exe"),
         ];
         for (owner, _, sdk, clang) in table {
             let home = tempfile::tempdir().unwrap();
@@ -188,7 +188,7 @@ mod tests {
         for version in ["25.0.0", "26.0.0", "27.0.0", "28.0.0-beta1"] {
             lay_out(&sdk.join("ndk").join(version), version, "linux-x86_64/bin/clang");
         }
-        let bare = Host::with(Os::Linux, &[]);
+        let bare = Host::with(Family::Linux, &[]);
         let found = |host| version(host, &project.join("rust"));
         assert_eq!(found(&bare), None);
         write(project.join("local.properties"), "\u{feff}sdk.dir=../sdk\r\n");
@@ -199,7 +199,7 @@ mod tests {
         assert_eq!(found(&bare).unwrap(), "27.0.0");
         write(project.join("local.properties"), "ndk.dir=../sdk/ndk/26.0.0");
         assert_eq!(found(&bare).unwrap(), "26.0.0");
-        let told = Host::with(Os::Linux, &[("NDK_HOME", &sdk.join("ndk/25.0.0"))]);
+        let told = Host::with(Family::Linux, &[("NDK_HOME", &sdk.join("ndk/25.0.0"))]);
         assert_eq!(found(&told).unwrap(), "25.0.0");
         assert!(
             find(&told, &project).unwrap().rejected[0].reason.contains("NDK_HOME comes before")
@@ -211,7 +211,7 @@ mod tests {
         let sdk = tempfile::tempdir().unwrap();
         let old = sdk.path().join("ndk-bundle");
         lay_out(&old, "21.4.7", "linux-x86_64/bin/clang");
-        let search = |name, path| find(&Host::with(Os::Linux, &[(name, path)]), sdk.path());
+        let search = |name, path| find(&Host::with(Family::Linux, &[(name, path)]), sdk.path());
         let fact = search("ANDROID_HOME", sdk.path()).unwrap();
         assert!(fact.value.is_none() && fact.rejected[0].reason.contains("r21"));
         let error = format!("{:#}", search("ANDROID_NDK_HOME", &old).unwrap_err());

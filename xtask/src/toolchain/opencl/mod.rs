@@ -21,6 +21,7 @@ pub use prefix::{PKG_CONFIG_WITHOUT_PATHS, unpackable};
 
 use self::prefix::Prefix;
 use crate::support::cache::Cache;
+use crate::support::variables;
 use crate::toolchain::Options;
 use crate::toolchain::discover::{Fact, Host};
 
@@ -29,7 +30,7 @@ use crate::toolchain::discover::{Fact, Host};
 #[group(id = "opencl-choice")]
 pub struct Choice {
     /// A folder with include/CL/cl.h, or the target's own libOpenCL under lib, or both
-    #[arg(long, value_name = "DIR", env = "CLFORGE_OPENCL_SDK")]
+    #[arg(long, value_name = "DIR", env = variables::OPENCL_SDK)]
     pub opencl_sdk: Option<PathBuf>,
     /// The ROCm to use, as a folder or a version [default: ROCM_PATH, /opt/rocm, the newest]
     #[arg(long, value_name = "DIR|VERSION")]

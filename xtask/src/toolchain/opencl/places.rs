@@ -8,7 +8,7 @@ use clforge_targets::{Family, Target};
 
 use super::rocm::Rocm;
 use crate::support::process;
-use crate::toolchain::discover::{Host, Os};
+use crate::toolchain::discover::Host;
 
 /// What other projects' finders read: CLBlast's, CMake's own, and that of older SDKs.
 pub const ROOT_VARIABLES: [&str; 3] = ["OPENCL_ROOT", "OpenCL_ROOT", "OCL_ROOT"];
@@ -129,16 +129,18 @@ impl Surroundings<'_> {
 
     fn system(&self) -> Option<Place> {
         let (includes, libraries): (&[&str], &[&str]) = match self.host.os {
-            Os::Linux => (&["usr/local/include", "usr/include"], &SYSTEM_LIBRARY_FOLDERS),
+            Family::Linux | Family::Android => {
+                (&["usr/local/include", "usr/include"], &SYSTEM_LIBRARY_FOLDERS)
+            }
             // Homebrew keeps the headers out of the way of Apple's. The library is the framework.
-            Os::Macos => (
+            Family::Macos => (
                 &[
                     "opt/homebrew/opt/opencl-headers/include",
                     "usr/local/opt/opencl-headers/include",
                 ],
                 &[],
             ),
-            Os::Windows => return None,
+            Family::Windows => return None,
         };
         Some(Place {
             source: "the system".to_owned(),

@@ -8,7 +8,7 @@ use clforge_targets::{Family, Target};
 use super::Choice;
 use super::places::{self, FRAMEWORK, Place, Surroundings};
 use super::rocm::{self, Rocm};
-use crate::binary::{Binary, Format, Kind, System};
+use crate::binary::{Binary, Format, Kind, Libc};
 use crate::toolchain::discover::Fact;
 
 pub struct Found {
@@ -131,18 +131,15 @@ fn check(file: &Path, place: &Place, target: &Target) -> Result<()> {
     let wanted = match target.family {
         // An import library is in a format that is not read here.
         Family::Windows => return Ok(()),
-        Family::Android => System::Android,
-        Family::Linux => System::Glibc,
-        Family::Macos => System::Apple,
+        Family::Android => Libc::Android,
+        Family::Linux => Libc::Glibc,
+        Family::Macos => Libc::Apple,
     };
     let slices = Binary::read(file)?;
     let Some(binary) = slices.iter().find(|binary| binary.arch == target.arch) else {
         bail!("it is {} code, and {target} runs {}", slices[0].machine, target.arch.name());
     };
-    ensure!(
-        (binary.format == Format::MachO) == (wanted == System::Apple),
-        "it is not for {wanted}"
-    );
+    ensure!((binary.format == Format::MachO) == (wanted == Libc::Apple), "it is not for {wanted}");
     if let Some(system) = binary.system().filter(|its| *its != wanted && !target.is_host()) {
         bail!("it is for {system}, not for {wanted}");
     }

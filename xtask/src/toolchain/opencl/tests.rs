@@ -2,18 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use clforge_targets::Target;
+use clforge_targets::{Family, Target};
 use clforge_testkit::write;
 use tempfile::TempDir;
 
 use super::places::Surroundings;
 use super::search::{Found, search};
 use super::{Choice, is_included_by, pkg_config_path};
-use crate::toolchain::discover::{Host, Os};
+use crate::toolchain::discover::Host;
 
 struct Machine {
     root: TempDir,
-    os: Os,
+    os: Family,
     variables: Vec<(&'static str, PathBuf)>,
     choice: Choice,
     macos_sdk: Option<PathBuf>,
@@ -22,7 +22,13 @@ struct Machine {
 impl Machine {
     fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        Self { root, os: Os::Linux, variables: vec![], choice: Choice::default(), macos_sdk: None }
+        Self {
+            root,
+            os: Family::Linux,
+            variables: vec![],
+            choice: Choice::default(),
+            macos_sdk: None,
+        }
     }
 
     fn path(&self, relative: &str) -> PathBuf {
@@ -99,9 +105,9 @@ fn each_place_beats_the_ones_after_it() {
 #[test]
 fn each_host_has_its_own_system_folders() {
     for (os, folder) in [
-        (Os::Linux, Some("usr/include")),
-        (Os::Macos, Some("opt/homebrew/opt/opencl-headers/include")),
-        (Os::Windows, None),
+        (Family::Linux, Some("usr/include")),
+        (Family::Macos, Some("opt/homebrew/opt/opencl-headers/include")),
+        (Family::Windows, None),
     ] {
         let machine = Machine { os, ..Machine::new() };
         machine.headers("usr/include");

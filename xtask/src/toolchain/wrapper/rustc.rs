@@ -9,10 +9,9 @@ use clforge_targets::{Family, Plan};
 use serde::{Deserialize, Serialize};
 
 use super::{Tools, finish, is_wrapper};
+use crate::support::variables::RUSTC_SETTINGS;
 use crate::toolchain::discover::cargo_config;
 use crate::toolchain::provision::rust::RustFor;
-
-const VARIABLE: &str = "CLFORGE_RUSTC_SETTINGS";
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct RustcSettings {
@@ -55,13 +54,14 @@ impl RustcSettings {
     pub fn variables(&self, tools: &Tools) -> Result<[(String, String); 2]> {
         Ok([
             ("RUSTC_WRAPPER".to_owned(), tools.rustc.display().to_string()),
-            (VARIABLE.to_owned(), serde_json::to_string(self)?),
+            (RUSTC_SETTINGS.to_owned(), serde_json::to_string(self)?),
         ])
     }
 
     pub(super) fn inherited() -> Result<Self> {
-        let Ok(json) = env::var(VARIABLE) else { return Ok(Self::default()) };
-        serde_json::from_str(&json).with_context(|| format!("{VARIABLE} is not this clforge's"))
+        let Ok(json) = env::var(RUSTC_SETTINGS) else { return Ok(Self::default()) };
+        serde_json::from_str(&json)
+            .with_context(|| format!("{RUSTC_SETTINGS} is not this clforge's"))
     }
 
     fn apply(&self, mut arguments: Vec<String>) -> Vec<String> {
