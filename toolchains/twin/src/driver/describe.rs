@@ -3,19 +3,13 @@
 use clforge_devices::{Device, LocalMemType, Version};
 use clforge_opencl::ffi::*;
 
-use super::query::{Answer, ask};
-use super::{real, twin};
+use super::query::{Answer, ask, reply};
+use super::{call, twin};
 use crate::Imitation;
 
-pub unsafe extern "system" fn platform_info(
-    platform: cl_platform_id,
-    name: cl_platform_info,
-    room: usize,
-    to: *mut c_void,
-    size: *mut usize,
-) -> cl_int {
+pub unsafe fn platform_info(call: call::clGetPlatformInfo) -> cl_int {
     let profile = &twin().profile.platform;
-    let answer = match name {
+    let answer = match call.param_name {
         CL_PLATFORM_NAME => known(&profile.name),
         CL_PLATFORM_VENDOR => text(&profile.vendor),
         CL_PLATFORM_VERSION => text(&profile.version),
@@ -24,28 +18,12 @@ pub unsafe extern "system" fn platform_info(
         _ => None,
     };
     // SAFETY: the caller's contract.
-    unsafe {
-        match answer {
-            Some(answer) => answer.give(room, to, size),
-            None => real::clGetPlatformInfo(platform, name, room, to, size),
-        }
-    }
+    unsafe { reply!(call, answer) }
 }
 
-pub unsafe extern "system" fn device_info(
-    device: cl_device_id,
-    name: cl_device_info,
-    room: usize,
-    to: *mut c_void,
-    size: *mut usize,
-) -> cl_int {
+pub unsafe fn device_info(call: call::clGetDeviceInfo) -> cl_int {
     // SAFETY: the caller's contract.
-    unsafe {
-        match imitated(&twin().profile, name) {
-            Some(answer) => answer.give(room, to, size),
-            None => real::clGetDeviceInfo(device, name, room, to, size),
-        }
-    }
+    unsafe { reply!(call, imitated(&twin().profile, call.param_name)) }
 }
 
 fn imitated(profile: &Device, name: cl_device_info) -> Option<Answer> {

@@ -11,7 +11,7 @@ use crate::fault::{Action, Damage, Fault, Stage};
 
 /// What a fault's conditions are tested against.
 #[derive(Default)]
-pub struct Call<'a> {
+pub struct Facts<'a> {
     /// A program's source and options.
     pub text: &'a str,
     pub kernel: &'a str,
@@ -51,20 +51,20 @@ impl Injector {
     }
 
     /// Returns only if the process is to go on, with any damage to do to the values.
-    pub fn enter(&self, stage: Stage, call: &Call<'_>) -> Result<Option<Damage>, Refusal> {
+    pub fn enter(&self, stage: Stage, facts: &Facts<'_>) -> Result<Option<Damage>, Refusal> {
         // Every fault counts the call before any acts, so that none shifts another's numbers.
-        let due: Vec<&Armed> = self.0.iter().filter(|armed| armed.is_due(stage, call)).collect();
+        let due: Vec<&Armed> = self.0.iter().filter(|armed| armed.is_due(stage, facts)).collect();
         due.iter().try_fold(None, |damage, armed| Ok(armed.fire()?.or(damage)))
     }
 }
 
 impl Armed {
-    fn is_due(&self, stage: Stage, call: &Call<'_>) -> bool {
+    fn is_due(&self, stage: Stage, facts: &Facts<'_>) -> bool {
         let fault = &self.fault;
         fault.stage == stage
-            && fault.matching.as_ref().is_none_or(|text| call.text.contains(text))
-            && fault.kernel.as_ref().is_none_or(|name| call.kernel.contains(name))
-            && fault.above.is_none_or(|size| call.size > size)
+            && fault.matching.as_ref().is_none_or(|text| facts.text.contains(text))
+            && fault.kernel.as_ref().is_none_or(|name| facts.kernel.contains(name))
+            && fault.above.is_none_or(|size| facts.size > size)
             && fault.when.includes(self.calls.fetch_add(1, Ordering::Relaxed) + 1)
             && fault.once.as_ref().is_none_or(|marker| match File::create_new(marker) {
                 Ok(_) => true,

@@ -6,10 +6,10 @@ use std::sync::{Mutex, Once, PoisonError};
 
 use clforge_opencl::ffi::*;
 
-use super::inject::Call;
+use super::inject::Facts;
 use super::program::last_build;
-use super::query::{Answer, ask, fail};
-use super::{real, say, setting, twin};
+use super::query::{Answer, ask, fail, reply};
+use super::{call, real, say, setting, twin};
 use crate::LAUNCH_VARIABLE;
 use crate::fault::{Damage, Stage};
 use crate::limits::{Compiled, volume};
@@ -25,7 +25,7 @@ pub fn take_damage() -> Option<Damage> {
 
 pub fn begin_wait() -> Result<(), cl_int> {
     let size = LARGEST.swap(0, Ordering::Relaxed);
-    twin().injector.enter(Stage::Finish, &Call { size, ..Call::default() })?;
+    twin().injector.enter(Stage::Finish, &Facts { size, ..Facts::default() })?;
     Ok(())
 }
 
@@ -41,20 +41,17 @@ unsafe fn compiled(kernel: cl_kernel) -> Option<Compiled> {
     })
 }
 
-pub unsafe extern "system" fn kernel(
-    program: cl_program,
-    name: *const c_char,
-    error: *mut cl_int,
-) -> cl_kernel {
-    let (twin, build) = (twin(), last_build(program));
+pub unsafe fn kernel(call: call::clCreateKernel) -> cl_kernel {
+    let (name, error) = (call.kernel_name, call.errcode_ret);
+    let (twin, build) = (twin(), last_build(call.program));
     // SAFETY: the caller's contract.
     unsafe {
         let shown = if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_string_lossy();
-        let call = Call { text: &build.text, kernel: &shown, size: 0 };
-        if let Err(refusal) = twin.injector.enter(Stage::Kernel, &call) {
+        let facts = Facts { text: &build.text, kernel: &shown, size: 0 };
+        if let Err(refusal) = twin.injector.enter(Stage::Kernel, &facts) {
             return fail(error, refusal.code);
         }
-        let kernel = real::clCreateKernel(program, name, error);
+        let kernel = call.forward();
         // On Apple silicon OpenCL runs on Metal, which finds out here and not at the launch.
         if twin.profile.name.starts_with("Apple M")
             && !kernel.is_null()
@@ -68,20 +65,11 @@ pub unsafe extern "system" fn kernel(
     }
 }
 
-pub unsafe extern "system" fn work_group_info(
-    kernel: cl_kernel,
-    device: cl_device_id,
-    name: cl_kernel_work_group_info,
-    room: usize,
-    to: *mut c_void,
-    size: *mut usize,
-) -> cl_int {
+pub unsafe fn work_group_info(call: call::clGetKernelWorkGroupInfo) -> cl_int {
     // SAFETY: the caller's contract.
     unsafe {
-        match (name == CL_KERNEL_WORK_GROUP_SIZE).then(|| compiled(kernel)).flatten() {
-            Some(kernel) => Answer::size(twin().limits().max_group(&kernel)).give(room, to, size),
-            None => real::clGetKernelWorkGroupInfo(kernel, device, name, room, to, size),
-        }
+        let kernel = (call.param_name == CL_KERNEL_WORK_GROUP_SIZE).then(|| compiled(call.kernel));
+        reply!(call, kernel.flatten().map(|it| Answer::size(twin().limits().max_group(&it))))
     }
 }
 
@@ -104,27 +92,18 @@ unsafe fn admit(
     limits.check(&compiled, global, group, twin.imitates && !build.partial_groups)?;
 
     let name = name.map(Answer::string).unwrap_or_default();
-    let call = Call { text: &build.text, kernel: &name, size: volume(global) };
-    let damage = twin.injector.enter(Stage::Launch, &call)?;
+    let facts = Facts { text: &build.text, kernel: &name, size: volume(global) };
+    let damage = twin.injector.enter(Stage::Launch, &facts)?;
     if let Some(damage) = damage.or(build.spoilt.then_some(Damage::EveryValue)) {
         *DAMAGE.lock().unwrap_or_else(PoisonError::into_inner) = Some(damage);
     }
-    LARGEST.fetch_max(call.size, Ordering::Relaxed);
+    LARGEST.fetch_max(facts.size, Ordering::Relaxed);
     let is_limited = twin.imitates || limits.kernel_limit.is_some();
     Ok((given.is_none() && is_limited).then(|| group.map(|size| size as usize)))
 }
 
-pub unsafe extern "system" fn launch(
-    queue: cl_command_queue,
-    kernel: cl_kernel,
-    rank: cl_uint,
-    offset: *const usize,
-    global: *const usize,
-    local: *const usize,
-    waits: cl_uint,
-    wait_list: *const cl_event,
-    event: *mut cl_event,
-) -> cl_int {
+pub unsafe fn launch(call: call::clEnqueueNDRangeKernel) -> cl_int {
+    let (rank, global, local) = (call.work_dim, call.global_work_size, call.local_work_size);
     let sizes = |list: *const usize| {
         // SAFETY: the caller's contract: a list that is not null has `rank` entries.
         let entry = |axis| unsafe { *list.add(axis as usize) };
@@ -133,27 +112,19 @@ pub unsafe extern "system" fn launch(
     };
     // SAFETY: the caller's contract.
     unsafe {
-        let chosen = match sizes(global).map(|global| admit(kernel, global, sizes(local))) {
+        let chosen = match sizes(global).map(|global| admit(call.kernel, global, sizes(local))) {
             Some(Err(code)) => return code,
             Some(Ok(chosen)) => chosen,
             None => None,
         };
-        let local = chosen.as_ref().map_or(local, |chosen| chosen.as_ptr());
-        witnessed(real::clEnqueueNDRangeKernel(
-            queue, kernel, rank, offset, global, local, waits, wait_list, event,
-        ))
+        let local_work_size = chosen.as_ref().map_or(local, |chosen| chosen.as_ptr());
+        witnessed(call::clEnqueueNDRangeKernel { local_work_size, ..call }.forward())
     }
 }
 
-pub unsafe extern "system" fn task(
-    queue: cl_command_queue,
-    kernel: cl_kernel,
-    waits: cl_uint,
-    wait_list: *const cl_event,
-    event: *mut cl_event,
-) -> cl_int {
+pub unsafe fn task(call: call::clEnqueueTask) -> cl_int {
     // SAFETY: the caller's contract.
-    witnessed(unsafe { real::clEnqueueTask(queue, kernel, waits, wait_list, event) })
+    witnessed(unsafe { call.forward() })
 }
 
 /// Records the first launch that the real driver takes. Without the record, none is believed.
@@ -172,12 +143,12 @@ fn witnessed(code: cl_int) -> cl_int {
     code
 }
 
-pub unsafe extern "system" fn finish(queue: cl_command_queue) -> cl_int {
+pub unsafe fn finish(call: call::clFinish) -> cl_int {
     // SAFETY: the caller's contract.
-    begin_wait().err().unwrap_or_else(|| unsafe { real::clFinish(queue) })
+    begin_wait().err().unwrap_or_else(|| unsafe { call.forward() })
 }
 
-pub unsafe extern "system" fn wait(count: cl_uint, events: *const cl_event) -> cl_int {
+pub unsafe fn wait(call: call::clWaitForEvents) -> cl_int {
     // SAFETY: the caller's contract.
-    begin_wait().err().unwrap_or_else(|| unsafe { real::clWaitForEvents(count, events) })
+    begin_wait().err().unwrap_or_else(|| unsafe { call.forward() })
 }

@@ -4,9 +4,9 @@ use std::slice;
 
 use clforge_opencl::ffi::*;
 
-use super::inject::{Call, spoil};
+use super::inject::{Facts, spoil};
 use super::query::fail;
-use super::{launch, real, twin};
+use super::{call, launch, twin};
 use crate::fault::{Damage, Stage};
 
 fn admit(size: usize) -> Result<(), cl_int> {
@@ -14,42 +14,21 @@ fn admit(size: usize) -> Result<(), cl_int> {
     if twin().profile.max_alloc_bytes.is_some_and(|limit| size > limit) {
         return Err(CL_INVALID_BUFFER_SIZE);
     }
-    twin().injector.enter(Stage::Buffer, &Call { size, ..Call::default() })?;
+    twin().injector.enter(Stage::Buffer, &Facts { size, ..Facts::default() })?;
     Ok(())
 }
 
-pub unsafe extern "system" fn buffer(
-    context: cl_context,
-    flags: cl_mem_flags,
-    size: usize,
-    host: *mut c_void,
-    error: *mut cl_int,
-) -> cl_mem {
+pub unsafe fn buffer(call: call::clCreateBuffer) -> cl_mem {
     // SAFETY: the caller's contract.
     unsafe {
-        match admit(size) {
-            Ok(()) => real::clCreateBuffer(context, flags, size, host, error),
-            Err(code) => fail(error, code),
-        }
+        admit(call.size).map_or_else(|code| fail(call.errcode_ret, code), |()| call.forward())
     }
 }
 
-pub unsafe extern "system" fn buffer_with_properties(
-    context: cl_context,
-    properties: *const cl_mem_properties,
-    flags: cl_mem_flags,
-    size: usize,
-    host: *mut c_void,
-    error: *mut cl_int,
-) -> cl_mem {
+pub unsafe fn buffer_with_properties(call: call::clCreateBufferWithProperties) -> cl_mem {
     // SAFETY: the caller's contract.
     unsafe {
-        match admit(size) {
-            Ok(()) => {
-                real::clCreateBufferWithProperties(context, properties, flags, size, host, error)
-            }
-            Err(code) => fail(error, code),
-        }
+        admit(call.size).map_or_else(|code| fail(call.errcode_ret, code), |()| call.forward())
     }
 }
 
@@ -59,62 +38,38 @@ fn begin_read(size: usize, blocking: cl_bool) -> Result<Option<Damage>, cl_int> 
         launch::begin_wait()?;
     }
     let damage =
-        twin().injector.enter(Stage::Read, &Call { size: size as u64, ..Call::default() })?;
+        twin().injector.enter(Stage::Read, &Facts { size: size as u64, ..Facts::default() })?;
     Ok(damage.or(launch::take_damage()))
 }
 
-pub unsafe extern "system" fn read(
-    queue: cl_command_queue,
-    buffer: cl_mem,
-    blocking: cl_bool,
-    offset: usize,
-    size: usize,
-    to: *mut c_void,
-    waits: cl_uint,
-    wait_list: *const cl_event,
-    event: *mut cl_event,
-) -> cl_int {
-    let damage = match begin_read(size, blocking) {
+pub unsafe fn read(call: call::clEnqueueReadBuffer) -> cl_int {
+    let damage = match begin_read(call.size, call.blocking_read) {
         Ok(damage) => damage,
         Err(code) => return code,
     };
-    let blocking = damage.map_or(blocking, |_| CL_TRUE);
-    // SAFETY: the caller's contract. After a blocking read, `to` holds `size` bytes.
+    let blocking_read = damage.map_or(call.blocking_read, |_| CL_TRUE);
+    // SAFETY: the caller's contract. After a blocking read, `ptr` holds `size` bytes.
     unsafe {
-        let code = real::clEnqueueReadBuffer(
-            queue, buffer, blocking, offset, size, to, waits, wait_list, event,
-        );
-        if let Some(damage) = damage.filter(|_| code == 0 && !to.is_null()) {
-            spoil(slice::from_raw_parts_mut(to.cast(), size), damage);
+        let code = call::clEnqueueReadBuffer { blocking_read, ..call }.forward();
+        if let Some(damage) = damage.filter(|_| code == 0 && !call.ptr.is_null()) {
+            spoil(slice::from_raw_parts_mut(call.ptr.cast(), call.size), damage);
         }
         code
     }
 }
 
-pub unsafe extern "system" fn map(
-    queue: cl_command_queue,
-    buffer: cl_mem,
-    blocking: cl_bool,
-    flags: cl_map_flags,
-    offset: usize,
-    size: usize,
-    waits: cl_uint,
-    wait_list: *const cl_event,
-    event: *mut cl_event,
-    error: *mut cl_int,
-) -> *mut c_void {
+pub unsafe fn map(call: call::clEnqueueMapBuffer) -> *mut c_void {
+    let (flags, size, blocking) = (call.map_flags, call.size, call.blocking_map);
     // A mapping that is also for writing is most often pinned memory, which holds no result yet.
     let begun = if flags == u64::from(CL_MAP_READ) { begin_read(size, blocking) } else { Ok(None) };
     // SAFETY: the caller's contract. After a blocking map, `mapped` holds `size` bytes.
     unsafe {
         let damage = match begun {
             Ok(damage) => damage,
-            Err(code) => return fail(error, code),
+            Err(code) => return fail(call.errcode_ret, code),
         };
-        let blocking = damage.map_or(blocking, |_| CL_TRUE);
-        let mapped = real::clEnqueueMapBuffer(
-            queue, buffer, blocking, flags, offset, size, waits, wait_list, event, error,
-        );
+        let blocking_map = damage.map_or(blocking, |_| CL_TRUE);
+        let mapped = call::clEnqueueMapBuffer { blocking_map, ..call }.forward();
         if let Some(damage) = damage.filter(|_| !mapped.is_null()) {
             spoil(slice::from_raw_parts_mut(mapped.cast(), size), damage);
         }

@@ -4,7 +4,7 @@
 //! dispatch table which it has to answer differently. All other calls, and those of vendors'
 //! extensions, reach the real driver with the real driver's own handles.
 //!
-//! Each function here with an OpenCL signature is `unsafe` for one reason: its pointers must be
+//! Each function here that takes an OpenCL call is `unsafe` for one reason: its pointers must be
 //! as the OpenCL specification demands. The `SAFETY` comments call that "the caller's contract".
 
 mod describe;
@@ -27,8 +27,8 @@ use clforge_devices::{Device, Profile};
 use clforge_opencl::ffi::*;
 use clforge_opencl::{Library, Selector};
 
-use self::inject::{Call, Injector};
-use self::table::real;
+use self::inject::{Facts, Injector};
+use self::table::{call, real};
 use crate::fault::Stage;
 use crate::limits::Limits;
 use crate::{
@@ -122,8 +122,8 @@ pub unsafe fn extension_function(name: *const c_char) -> *mut c_void {
     }
     // SAFETY: the caller's contract.
     match unsafe { CStr::from_ptr(name) }.to_bytes() {
-        b"clIcdGetPlatformIDsKHR" => platform_ids as *mut c_void,
-        b"clGetPlatformInfo" => describe::platform_info as *mut c_void,
+        b"clIcdGetPlatformIDsKHR" => call::clGetPlatformIDs::to(platform_ids).1,
+        b"clGetPlatformInfo" => call::clGetPlatformInfo::to(describe::platform_info).1,
         // The second version of the ICD interface would lead a loader past the table.
         other if other.starts_with(b"clIcd") || TWIN.get().is_none() => null_mut(),
         // SAFETY: the caller's contract.
@@ -131,11 +131,8 @@ pub unsafe fn extension_function(name: *const c_char) -> *mut c_void {
     }
 }
 
-unsafe extern "system" fn platform_ids(
-    room: cl_uint,
-    platforms: *mut cl_platform_id,
-    count: *mut cl_uint,
-) -> cl_int {
+unsafe fn platform_ids(call: call::clGetPlatformIDs) -> cl_int {
+    let call::clGetPlatformIDs { num_entries: room, platforms, num_platforms: count } = call;
     static LOADED: OnceLock<Result<(), cl_int>> = OnceLock::new();
     if let Err(code) = LOADED.get_or_init(load) {
         // SAFETY: the caller's contract.
@@ -153,10 +150,10 @@ fn load() -> Result<(), cl_int> {
     };
     let started = Twin::start().map_err(report)?;
     TWIN.get_or_init(|| started);
-    twin().injector.enter(Stage::Load, &Call::default())?;
+    twin().injector.enter(Stage::Load, &Facts::default())?;
     table::redirect(twin()).map_err(|error| report(error.into()))?;
     extern "C" fn unload() {
-        let _ = twin().injector.enter(Stage::Unload, &Call::default());
+        let _ = twin().injector.enter(Stage::Unload, &Facts::default());
     }
     // SAFETY: loaders keep a driver that has a platform loaded, and run its handlers otherwise.
     unsafe { libc::atexit(unload) };

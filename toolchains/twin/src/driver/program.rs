@@ -9,10 +9,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use clforge_devices::Vendor;
 use clforge_opencl::ffi::*;
 
-use super::inject::{Call, Refusal, die};
-use super::query::{Answer, ask};
+use super::inject::{Facts, Refusal, die};
+use super::query::{Answer, ask, reply};
 use super::source::{self, ASSEMBLY_MARKER, Feature};
-use super::{real, say, twin};
+use super::{call, say, twin};
 use crate::Imitation;
 use crate::fault::{Fp16, Stage};
 
@@ -53,17 +53,11 @@ fn faults_need_source() -> bool {
     faults.spoilt_fp16.is_some() || faults.triggered.iter().any(|fault| fault.matching.is_some())
 }
 
-pub unsafe extern "system" fn with_source(
-    context: cl_context,
-    count: cl_uint,
-    strings: *mut *const c_char,
-    lengths: *const usize,
-    error: *mut cl_int,
-) -> cl_program {
+pub unsafe fn with_source(call: call::clCreateProgramWithSource) -> cl_program {
     let refuses_assembly = twin().imitates && twin().profile.vendor() != Vendor::Nvidia;
     // SAFETY: the caller's contract. The new text has the length that is given for it.
     let program = unsafe {
-        let changed = joined(count, strings, lengths).and_then(|own| {
+        let changed = joined(call).and_then(|own| {
             let text = String::from_utf8_lossy(&own);
             let prelude = source::prelude(&text, hides_fp16(), refuses_assembly)?;
             let own = own.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&own);
@@ -72,9 +66,10 @@ pub unsafe extern "system" fn with_source(
         match changed {
             Some(text) => {
                 let mut start = text.as_ptr().cast();
-                real::clCreateProgramWithSource(context, 1, &mut start, &text.len(), error)
+                let (strings, lengths) = (&raw mut start, &text.len());
+                call::clCreateProgramWithSource { count: 1, strings, lengths, ..call }.forward()
             }
-            None => real::clCreateProgramWithSource(context, count, strings, lengths, error),
+            None => call.forward(),
         }
     };
     builds().remove(&program.addr());
@@ -82,11 +77,8 @@ pub unsafe extern "system" fn with_source(
 }
 
 /// The pieces of a source as one. `None` if one is null, which the wrapped driver reports.
-unsafe fn joined(
-    count: cl_uint,
-    strings: *mut *const c_char,
-    lengths: *const usize,
-) -> Option<Vec<u8>> {
+unsafe fn joined(call: call::clCreateProgramWithSource) -> Option<Vec<u8>> {
+    let call::clCreateProgramWithSource { count, strings, lengths, .. } = call;
     let mut text = Vec::new();
     for index in 0..count as usize {
         // SAFETY: the caller's contract: both lists have `count` entries, where they exist.
@@ -115,9 +107,9 @@ unsafe fn admit(program: cl_program, options: *const c_char) -> Result<(), cl_in
     let uses = |feature: Feature| unsafe { feature.is_used(program, &source, &options) };
     let own = source::without_prelude(&source);
     let text = if faults_need_source() { format!("{own}\n{options}") } else { String::new() };
-    let call = Call { text: &text, size: own.len() as u64, ..Call::default() };
+    let facts = Facts { text: &text, size: own.len() as u64, ..Facts::default() };
     let refusal =
-        twin.injector.enter(Stage::Build, &call).err().or_else(|| {
+        twin.injector.enter(Stage::Build, &facts).err().or_else(|| {
             (hides_fp16() && uses(Feature::HalfArithmetic)).then(|| refusal(FP16_ERROR))
         });
     let spoilt = refusal.is_none()
@@ -161,92 +153,44 @@ unsafe fn supervise(
     }
 }
 
-pub unsafe extern "system" fn build(
-    program: cl_program,
-    count: cl_uint,
-    devices: *const cl_device_id,
-    options: *const c_char,
-    notify: Notify,
-    data: *mut c_void,
-) -> cl_int {
+pub unsafe fn build(call: call::clBuildProgram) -> cl_int {
+    let blocking = call::clBuildProgram { pfn_notify: None, user_data: null_mut(), ..call };
+    let callback = (call.pfn_notify, call.user_data);
     // SAFETY: the caller's contract.
-    unsafe {
-        supervise(program, options, (notify, data), || {
-            real::clBuildProgram(program, count, devices, options, None, null_mut())
-        })
-    }
+    unsafe { supervise(call.program, call.options, callback, || blocking.forward()) }
 }
 
-pub unsafe extern "system" fn compile(
-    program: cl_program,
-    count: cl_uint,
-    devices: *const cl_device_id,
-    options: *const c_char,
-    header_count: cl_uint,
-    headers: *const cl_program,
-    names: *mut *const c_char,
-    notify: Notify,
-    data: *mut c_void,
-) -> cl_int {
+pub unsafe fn compile(call: call::clCompileProgram) -> cl_int {
+    let blocking = call::clCompileProgram { pfn_notify: None, user_data: null_mut(), ..call };
+    let callback = (call.pfn_notify, call.user_data);
     // SAFETY: the caller's contract.
-    let code = unsafe {
-        supervise(program, options, (notify, data), || {
-            real::clCompileProgram(
-                program,
-                count,
-                devices,
-                options,
-                header_count,
-                headers,
-                names,
-                None,
-                null_mut(),
-            )
-        })
-    };
+    let code = unsafe { supervise(call.program, call.options, callback, || blocking.forward()) };
     if code == CL_BUILD_PROGRAM_FAILURE { CL_COMPILE_PROGRAM_FAILURE } else { code }
 }
 
-pub unsafe extern "system" fn info(
-    program: cl_program,
-    name: cl_program_info,
-    room: usize,
-    to: *mut c_void,
-    size: *mut usize,
-) -> cl_int {
+pub unsafe fn info(call: call::clGetProgramInfo) -> cl_int {
     // SAFETY: the caller's contract.
     unsafe {
-        match name {
+        let answer = match call.param_name {
             // A program that cached its binaries would escape those faults on its next run.
-            CL_PROGRAM_BINARY_SIZES if faults_need_source() => Answer::size(0).give(room, to, size),
+            CL_PROGRAM_BINARY_SIZES if faults_need_source() => Some(Answer::size(0)),
             CL_PROGRAM_BINARIES if faults_need_source() => {
-                Answer::size(0).give(0, null_mut(), size)
+                return Answer::size(0).give(0, null_mut(), call.param_value_size_ret);
             }
-            CL_PROGRAM_SOURCE => match ask!(clGetProgramInfo(program, name)).map(Answer::string) {
-                Some(text) => Answer::text(source::without_prelude(&text)).give(room, to, size),
-                None => real::clGetProgramInfo(program, name, room, to, size),
-            },
-            _ => real::clGetProgramInfo(program, name, room, to, size),
-        }
+            CL_PROGRAM_SOURCE => ask!(clGetProgramInfo(call.program, CL_PROGRAM_SOURCE))
+                .map(|text| Answer::text(source::without_prelude(&text.string()))),
+            _ => None,
+        };
+        reply!(call, answer)
     }
 }
 
-pub unsafe extern "system" fn build_info(
-    program: cl_program,
-    device: cl_device_id,
-    name: cl_program_build_info,
-    room: usize,
-    to: *mut c_void,
-    size: *mut usize,
-) -> cl_int {
+pub unsafe fn build_info(call: call::clGetProgramBuildInfo) -> cl_int {
+    let answer = match (call.param_name, &last_build(call.program).refusal) {
+        (CL_PROGRAM_BUILD_LOG, Some(refusal)) => Some(Answer::text(&refusal.log)),
+        (CL_PROGRAM_BUILD_STATUS, Some(_)) => Some(Answer::of(CL_BUILD_ERROR)),
+        _ => None,
+    };
     // SAFETY: the caller's contract.
-    unsafe {
-        match (name, &last_build(program).refusal) {
-            (CL_PROGRAM_BUILD_LOG, Some(refusal)) => {
-                Answer::text(&refusal.log).give(room, to, size)
-            }
-            (CL_PROGRAM_BUILD_STATUS, Some(_)) => Answer::of(CL_BUILD_ERROR).give(room, to, size),
-            _ => real::clGetProgramBuildInfo(program, device, name, room, to, size),
-        }
-    }
+    unsafe { reply!(call, answer) }
 }

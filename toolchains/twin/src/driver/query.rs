@@ -92,4 +92,17 @@ macro_rules! ask {
     };
 }
 
+/// Ends a `clGet*Info` call with an answer if there is one, and else with the wrapped driver's.
+macro_rules! reply {
+    ($call:ident, $answer:expr) => {
+        match $answer {
+            Some(it) => {
+                it.give($call.param_value_size, $call.param_value, $call.param_value_size_ret)
+            }
+            None => $call.forward(),
+        }
+    };
+}
+
 pub(super) use ask;
+pub(super) use reply;

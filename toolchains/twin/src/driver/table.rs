@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::io;
+use std::sync::OnceLock;
 
 use clforge_devices::Version;
 use clforge_opencl::Function;
@@ -55,13 +56,40 @@ macro_rules! functions {
 
         /// Each function of the wrapped driver.
         #[allow(non_snake_case, clippy::unused_unit)]
-        #[expect(dead_code, reason = "the twin calls only those that it redirects or asks")]
         pub mod real {
             use super::*;
             $(pub unsafe extern "system" fn $name($($argument: $type),*) -> $result {
                 let function = crate::driver::twin().api.$name.as_ref().copied();
                 // SAFETY: the caller's contract.
                 unsafe { function.unwrap_or(absent::$name)($($argument),*) }
+            })*
+        }
+
+        /// The arguments of a call of each function.
+        #[allow(non_camel_case_types, clippy::unused_unit)]
+        #[expect(dead_code, reason = "the twin takes only the calls that it redirects")]
+        pub mod call {
+            use super::*;
+            $(#[derive(Clone, Copy)]
+            pub struct $name { $(pub $argument: $type),* }
+
+            impl $name {
+                /// Passes it on to the wrapped driver.
+                pub unsafe fn forward(self) -> $result {
+                    // SAFETY: the caller's contract.
+                    unsafe { real::$name($(self.$argument),*) }
+                }
+
+                /// The name and the address of a function that hands each call to `handler`.
+                pub fn to(handler: unsafe fn(Self) -> $result) -> (&'static str, *mut c_void) {
+                    static HANDLER: OnceLock<unsafe fn($name) -> $result> = OnceLock::new();
+                    unsafe extern "system" fn entry($($argument: $type),*) -> $result {
+                        // SAFETY: the caller's contract.
+                        unsafe { HANDLER.wait()($name { $($argument),* }) }
+                    }
+                    HANDLER.get_or_init(|| handler);
+                    (stringify!($name), entry as *mut c_void)
+                }
             })*
         }
 
@@ -73,37 +101,30 @@ macro_rules! functions {
 
 clforge_opencl::for_each_function!(functions);
 
-/// Lists replacements. Putting each in an array with the original checks its signature.
-macro_rules! replacements {
-    ($($name:ident => $replacement:path),* $(,)?) => {
-        [$((stringify!($name), [absent::$name, $replacement][1] as *mut c_void)),*]
-    };
-}
-
 pub fn redirect(twin: &Twin) -> io::Result<()> {
-    let replacements = replacements![
-        clGetPlatformIDs => super::platform_ids,
-        clGetPlatformInfo => describe::platform_info,
-        clGetDeviceInfo => describe::device_info,
-        clGetDeviceIDs => objects::device_ids,
-        clCreateContext => objects::context,
-        clCreateContextFromType => objects::context_from_type,
-        clReleaseContext => objects::release_context,
-        clCreateBuffer => memory::buffer,
-        clCreateBufferWithProperties => memory::buffer_with_properties,
-        clEnqueueReadBuffer => memory::read,
-        clEnqueueMapBuffer => memory::map,
-        clCreateProgramWithSource => program::with_source,
-        clBuildProgram => program::build,
-        clCompileProgram => program::compile,
-        clGetProgramInfo => program::info,
-        clGetProgramBuildInfo => program::build_info,
-        clCreateKernel => launch::kernel,
-        clGetKernelWorkGroupInfo => launch::work_group_info,
-        clEnqueueNDRangeKernel => launch::launch,
-        clEnqueueTask => launch::task,
-        clFinish => launch::finish,
-        clWaitForEvents => launch::wait,
+    let replacements = [
+        call::clGetPlatformIDs::to(super::platform_ids),
+        call::clGetPlatformInfo::to(describe::platform_info),
+        call::clGetDeviceInfo::to(describe::device_info),
+        call::clGetDeviceIDs::to(objects::device_ids),
+        call::clCreateContext::to(objects::context),
+        call::clCreateContextFromType::to(objects::context_from_type),
+        call::clReleaseContext::to(objects::release_context),
+        call::clCreateBuffer::to(memory::buffer),
+        call::clCreateBufferWithProperties::to(memory::buffer_with_properties),
+        call::clEnqueueReadBuffer::to(memory::read),
+        call::clEnqueueMapBuffer::to(memory::map),
+        call::clCreateProgramWithSource::to(program::with_source),
+        call::clBuildProgram::to(program::build),
+        call::clCompileProgram::to(program::compile),
+        call::clGetProgramInfo::to(program::info),
+        call::clGetProgramBuildInfo::to(program::build_info),
+        call::clCreateKernel::to(launch::kernel),
+        call::clGetKernelWorkGroupInfo::to(launch::work_group_info),
+        call::clEnqueueNDRangeKernel::to(launch::launch),
+        call::clEnqueueTask::to(launch::task),
+        call::clFinish::to(launch::finish),
+        call::clWaitForEvents::to(launch::wait),
     ];
     let version =
         |device: &clforge_devices::Device| Version::find(device.platform.version.as_ref()?);
