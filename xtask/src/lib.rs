@@ -68,10 +68,6 @@ mod tests {
     #[test]
     fn no_module_imports_a_higher_layer() {
         let found = clforge_testkit::upward_imports("xtask");
-        assert_eq!(
-            Vec::from_iter(found.keys()),
-            ["builder -> audit", "package -> release"],
-            "{found:#?}"
-        );
+        assert!(found.is_empty(), "{found:#?}");
     }
 }

@@ -3,28 +3,58 @@
 use std::path::Path;
 use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clforge_targets::Target;
 use serde::{Deserialize, Serialize};
 
 use crate::audit;
 use crate::audit::Expectations;
-use crate::builder::Artifact;
+use crate::builder::{Artifact, Built, Job, Kind};
 use crate::support::finding::Severity;
-use crate::support::{cache, files};
+use crate::support::{cache, files, progress};
+
+/// Builds for `target`, and refuses what would not load there. Each of `findings` has its `file`.
+pub fn build(
+    job: &Job,
+    target: &'static Target,
+    findings: &mut Vec<serde_json::Value>,
+) -> Result<Built> {
+    let built = job.build(target)?;
+    let (expected, memory) = (expectations(job, target, &built)?, job.folder()?.join("audited"));
+    let mut passed = true;
+    for one in built.artifacts.iter().filter(|it| it.kind != Kind::Test) {
+        let verdict = artifact(one, &expected, &memory)?;
+        verdict.complaints.iter().for_each(progress::verbatim);
+        findings.extend(verdict.findings);
+        passed &= verdict.passed;
+    }
+    ensure!(passed, "what was built for {target} would not load there");
+    Ok(built)
+}
+
+fn expectations(job: &Job, target: &'static Target, built: &Built) -> Result<Expectations> {
+    let (plan, mut minimums) = (&built.plan, job.options.minimums()?);
+    minimums.api_level = plan.api_level.unwrap_or(minimums.api_level);
+    Ok(Expectations {
+        macos: plan.macos,
+        run_paths: [&plan.opencl.runpath[..], &built.padding].concat(),
+        ..Expectations::for_target(target, minimums)
+    })
+}
 
 /// What the audit said of one file.
 #[derive(Serialize, Deserialize)]
-pub struct Verdict {
+struct Verdict {
     /// The file, the rules and the expectations that it holds for.
     stamp: String,
-    pub findings: Vec<serde_json::Value>,
+    findings: Vec<serde_json::Value>,
     /// The errors and warnings, as text.
-    pub complaints: Vec<String>,
-    pub passed: bool,
+    complaints: Vec<String>,
+    passed: bool,
 }
 
 /// `memory` is a folder for verdicts, so that a build with nothing to do reads no artifact.
-pub fn artifact(artifact: &Artifact, expected: &Expectations, memory: &Path) -> Result<Verdict> {
+fn artifact(artifact: &Artifact, expected: &Expectations, memory: &Path) -> Result<Verdict> {
     let age = |file: &Path| fs::metadata(file).and_then(|it| Ok((it.len(), it.modified()?))).ok();
     let own = env::current_exe().ok().and_then(|program| age(&program));
     let stamp = cache::key(format!("{:?} {own:?} {expected:?}", age(&artifact.path)));

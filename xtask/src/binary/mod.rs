@@ -227,6 +227,15 @@ pub fn is_binary(start: &[u8]) -> bool {
         || start.starts_with(b"!<thin>\n")
 }
 
+/// Whether `file` claims to be ELF or Mach-O, and is no script.
+pub fn is_code(file: &Path) -> bool {
+    let mut start = [0; 8];
+    fs::File::open(file)
+        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start))
+        .is_ok()
+        && is_binary(&start)
+}
+
 /// The last part of a path as a binary or a package spells it.
 pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)

@@ -1,4 +1,4 @@
-//! The files that are made from what cargo built.
+//! The files that are made from what a builder gave.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,12 +7,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clforge_targets::{Family, Target, macos};
 
-use super::{Artifact, Kind, Prepared};
+use super::{Artifact, Kind};
 use crate::binary::Binary;
 use crate::support::{files, process, progress};
+use crate::toolchain::Prepared;
 
 /// The name under which a universal file is reported.
 pub const UNIVERSAL: &str = "macos";
+pub const HOW_TO_SHARE: &str =
+    "add `crate-type = [\"cdylib\"]` to a crate's [lib], or build C or C++ as a shared library";
 const CXX_LIBRARY: &str = "libc++_shared.so";
 
 /// Puts the NDK's C++ library beside an artifact that needs it: no phone has one.
@@ -32,7 +35,7 @@ pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<(
 pub fn to_jni_libs(artifacts: &[Artifact], abi: &str, jni_libs: &Path) -> Result<()> {
     let libraries: Vec<_> = artifacts.iter().filter(|it| it.kind == Kind::Cdylib).collect();
     if libraries.is_empty() {
-        bail!("--output-dir has no library to copy: add `crate-type = [\"cdylib\"]` to [lib]");
+        bail!("--output-dir has no library to copy: {HOW_TO_SHARE}");
     }
     for file in libraries.iter().flat_map(|it| std::iter::once(&it.path).chain(&it.libraries)) {
         let to = jni_libs.join(abi).join(file.file_name().unwrap_or_default());
@@ -87,7 +90,10 @@ pub fn mend_stripped(artifact: &Artifact, target: &Target) -> Result<()> {
 pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
     let macs = Target::select(&[UNIVERSAL])?;
     let inside = |artifact: &Artifact, mac: &Target| -> PathBuf {
-        artifact.path.iter().skip_while(|part| *part != &*mac.triple).skip(1).collect()
+        // Cargo's folders tell one profile's files from another's.
+        let below = artifact.path.iter().skip_while(|part| *part != &*mac.triple).skip(1);
+        let below: PathBuf = below.collect();
+        if below.as_os_str().is_empty() { artifact.place.clone().into() } else { below }
     };
     let mut joined = Vec::new();
     for first in artifacts.iter().filter(|it| it.target == macs[0].name && it.kind != Kind::Test) {

@@ -1,36 +1,122 @@
-//! Building: discover, plan, run cargo, check what came out.
+//! From a plan to artifacts. Nothing after a [`Builder`] knows which one ran.
 
 pub mod cargo;
-mod finish;
+mod cmake;
+mod command;
+mod distribution;
+pub mod finish;
+mod gather;
+mod job;
+mod meson;
+mod mirror;
+mod test;
+mod tree;
+mod vendored;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail, ensure};
-use clforge_targets::{Route, Target};
+use anyhow::Result;
+use clforge_targets::{Plan, Route, Target};
 use serde::Serialize;
 
-use crate::audit::Expectations;
-use crate::project::{CargoArgs, Project, Workspace};
-use crate::support::console::Usage;
-use crate::support::progress;
-use crate::toolchain::discover::Rust;
-use crate::toolchain::{Options, Prepared, headline, plan};
+pub use self::distribution::{Component, Distribution, keep_tagged};
+pub use self::job::Job;
+pub use self::test::{Outcome, Test};
+use crate::support::paths::last_part;
+use crate::toolchain::{Options, Prepared};
 
-#[derive(Clone, Debug, Default)]
+/// One build system.
+trait Builder {
+    /// What a build for `target` starts with, for `--dry-run`.
+    fn command(&self, job: &Job, target: &Target) -> Vec<String>;
+
+    /// Adds to `built` what it makes under the plan.
+    fn build(&self, job: &Job, prepared: &Prepared, built: &mut Built) -> Result<()>;
+
+    /// What `dist` would release, and under which names.
+    fn distributions(&self, job: &Job) -> Result<Vec<Distribution>>;
+}
+
+/// Which project to build, and how.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[group(id = "build-request")]
 pub struct Request {
-    /// None at all means the project's default targets, or else the host.
-    pub targets: Vec<&'static Target>,
-    pub options: Options,
+    /// A Cargo.toml, clforge.toml, CMakeLists.txt, meson.build or Makefile, or its folder
+    /// [default: the one around the current folder]
+    #[arg(long, value_name = "PATH")]
     pub manifest_path: Option<PathBuf>,
-    pub cargo_args: Vec<String>,
-    /// In place of the project's own target folder.
-    pub target_dir: Option<PathBuf>,
-    /// Build the test programs, as `cargo test --no-run` does, and return only those.
-    pub tests: bool,
-    /// Give stripped artifacts, each with its debug symbols in a file of its own.
-    pub debug_symbols: bool,
-    /// Where to copy the Android libraries, each into the folder of its ABI.
+    /// Build below this folder [default: cargo's target folder, or else clforge's cache]
+    #[arg(long, value_name = "DIR")]
+    pub build_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub options: Options,
+    /// None at all means the project's default targets, or else the host.
+    #[arg(skip)]
+    pub targets: Vec<&'static Target>,
+    /// For cargo, for the configure step or for the command.
+    #[arg(skip)]
+    pub arguments: Vec<String>,
+    #[arg(skip)]
+    pub purpose: Purpose,
+    /// Where the Android libraries will be copied, each into the folder of its ABI.
+    #[arg(skip)]
     pub jni_libs: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Purpose {
+    #[default]
+    Use,
+    /// Fills [`Built::tests`].
+    Test,
+    /// Follows the install rules, moves debug symbols into files of their own, and fills
+    /// [`Built::components`].
+    Release,
+}
+
+/// What a build gave for one target.
+#[derive(Clone, Debug)]
+pub struct Built {
+    pub plan: Plan,
+    pub artifacts: Vec<Artifact>,
+    /// What else the install rules name, by its path in a release. Some are links.
+    pub files: BTreeMap<String, PathBuf>,
+    /// The names of all the programs that it made, whether or not they are artifacts.
+    pub programs: BTreeSet<String>,
+    pub tests: Vec<Test>,
+    /// The project, and what of others' is compiled into it.
+    pub components: Vec<Component>,
+    pub compile_commands: Option<PathBuf>,
+    /// The entries of a RUNPATH that only keep room for those of the installed file.
+    pub padding: Vec<String>,
+    origin: Origin,
+}
+
+impl Built {
+    /// `path` as an artifact of this build, which belongs in `bin` or `lib`.
+    fn artifact(
+        &self,
+        kind: Kind,
+        path: PathBuf,
+        name: &str,
+        package: (&str, PathBuf),
+    ) -> Artifact {
+        let folder = if matches!(kind, Kind::Bin | Kind::Test) { "bin" } else { "lib" };
+        Artifact {
+            target: self.plan.target.name.clone(),
+            kind,
+            place: format!("{folder}/{}", last_part(&path)),
+            path,
+            name: name.to_owned(),
+            package: package.0.to_owned(),
+            package_folder: package.1,
+            libraries: Vec::new(),
+            minimum_os: self.plan.minimum_os(),
+            toolchain: self.origin.clone(),
+            symbols: None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -48,17 +134,20 @@ pub struct Artifact {
     pub target: String,
     pub kind: Kind,
     pub path: PathBuf,
-    /// The name of the cargo target: a program, a library, an example or a test.
+    /// Its path in a release.
+    #[serde(skip)]
+    pub place: String,
+    /// That of a program, a library, an example or a test.
     pub name: String,
     pub package: String,
     #[serde(skip)]
     pub package_folder: PathBuf,
-    /// Libraries that must ship with it.
+    /// Libraries that must ship with it, and that the project does not build.
     pub libraries: Vec<PathBuf>,
     /// Such as `API level 21`, `glibc 2.28` or `macOS 11.0`. The host's is not stated.
     pub minimum_os: Option<String>,
     pub toolchain: Origin,
-    /// Set under [`Request::debug_symbols`], for programs and shared libraries.
+    /// Set for [`Purpose::Release`], for programs and shared libraries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub symbols: Option<PathBuf>,
 }
@@ -66,114 +155,8 @@ pub struct Artifact {
 /// What built an artifact. It holds no path.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Origin {
-    pub rustc: String,
+    pub rustc: Option<String>,
     pub route: Route,
     pub c_compiler: Option<String>,
     pub ndk: Option<String>,
-}
-
-/// Builds and checks. It is an error if any target fails.
-pub fn build(request: &Request) -> Result<Vec<Artifact>> {
-    let mut job = Job::new(request)?;
-    for target in job.targets.clone() {
-        job.build(target)?;
-    }
-    job.join_macs()?;
-    Ok(job.artifacts)
-}
-
-/// A request together with its project, and what has been built for it so far.
-pub struct Job<'a> {
-    pub project: Project,
-    pub options: Options,
-    pub targets: Vec<&'static Target>,
-    pub artifacts: Vec<Artifact>,
-    /// The audit's findings, each with its `file`.
-    pub findings: Vec<serde_json::Value>,
-    request: &'a Request,
-    workspace: Workspace,
-    said: Vec<String>,
-}
-
-impl<'a> Job<'a> {
-    pub fn new(request: &'a Request) -> Result<Self> {
-        let given = CargoArgs(&request.cargo_args);
-        for (flag, advice) in
-            [("--target", "give it before `--`"), ("--message-format", "use --json before `--`")]
-        {
-            if given.value(flag).is_some() {
-                bail!(Usage(format!("{flag} is not passed on to cargo: {advice}")));
-            }
-        }
-        // The compiler answers while cargo reads the manifests.
-        std::thread::spawn(Rust::current);
-        let project = Project::load(request.manifest_path.as_deref(), &request.cargo_args)?;
-        let workspace = project.workspace.clone().context(
-            "this project has no Cargo.toml: `clforge env` gives other build systems the toolchain",
-        )?;
-        let mut options = request.options.or_defaults(&project)?;
-        options.offline |= given.has("--offline") || given.has("--frozen");
-        options.minimums()?;
-        let mut targets = request.targets.clone();
-        if targets.is_empty() {
-            // As with cargo-ndk, a jniLibs folder is reason enough to build for Android.
-            targets =
-                project.targets(if request.jni_libs.is_some() { "android" } else { "host" })?;
-        }
-        let (artifacts, findings, said) = Default::default();
-        Ok(Self { project, options, targets, artifacts, findings, request, workspace, said })
-    }
-
-    /// The arguments that cargo gets for `target`.
-    pub fn cargo_command(&self, target: &Target) -> Vec<String> {
-        std::iter::once("cargo".to_owned()).chain(self.cargo_arguments(target)).collect()
-    }
-
-    pub fn build(&mut self, target: &'static Target) -> Result<()> {
-        Rust::current()?;
-        let prepared = plan(target, &self.options)?;
-        progress::status("Building", headline(&prepared.plan));
-        for note in &prepared.notes {
-            if !self.said.contains(note) {
-                progress::note(note);
-                self.said.push(note.clone());
-            }
-        }
-        let mut artifacts = self.run_cargo(&prepared)?;
-        let mut minimums = self.options.minimums()?;
-        minimums.api_level = prepared.plan.api_level.unwrap_or(minimums.api_level);
-        let mut expected = Expectations::for_target(target, minimums);
-        expected.macos = prepared.plan.macos;
-        expected.run_paths = prepared.plan.opencl.runpath.clone();
-        let mut passed = true;
-        for artifact in &mut artifacts {
-            if self.request.debug_symbols {
-                finish::split_symbols(artifact, &prepared)?;
-            }
-            finish::mend_stripped(artifact, target)?;
-            finish::add_cxx_library(artifact, &prepared)?;
-            if artifact.kind != Kind::Test {
-                let verdict = crate::audit::built::artifact(
-                    artifact,
-                    &expected,
-                    &self.root().join("audited"),
-                )?;
-                verdict.complaints.iter().for_each(progress::verbatim);
-                self.findings.extend(verdict.findings);
-                passed &= verdict.passed;
-            }
-        }
-        ensure!(passed, "what was built for {target} would not load there");
-        if let (Some(folder), Some(abi)) = (&self.request.jni_libs, &target.abi) {
-            finish::to_jni_libs(&artifacts, abi, folder)?;
-        }
-        self.artifacts.extend(artifacts);
-        Ok(())
-    }
-
-    /// Adds the universal files, if every kind of Mac was built for.
-    pub fn join_macs(&mut self) -> Result<()> {
-        self.artifacts.extend(finish::universal(&self.artifacts, &self.root())?);
-        Ok(())
-    }
 }

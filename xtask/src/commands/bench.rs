@@ -145,8 +145,13 @@ fn measure(args: &Args) -> Result<Results> {
 fn build_engine() -> Result<PathBuf> {
     let cargo_args = vec!["--package=clforge-engine".to_owned()];
     let targets = clforge_targets::Target::select(&["host"])?;
-    let built = builder::build(&builder::Request { targets, cargo_args, ..Default::default() })
-        .context("outside a clforge checkout, give --engine")?;
+    let built = builder::Job::new(builder::Request {
+        targets,
+        arguments: cargo_args,
+        ..Default::default()
+    })
+    .and_then(|it| Ok(it.build(it.targets[0])?.artifacts))
+    .context("outside a clforge checkout, give --engine")?;
     let program = built.into_iter().find(|artifact| artifact.kind == Kind::Bin);
     Ok(program.context("the engine has no program")?.path)
 }

@@ -6,18 +6,19 @@ use anyhow::Result;
 use clforge_targets::Target;
 use serde::Serialize;
 
-use crate::builder::{Artifact, Job, Kind, Request};
+use crate::builder::{Artifact, Job, Kind, Request, finish};
 use crate::report::{Output, Report};
 use crate::support::console::{BAD, BOLD, GOOD, Table, Usage};
 use crate::support::{process, progress, variables};
+use crate::toolchain::Readiness;
 use crate::toolchain::discover::Fact;
-use crate::toolchain::{Options, Readiness};
-use crate::{kernels, toolchain};
+use crate::{audit, kernels, toolchain};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clforge build --target android
   clforge build --target all -- --features opencl
+  clforge build --target linux-rocm -- -DUSE_BACKEND=OPENCL
   clforge build -t arm64-v8a -P 24 -o app/src/main/jniLibs")]
 pub struct Args {
     /// A name from `clforge targets`, `android`, `macos`, `all`, an ABI or a triple; may be
@@ -25,10 +26,7 @@ pub struct Args {
     #[arg(short, long, value_name = "TARGET", env = variables::TARGET, value_delimiter = ',')]
     target: Vec<String>,
     #[command(flatten)]
-    options: Options,
-    /// The project's Cargo.toml, or its folder
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<PathBuf>,
+    request: Request,
     /// Copy the Android libraries into this jniLibs folder
     #[arg(short, long, value_name = "DIR", env = variables::OUTPUT_DIR)]
     output_dir: Option<PathBuf>,
@@ -38,21 +36,21 @@ pub struct Args {
     /// cargo-ndk's flag. clang's runtime is always linked.
     #[arg(long, hide = true)]
     link_builtins: bool,
-    /// Arguments for `cargo build`. The profile is `release` unless they name another
-    #[arg(last = true, value_name = "CARGO ARGS")]
-    cargo_args: Vec<String>,
+    /// Arguments for cargo, the configure step or the build command. It is a release build unless
+    /// they say otherwise
+    #[arg(last = true, value_name = "BUILD ARGS")]
+    arguments: Vec<String>,
 }
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
-    let request = Request {
+    let job = Job::new(Request {
         targets: Target::select(&args.target).map_err(|error| Usage(error.to_string()))?,
-        options: args.options,
-        manifest_path: args.manifest_path,
-        cargo_args: args.cargo_args,
+        arguments: args.arguments,
         jni_libs: args.output_dir,
-        ..Request::default()
-    };
-    let mut job = Job::new(&request)?;
+        ..args.request
+    })?;
+    let request = &job.request;
+    job.must_give_artifacts()?;
     request.options.must_apply(&job.targets)?;
     if request.jni_libs.is_some() && job.targets.iter().all(|target| target.abi.is_none()) {
         return Err(Usage("--output-dir is for Android: add --target android".to_owned()).into());
@@ -60,30 +58,46 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if args.dry_run {
         let planned = |target: &&Target| Planned {
             name: target.name.clone(),
-            readiness: toolchain::readiness(target, &job.options),
-            command: job.cargo_command(target),
+            readiness: toolchain::readiness(target, &job.options_for(target)),
+            command: job.command(target),
         };
         let targets = job.targets.iter().map(planned).collect();
         return output.report(&DryRun { targets, artifacts: [] });
     }
 
     let goes_on = job.targets.len() == Target::all().len();
-    let (mut targets, mut kernels) = (Vec::new(), None);
-    for target in job.targets.clone() {
-        let mut built = job.build(target);
-        if built.is_ok() && target.rocm {
-            built = kernels::report(&job.project, &job.options.opencl).map(|it| kernels = Some(it));
-        }
-        let error = built.err().map(|error| format!("{error:#}"));
+    let (mut targets, mut kernels, mut artifacts, mut findings) = (vec![], None, vec![], vec![]);
+    for &target in &job.targets {
+        let mut compile_commands = None;
+        let mut build = || {
+            let built = audit::built::build(&job, target, &mut findings)?;
+            if let (Some(folder), Some(abi)) = (&request.jni_libs, &target.abi) {
+                finish::to_jni_libs(&built.artifacts, abi, folder)?;
+            }
+            compile_commands = built.compile_commands;
+            artifacts.extend(built.artifacts);
+            if target.rocm {
+                kernels = Some(kernels::report(&job.project, &job.options.opencl)?);
+            }
+            anyhow::Ok(())
+        };
+        let error = match build() {
+            Err(error) if error.is::<Usage>() => return Err(error),
+            built => built.err().map(|error| format!("{error:#}")),
+        };
         error.iter().filter(|_| goes_on).for_each(progress::error);
         let stops = error.is_some() && !goes_on;
-        targets.push(Attempt { name: &target.name, built: error.is_none(), error });
+        targets.push(Attempt {
+            name: &target.name,
+            built: error.is_none(),
+            error,
+            compile_commands,
+        });
         if stops {
             break;
         }
     }
-    job.join_macs()?;
-    let Job { artifacts, findings, .. } = job;
+    artifacts.extend(finish::universal(&artifacts, &job.folder()?)?);
     output.report(&Built { artifacts, targets, findings, kernels, goes_on })
 }
 
@@ -92,6 +106,8 @@ struct Attempt {
     name: &'static str,
     built: bool,
     error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compile_commands: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -130,7 +146,10 @@ impl Display for Built {
             let path = path.strip_prefix(&here).unwrap_or(path);
             table.row(&[&format_args!("{GOOD}{target}{GOOD:#}"), &kind, &path.display()]);
         }
-        for Attempt { name, error, .. } in &self.targets {
+        for Attempt { name, error, compile_commands, .. } in &self.targets {
+            if let Some(file) = compile_commands {
+                table.row(&[name, &"for editors", &file.display()]);
+            }
             match error {
                 Some(error) if self.goes_on => {
                     let reason = error.lines().next().unwrap_or_default();

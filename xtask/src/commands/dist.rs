@@ -2,19 +2,18 @@ use std::fmt::{self, Display};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use clforge_targets::{Route, Target};
 use serde::{Deserialize, Serialize};
 
 use crate::machine::On;
 use crate::package::manifest::Kind;
-use crate::project::Project;
 use crate::release::Staging;
 use crate::report::{Output, Report};
 use crate::smoke::Evidence;
 use crate::support::console::{Table, Usage};
 use crate::support::variables;
-use crate::{builder, release, toolchain};
+use crate::{builder, release};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  clforge dist --target all\n  \
@@ -23,8 +22,8 @@ pub struct Args {
     /// What to release for; may be repeated [default: the project's targets, or else the host]
     #[arg(short, long, value_name = "TARGET", value_delimiter = ',')]
     target: Vec<String>,
-    /// The release's folder; one that it holds moves to `earlier` in it [default: `dist` in the
-    /// target folder]
+    /// The release's folder; one that it holds moves to `earlier` in it [default: `dist` in cargo's
+    /// target folder, or else in the project's folder]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -41,16 +40,13 @@ pub struct Args {
     sign: Option<String>,
     /// Build nothing: join the releases in these folders
     #[arg(long, value_name = "DIR", num_args = 1.., requires = "out")]
-    #[arg(conflicts_with_all = ["target", "on", "tag", "sign", "manifest_path", "cargo_args"])]
+    #[arg(conflicts_with_all = ["target", "on", "tag", "sign", "manifest_path", "build_dir", "arguments"])]
     merge: Vec<PathBuf>,
-    /// The project's Cargo.toml
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<PathBuf>,
     #[command(flatten)]
-    options: toolchain::Options,
-    /// Arguments for cargo
-    #[arg(last = true)]
-    cargo_args: Vec<String>,
+    build: builder::Request,
+    /// Arguments for cargo, the configure step or the build command
+    #[arg(last = true, value_name = "BUILD ARGS")]
+    arguments: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -74,7 +70,7 @@ struct File {
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (staging, manifest) = match args.out.as_ref().filter(|_| !args.merge.is_empty()) {
         Some(out) => {
-            if let Some(flag) = args.options.given().next() {
+            if let Some(flag) = args.build.options.given().next() {
                 bail!(Usage(format!(
                     "--merge builds nothing: give {flag} to the `dist` of each part"
                 )));
@@ -109,15 +105,15 @@ fn signing_command(flag: Option<&str>) -> Result<Vec<String>> {
 fn release(args: Args) -> Result<(Staging, crate::package::manifest::Manifest)> {
     let targets = Target::select(&args.target).map_err(|error| Usage(error.to_string()))?;
     let sign = signing_command(args.sign.as_deref())?;
-    let project = Project::load(args.manifest_path.as_deref(), &args.cargo_args)?;
-    let workspace =
-        project.workspace.as_ref().context("dist releases crates: it needs a Cargo.toml")?;
-    let staging = Staging::beside(&args.out.unwrap_or_else(|| workspace.target_dir.join("dist")))?;
-    let Args { options, manifest_path, cargo_args, tag, on, demand, target, .. } = args;
-    let build =
-        builder::Request { targets, options, manifest_path, cargo_args, ..Default::default() };
-    let request = release::Request { build, target_words: target, tag, sign, on, demand };
-    let manifest = release::release(&request, &project, workspace, &staging)?;
+    let Args { build, arguments, out, tag, on, demand, target, .. } = args;
+    let purpose = builder::Purpose::Release;
+    let job = builder::Job::new(builder::Request { targets, arguments, purpose, ..build })?;
+    job.must_give_artifacts()?;
+    let usual =
+        || job.project.target_dir().unwrap_or_else(|| &job.project.packages[0].folder).join("dist");
+    let staging = Staging::beside(&out.unwrap_or_else(usual))?;
+    let request = release::Request { job, target_words: target, tag, sign, on, demand };
+    let manifest = release::release(&request, &staging)?;
     Ok((staging, manifest))
 }
 
@@ -138,10 +134,11 @@ impl Display for Released {
     }
 }
 
-/// Such as `rustc 1.93.1, generated sysroot`. The manifest has the C compiler too.
+/// Such as `rustc 1.93.1, generated sysroot`.
 fn built_with(toolchain: &serde_json::Value) -> String {
-    let rustc = toolchain["rustc"].as_str().and_then(|it| it.split(" (").next());
+    let compiler = toolchain["rustc"].as_str().or(toolchain["c_compiler"].as_str());
+    let compiler = compiler.and_then(|it| it.split(" (").next());
     let route = Route::deserialize(&toolchain["route"]).ok().map(|it| it.to_string());
     let route = [route.as_deref(), toolchain["ndk"].as_str()].into_iter().flatten();
-    format!("{}, {}", rustc.unwrap_or_default(), route.collect::<Vec<_>>().join(" "))
+    format!("{}, {}", compiler.unwrap_or_default(), route.collect::<Vec<_>>().join(" "))
 }

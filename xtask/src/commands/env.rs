@@ -7,17 +7,13 @@ use anyhow::Result;
 use clforge_targets::{Plan, Target};
 use serde::Serialize;
 
-use crate::project::Project;
+use crate::project::{MANIFESTS, Project};
 use crate::report::{Output, Report};
 use crate::support::console::Usage;
 use crate::support::{files, progress, variables};
 use crate::toolchain;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::{Options, Tools, export};
-
-/// The files of a project that a build reads first.
-const INPUTS: [&str; 5] =
-    ["Cargo.toml", "clforge.toml", "CMakeLists.txt", "meson.build", "Makefile"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -35,7 +31,7 @@ pub struct Args {
     /// Write to this file, and leave it untouched if nothing changed
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
-    /// The Cargo.toml or clforge.toml that gives the defaults
+    /// The project whose settings give the defaults
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
     #[command(flatten)]
@@ -82,7 +78,7 @@ fn export(args: &Args) -> Result<Exported> {
         files::refuse_inputs(
             "--out",
             file,
-            folders.flat_map(|it| INPUTS.map(|name| it.join(name))),
+            folders.flat_map(|it| MANIFESTS.map(|name| it.join(name))),
         )?;
     }
     let options = Options { opencl_headers: true, ..options };

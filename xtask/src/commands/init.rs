@@ -14,7 +14,7 @@ use crate::support::console::Table;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  clforge init --manifest-path my-crate/Cargo.toml")]
 pub struct Args {
-    /// The project's Cargo.toml
+    /// The project's manifest, or its folder
     #[arg(long, value_name = "PATH")]
     manifest_path: Option<PathBuf>,
     /// The Git repository from which the workflow installs clforge [default: the one that this

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use crate::deploy::Subject;
-use crate::project::SETTINGS_FILE;
+use crate::project::MANIFESTS;
 use crate::report::Output;
 use crate::smoke::Request;
 use crate::support::files;
@@ -22,22 +22,25 @@ pub struct Args {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
-    /// Arguments for `cargo build`
-    #[arg(last = true, value_name = "CARGO ARGS", conflicts_with = "archives")]
-    cargo_args: Vec<String>,
+    /// Arguments for cargo, the configure step or the build command
+    #[arg(last = true, value_name = "BUILD ARGS", conflicts_with = "archives")]
+    arguments: Vec<String>,
 }
 
-pub fn run(Args { mut request, junit, cargo_args }: Args, output: Output) -> Result<ExitCode> {
-    request.source.cargo_args = cargo_args;
+pub fn run(Args { mut request, junit, arguments }: Args, output: Output) -> Result<ExitCode> {
+    request.source.build.arguments = arguments;
     let subjects = request.subjects();
     let Some(junit) = junit else { return output.report(&smoke::check(&request, &subjects?)?) };
     // An earlier report may lie among the project's `files`.
     if junit.is_file() && !report::is_junit(&junit) {
         let mut inputs: Vec<_> = subjects.iter().flatten().flat_map(Subject::inputs).collect();
         // These count even if the project cannot be read.
-        inputs.extend(["Cargo.toml", SETTINGS_FILE].map(|name| junit.with_file_name(name)));
-        let named =
-            request.archives.iter().chain(&request.model).chain(&request.source.manifest_path);
+        inputs.extend(MANIFESTS.map(|name| junit.with_file_name(name)));
+        let named = request
+            .archives
+            .iter()
+            .chain(&request.model)
+            .chain(&request.source.build.manifest_path);
         inputs.extend(named.cloned().chain(request.like.iter().map(PathBuf::from)));
         files::refuse_inputs("--junit", &junit, inputs)?;
     }

@@ -3,7 +3,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::deploy::{Conditions, Payload, Source, Stage, Subject};
+use crate::builder::{Kind, Purpose};
+use crate::deploy::{Conditions, Payload, Source, Stage, Subject, testing};
 use crate::report::{Executions, Output};
 use crate::support::progress;
 
@@ -12,12 +13,15 @@ const CARGO_FLAGS: &str = "--lib --bins --examples --tests --benches --all-targe
     --all --all-features --no-default-features --release -r --locked --frozen --offline";
 const CARGO_OPTIONS: &str = "--package -p --exclude --features -F --bin --example --test --bench \
     --profile --target-dir --manifest-path --config --jobs -j";
+/// The options of a configure step that may have their value in the next word.
+const CONFIGURE_OPTIONS: [&str; 6] = ["-D", "-U", "-C", "--preset", "--buildtype", "-j"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clforge test --on adb
   clforge test --target linux-arm64 -- --lib parser --nocapture
-  clforge test --like mali-g72 -- -p solver -- --include-ignored")]
+  clforge test --like mali-g72 -- -p solver -- --include-ignored
+  clforge test --on adb -- -DBUILD_TESTING=ON gemm")]
 pub struct Args {
     #[command(flatten)]
     source: Source,
@@ -29,48 +33,71 @@ pub struct Args {
     /// A file or folder to put in the tests' working folder; may be repeated
     #[arg(long, value_name = "FILE")]
     push: Vec<PathBuf>,
-    /// Arguments as for `cargo test`: cargo's options, filters, and the test programs' options
+    /// The build's options, then parts of the names of the tests to run, and after a further `--`
+    /// the test programs' options
     #[arg(last = true, value_name = "ARGS")]
     arguments: Vec<String>,
 }
 
 pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
-    let (cargo_args, test_args) = divide(&args.arguments);
-    args.source.cargo_args = cargo_args;
+    let [arguments, filters, test_args] =
+        match crate::project::is_cargo(args.source.build.manifest_path.as_deref()) {
+            true => {
+                let (cargo, tests) = divide(&args.arguments);
+                [cargo, Vec::new(), tests]
+            }
+            false => divide_for_configure(&args.arguments),
+        };
+    args.source.build.arguments = arguments;
     let subject = Subject::open(&args.source, None)?;
     let (pairs, options) = (subject.pairs(&args.conditions)?, subject.options()?);
     let mut executions = Executions::new(output, args.conditions.deadline());
     executions.on_each(pairs, |executions, target, machine| {
-        let mut tests = subject.cargo(target, true)?;
-        ensure!(!tests.is_empty(), "cargo built no test program for {target}");
-        tests.sort_by(|a, b| (&a.package, &a.path).cmp(&(&b.package, &b.path)));
-        for test in tests {
-            // As under cargo, a test that can see its package runs there.
-            let stays = machine.shares_files() && args.push.is_empty();
-            let (path, mut payload) = (test.path.to_string_lossy(), Payload::new(target));
-            let own = subject.packages().iter().find(|package| package.name == test.package);
+        let mut built = subject.build_for(target, Purpose::Test)?;
+        ensure!(!built.tests.is_empty(), "the project has no test program for {target}");
+        built
+            .tests
+            .retain(|test| filters.is_empty() || filters.iter().any(|it| test.name.contains(it)));
+        ensure!(!built.tests.is_empty(), "no test has `{}` in its name", filters.join("` or `"));
+        // As under cargo and CTest, a test that can see its folder runs there.
+        let stays = machine.shares_files() && args.push.is_empty();
+        let is_here = stays && machine.is_local() && machine.is_native(target);
+        let judged = executions.judged();
+        built.tests.retain(|test| {
+            testing::obstacle(test, machine, is_here).map(|why| executions.skip(why)).is_none()
+        });
+        for tests in built.tests.chunk_by(|a, b| a.package_folder == b.package_folder) {
+            let mut payload = Payload::new(target);
+            let own = subject.packages().iter().find(|it| it.folder == tests[0].package_folder);
             own.into_iter().try_for_each(|package| payload.add_settings(package))?;
             args.push.iter().try_for_each(|path| payload.add_pushed(path).map(drop))?;
-            if stays {
-                payload.add_libraries_of(&test.path);
-            } else {
-                payload.add_program(&test.path, &path)?;
+            let shared =
+                built.artifacts.iter().filter(|it| it.kind == Kind::Cdylib).map(|it| &it.path);
+            let mut libraries = shared.chain(built.artifacts.iter().flat_map(|it| &it.libraries));
+            libraries.try_for_each(|library| payload.add_library(library))?;
+            for test in tests {
+                ensure!(!test.command.is_empty(), "the program of `{}` was not built", test.name);
+                payload.add_test(test, stays)?;
             }
-            let stage = Stage::set(
-                machine,
-                &payload,
-                &args.conditions,
-                args.like.as_deref(),
-                &options,
-                |_| Ok(Vec::new()),
-            )?;
-            let package = test.package_folder.to_string_lossy();
-            let folder = if stays { &package } else { stage.workspace.folder() };
-            let job = stage.job(&path).args(&test_args).in_folder(folder);
-            let job = job.env("CARGO_MANIFEST_DIR", folder).env("CARGO_PKG_NAME", &test.package);
-            progress::status("Running", format_args!("{} for {target} on {machine}", test.name));
-            executions.run(&stage, &job, &test.name)?;
+            let like = args.like.as_deref();
+            let stage =
+                Stage::set(
+                    machine,
+                    &payload,
+                    &args.conditions,
+                    like,
+                    &options,
+                    |_| Ok(Vec::new()),
+                )?;
+            for test in tests {
+                progress::status(
+                    "Running",
+                    format_args!("{} for {target} on {machine}", test.name),
+                );
+                executions.test(&stage, &stage.test(test, stays).args(&test_args), test)?;
+            }
         }
+        ensure!(executions.judged() > judged, "every test was skipped on {machine}");
         Ok(())
     })?;
     executions.finish()
@@ -93,6 +120,18 @@ fn divide(arguments: &[String]) -> (Vec<String>, Vec<String>) {
     }
     tests.extend(words);
     (cargo, tests)
+}
+
+/// The build's arguments, the filters, and the test programs' arguments.
+fn divide_for_configure(arguments: &[String]) -> [Vec<String>; 3] {
+    let ([mut build, mut filters], mut words) = ([vec![], vec![]], arguments.iter().cloned());
+    while let Some(word) = words.next().filter(|word| word != "--") {
+        let value = CONFIGURE_OPTIONS.contains(&&*word).then(|| words.next()).flatten();
+        let list =
+            if word.starts_with('-') || word.contains('=') { &mut build } else { &mut filters };
+        list.extend([word].into_iter().chain(value));
+    }
+    [build, filters, words.collect()]
 }
 
 #[cfg(test)]

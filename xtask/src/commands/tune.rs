@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(short, long, value_name = "NAME")]
     package: Option<String>,
     /// Take the tuner from a release archive, and build nothing
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["manifest_path", "package"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["manifest_path", "build_dir", "package"])]
     archive: Option<PathBuf>,
     /// Further arguments for the tuner
     #[arg(last = true, value_name = "TUNER ARGS")]
@@ -41,7 +41,12 @@ pub struct Args {
 }
 
 pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
-    args.source.cargo_args.extend(args.package.iter().map(|name| format!("--package={name}")));
+    if args.package.is_some()
+        && !crate::project::is_cargo(args.source.build.manifest_path.as_deref())
+    {
+        bail!(Usage("--package is for cargo, and this project has no Cargo.toml".to_owned()));
+    }
+    args.source.build.arguments.extend(args.package.iter().map(|name| format!("--package={name}")));
     let subject = Subject::open(&args.source, args.archive.as_deref())?;
     let mut tuned = subject.packages().iter().filter(|it| it.settings.smoke.tune.is_some());
     if let (Some(first), Some(second)) = (tuned.next(), tuned.next()) {

@@ -11,26 +11,23 @@ use crate::support::console::Usage;
 use crate::toolchain::Options;
 
 pub fn check_for_archive(source: &Source) -> Result<()> {
-    if let Some(name) = source.options.given().next() {
+    if let Some(name) = source.build.options.given().next() {
         bail!(Usage(format!("{name} cannot change an archive, which is built: give it to `dist`")));
     }
     Ok(())
 }
 
-pub fn check_for_project(source: &Source, project: &Project) -> Result<()> {
-    if project.workspace.is_some() {
-        return Ok(());
-    }
-    if let Some(word) = source.cargo_args.first() {
+pub fn check_for_project(Source { build, .. }: &Source, project: &Project) -> Result<()> {
+    // The audit reads the minimums too.
+    let flags = build.options.given();
+    let flags = flags.filter(|it| !Options::MINIMUMS.contains(it));
+    let mut given = flags
+        .chain(build.build_dir.as_ref().map(|_| "--build-dir"))
+        .chain(build.arguments.iter().map(String::as_str));
+    if let Some(word) = given.next().filter(|_| !project.is_built()) {
         bail!(Usage(format!(
-            "`{word}` is for cargo, and this project has no Cargo.toml: remove it"
-        )));
-    }
-    let builds = project.packages.iter().any(|it| it.settings.smoke.build.is_some());
-    if let Some(name) = source.options.given().find(|it| !builds && !Options::MINIMUMS.contains(it))
-    {
-        bail!(Usage(format!(
-            "{name} shapes a build: remove it, or give a command in `smoke.build`"
+            "`{word}` shapes a build, and this project has no Cargo.toml, CMakeLists.txt, \
+             meson.build or `build.command`"
         )));
     }
     Ok(())

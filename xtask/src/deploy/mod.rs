@@ -7,6 +7,7 @@ mod libraries;
 mod payload;
 mod stage;
 mod subject;
+pub mod testing;
 pub mod twin;
 mod twinned;
 

@@ -7,7 +7,7 @@ use anyhow::{Result, bail, ensure};
 use clforge_targets::Target;
 
 use super::libraries;
-use super::subject::is_code;
+use crate::binary::is_code;
 use crate::machine::{Machine, Workspace};
 use crate::project::files::for_target;
 use crate::project::settings::Words;
@@ -26,8 +26,8 @@ pub struct Payload {
     programs: BTreeMap<String, String>,
     /// The names of the project's own programs, whether or not this build has them.
     pub own: BTreeSet<String>,
-    /// Whether those are built by cargo, which alone knows where they are.
-    pub is_from_cargo: bool,
+    /// Whether those are artifacts, whose place only the builder knows.
+    pub has_artifacts: bool,
     /// The files whose libraries must come too.
     code: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
@@ -36,8 +36,8 @@ pub struct Payload {
 
 impl Payload {
     pub fn new(target: &'static Target) -> Self {
-        let (files, programs, own, is_from_cargo, code, library_dirs, env) = Default::default();
-        Self { target, files, programs, own, is_from_cargo, code, library_dirs, env }
+        let (files, programs, own, has_artifacts, code, library_dirs, env) = Default::default();
+        Self { target, files, programs, own, has_artifacts, code, library_dirs, env }
     }
 
     pub fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
@@ -119,7 +119,7 @@ impl Payload {
         let name = last_part(path);
         let built = self.program(&name).map(|name| &self.files[name]);
         let is_built = built.is_some_and(|it| same_file::is_same_file(it, path).unwrap_or(false));
-        self.is_from_cargo && self.own.contains(&name) && is_code(path) && !is_built
+        self.has_artifacts && self.own.contains(&name) && is_code(path) && !is_built
     }
 
     /// Refuses a command for which one of the machine's programs would stand in for the project's.
@@ -139,7 +139,7 @@ impl Payload {
         ensure!(
             !self.own.contains(&word),
             "`{word}` is a program of the project, and this build lacks it: give cargo its \
-             `required-features`, its package or --examples"
+             `required-features`, its package or --examples, or give it an install rule"
         );
         Ok(())
     }

@@ -1,8 +1,6 @@
 //! What is checked: a project, which has to be built, or a release archive, which has been.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Target};
@@ -11,17 +9,16 @@ use tempfile::TempDir;
 use super::payload::{LIBRARIES, PROGRAMS, Payload};
 use super::{Conditions, flags};
 use crate::audit::Expectations;
-use crate::builder::{Artifact, Kind};
+use crate::binary::is_code;
+use crate::builder::{Artifact, Job, Kind, Purpose};
 use crate::machine::Place;
-use crate::project::files::{for_target, walk};
-use crate::project::settings::{Smoke, Words};
-use crate::project::{CargoArgs, Package, Project, SETTINGS_FILE};
+use crate::project::files::walk;
+use crate::project::settings::Smoke;
+use crate::project::{MANIFESTS, Package, Project, SETTINGS_FILE};
 use crate::support::cache::Cache;
-use crate::support::paths::last_part;
-use crate::support::process::End;
-use crate::support::{process, progress};
-use crate::toolchain::{self, Options, export};
-use crate::{builder, machine};
+use crate::support::paths::{last_part, name_of};
+use crate::toolchain::Options;
+use crate::{audit, builder, machine};
 
 /// The options with which a verb finds and builds a project.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -30,13 +27,8 @@ pub struct Source {
     /// --on, else the project's `targets`, else host]
     #[arg(short, long, value_name = "TARGET", value_delimiter = ',')]
     pub target: Vec<String>,
-    /// A Cargo.toml or a clforge.toml [default: the one around the current folder]
-    #[arg(long, value_name = "PATH")]
-    pub manifest_path: Option<PathBuf>,
     #[command(flatten)]
-    pub options: Options,
-    #[arg(skip)]
-    pub cargo_args: Vec<String>,
+    pub build: builder::Request,
 }
 
 impl Source {
@@ -64,7 +56,11 @@ pub struct Built {
 impl Subject {
     pub fn open(source: &Source, archive: Option<&Path>) -> Result<Self> {
         let Some(archive) = archive else {
-            let project = Project::load(source.manifest_path.as_deref(), &source.cargo_args)?;
+            let project =
+                Project::load(source.build.manifest_path.as_deref(), &source.build.arguments)?;
+            if !project.is_built() && project.packages[0].settings.smoke == Smoke::default() {
+                Job::of(project.clone(), source.build.clone())?.must_give_artifacts()?;
+            }
             flags::check_for_project(source, &project)?;
             flags::check_settings(&project)?;
             return Ok(Self { project, source: source.clone(), archive: None });
@@ -76,8 +72,11 @@ impl Subject {
         let project = project.and_then(|it| flags::check_settings(&it).map(|()| it));
         let project = project.with_context(|| format!("in {}", archive.display()))?;
         // What an archive was built for is a fact, which no flag or variable changes.
-        let options = Options { offline: source.options.offline, ..Options::default() };
-        let source = Source { options, ..source.clone() };
+        let options = Options { offline: source.build.options.offline, ..Options::default() };
+        let source = Source {
+            target: source.target.clone(),
+            build: builder::Request { options, ..Default::default() },
+        };
         Ok(Self { project, source, archive: Some((std::path::absolute(archive)?, folder)) })
     }
 
@@ -94,7 +93,7 @@ impl Subject {
     }
 
     pub fn options(&self) -> Result<Options> {
-        self.source.options.or_defaults(&self.project)
+        self.source.build.options.or_defaults(&self.project)
     }
 
     /// Which machine runs which of its targets.
@@ -103,7 +102,7 @@ impl Subject {
         let pairs = machine::pair(&conditions.on, &targets, &usual)?;
         // The target of a machine that did not answer is not known.
         if let Some(targets) = pairs.iter().map(|(target, _)| *target).collect::<Option<Vec<_>>>() {
-            self.source.options.must_apply(&targets)?;
+            self.source.build.options.must_apply(&targets)?;
         }
         Ok(pairs)
     }
@@ -127,8 +126,8 @@ impl Subject {
 
     /// Where the logs of failed checks are kept.
     pub fn log_folder(&self) -> Result<PathBuf> {
-        match &self.project.workspace {
-            Some(workspace) => Ok(workspace.target_dir.join("clforge/smoke-logs")),
+        match self.project.target_dir() {
+            Some(folder) => Ok(folder.join("clforge/smoke-logs")),
             None => Cache::open()?.for_project(self.identity(), "smoke-logs"),
         }
     }
@@ -145,10 +144,10 @@ impl Subject {
         if let Some(archive) = self.archive() {
             return vec![archive.to_owned()];
         }
-        let mut inputs = Vec::from_iter(self.source.manifest_path.clone());
-        inputs.extend(self.project.workspace.iter().map(|it| it.root.join("Cargo.toml")));
+        let mut inputs = Vec::from_iter(self.source.build.manifest_path.clone());
+        inputs.extend(MANIFESTS.map(|name| self.project.root.join(name)));
         for Package { folder, settings, .. } in self.packages() {
-            inputs.extend(["Cargo.toml", SETTINGS_FILE].map(|name| folder.join(name)));
+            inputs.extend(MANIFESTS.map(|name| folder.join(name)));
             for target in Target::all() {
                 // A build may still have to make some of them.
                 let _ = settings.smoke.each_match(folder, target, |_, path, name| {
@@ -170,20 +169,17 @@ impl Subject {
         let mut audited = Vec::new();
         if self.archive.is_some() {
             let top = &self.packages()[0].folder;
-            for path in files_in(&top.join(PROGRAMS))? {
-                payload.add_program(&path, &last_part(&path))?;
-            }
-            let is_shared = |path: &PathBuf| path.extension().is_none_or(|it| it != "a");
-            for path in files_in(&top.join(LIBRARIES))? {
-                if is_shared(&path) { payload.add_library(&path)? } else { audited.push(path) }
-            }
+            audited = add_archive(top, &mut payload)?;
             expected.library_folders.push(top.join(LIBRARIES));
             expected.before_packaging = false;
             // A universal file holds them all.
             let own = self.own_targets()?;
             expected.targets = if own.is_empty() { expected.targets } else { own };
-        } else if self.project.workspace.is_some() {
-            for Artifact { kind, path, name, libraries, .. } in self.cargo(target, false)? {
+        } else if self.project.is_built() {
+            let built = self.build_for(target, Purpose::Use)?;
+            expected.run_paths = built.padding;
+            payload.own = built.programs;
+            for Artifact { kind, path, name, libraries, .. } in built.artifacts {
                 libraries.iter().try_for_each(|library| payload.add_library(library))?;
                 match kind {
                     Kind::Bin | Kind::Test => payload.add_program(&path, &name)?,
@@ -193,13 +189,8 @@ impl Subject {
             }
         }
         for package in self.packages() {
-            if let Some(words) = &package.settings.smoke.build
-                && self.archive.is_none()
-            {
-                self.run_build_command(words, &package.folder, target)?;
-            }
-            let is_cargo = self.archive.is_some() || self.project.workspace.is_some();
-            payload.is_from_cargo = is_cargo && package.settings.smoke.build.is_none();
+            let in_source = package.settings.build.in_source;
+            payload.has_artifacts = self.archive.is_some() || self.project.is_built() && !in_source;
             payload.add_settings(package)?;
             payload.add_commands(package)?;
             // One with a placeholder may be there for some targets only.
@@ -217,56 +208,34 @@ impl Subject {
         Ok(Built { payload, audited, expected })
     }
 
-    /// Builds the cargo project, or with `tests` its test programs.
-    pub fn cargo(&self, target: &'static Target, tests: bool) -> Result<Vec<Artifact>> {
-        let Source { manifest_path, options, mut cargo_args, .. } = self.source.clone();
-        if tests && CargoArgs(&cargo_args).profile().is_none() {
-            cargo_args.push("--profile=test".to_owned());
+    pub fn build_for(&self, target: &'static Target, purpose: Purpose) -> Result<builder::Built> {
+        let job = Job::new(builder::Request { purpose, ..self.source.build.clone() })?;
+        audit::built::build(&job, target, &mut Vec::new())
+    }
+}
+
+/// Adds an archive's programs, and what they may load. Gives the rest of its code.
+fn add_archive(top: &Path, payload: &mut Payload) -> Result<Vec<PathBuf>> {
+    let mut others = Vec::new();
+    for entry in walkdir::WalkDir::new(top).sort_by_file_name() {
+        let path = entry?.into_path();
+        let (name, file) = (name_of(path.strip_prefix(top)?).unwrap_or_default(), last_part(&path));
+        let is_shared = path.extension().is_none_or(|it| it != "a");
+        match name.split('/').collect::<Vec<_>>()[..] {
+            // macOS's tar adds a `._NAME` for a file's attributes.
+            _ if !path.is_file() || file.starts_with('.') => {}
+            [PROGRAMS, _] => payload.add_program(&path, &file)?,
+            // A library travels under the name by which it is asked for.
+            [LIBRARIES, _] if path.is_symlink() => {}
+            [LIBRARIES, _] if is_shared => payload.add_library(&path)?,
+            // Those of the toolkit are for other machines.
+            [PROGRAMS, "companions", ..] | [LIBRARIES, "cmake" | "pkgconfig", ..] => {}
+            [LIBRARIES | "libexec" | "share" | "etc", _, ..] if is_shared => {
+                payload.add_file(&path, &name)?;
+                others.push(path);
+            }
+            _ => others.push(path),
         }
-        let targets = vec![target];
-        let usual = builder::Request::default();
-        builder::build(&builder::Request {
-            targets,
-            options,
-            manifest_path,
-            cargo_args,
-            tests,
-            ..usual
-        })
     }
-
-    fn run_build_command(&self, words: &Words, folder: &Path, target: &Target) -> Result<()> {
-        let prepared =
-            toolchain::plan(target, &Options { opencl_headers: true, ..self.options()? })?;
-        let program = for_target(&words.program, target);
-        let program = if program.contains('/') { folder.join(program) } else { program.into() };
-        let mut command = Command::new(program);
-        command.args(words.arguments.iter().map(|word| for_target(word, target)));
-        command.current_dir(folder).stdout(io::stderr());
-        command.envs(export::variables(&prepared));
-        let shown = process::show(&command);
-        progress::status("Building", format_args!("{target} with `{shown}`"));
-        let end = End::from(process::spawn(&mut command)?.wait()?);
-        ensure!(end.success(), "`{shown}` {end}");
-        Ok(())
-    }
-}
-
-fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
-    if !folder.is_dir() {
-        return Ok(Vec::new());
-    }
-    let children = fs::read_dir(folder)?.map(|child| Ok(child?.path()));
-    let mut files = children.collect::<Result<Vec<_>>>()?;
-    // macOS's tar adds a `._NAME` for a file's attributes.
-    files.retain(|path| path.is_file() && !last_part(path).starts_with('.'));
-    files.sort();
-    Ok(files)
-}
-
-/// Whether `file` claims to be ELF or Mach-O, and is no script.
-pub fn is_code(file: &Path) -> bool {
-    let mut start = [0; 8];
-    fs::File::open(file).and_then(|mut file| io::Read::read_exact(&mut file, &mut start)).is_ok()
-        && crate::binary::is_binary(&start)
+    Ok(others)
 }

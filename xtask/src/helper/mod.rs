@@ -11,13 +11,13 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Target};
 
 use self::source::Source;
-use crate::builder::Request;
+use crate::builder::{Job, Request};
 use crate::support::cache::Cache;
 use crate::support::progress;
 use crate::toolchain::discover::Rust;
 use crate::toolchain::opencl::forwarder;
 use crate::toolchain::{Options, discover};
-use crate::{builder, toolchain};
+use crate::{audit, toolchain};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -116,17 +116,17 @@ fn from_source(
 }
 
 fn compile(source: &Source, target: &Target, options: &Options, shared: &Path) -> Result<PathBuf> {
-    let mut cargo_args = vec!["--package".to_owned(), source.package.to_owned()];
-    cargo_args.extend((!progress::is_verbose()).then(|| "--quiet".to_owned()));
-    let artifacts = builder::build(&Request {
-        targets: vec![Target::find(&target.name)?],
+    let mut arguments = vec!["--package".to_owned(), source.package.to_owned()];
+    arguments.extend((!progress::is_verbose()).then(|| "--quiet".to_owned()));
+    let job = Job::new(Request {
         options: lowest_minimums(options),
         manifest_path: Some(source.unpack(&shared.join("source"))?),
-        cargo_args,
-        target_dir: Some(shared.join("target")),
+        arguments,
+        build_dir: Some(shared.join("target")),
         ..Request::default()
     })?;
-    let built = artifacts.into_iter().find(|artifact| artifact.package == source.package);
+    let built = audit::built::build(&job, Target::find(&target.name)?, &mut Vec::new())?;
+    let built = built.artifacts.into_iter().find(|artifact| artifact.package == source.package);
     Ok(built.context("cargo made no artifact")?.path)
 }
 

@@ -12,12 +12,15 @@ use clforge_targets::Target;
 use serde::Serialize;
 
 pub use self::source::Source;
-use self::workflow::Products;
-use crate::project::{Package, Project, Workspace};
+use self::workflow::Released;
+use crate::project::{Package, Project, SETTINGS_FILE, System};
 use crate::support::files;
 
 const ALIAS: &str = "xtask = \"clforge\"\n";
 const METADATA: &str = include_str!("metadata.toml");
+const SETTINGS: &str = include_str!("settings.toml");
+const COMMAND: &str =
+    "command = \"make\"\n# The programs and libraries that it makes.\noutputs = [\"my-program\"]\n";
 
 #[derive(Serialize)]
 pub struct Step {
@@ -35,20 +38,32 @@ enum Edit {
 
 /// `source` is where the workflow gets clforge: by default, where this one came from.
 pub fn init(project: &Project, source: Option<&Source>) -> Result<Vec<Step>> {
-    let workspace =
-        project.workspace.as_ref().context("init sets up crates: it needs a Cargo.toml")?;
-    let root = &workspace.root;
-    // Where both exist, cargo reads only the file with the older name.
-    let config = Some(root.join(".cargo/config")).filter(|old| old.is_file());
-    let config = config.unwrap_or_else(|| root.join(".cargo/config.toml"));
-    let mut edits = vec![plan(config, with_alias)?];
     // A workspace's own build tool is not for release, and only packages with the section are.
     let is_tool = |package: &&Package| package.name == "xtask" && project.packages.len() > 1;
-    let packages: Vec<_> = project.packages.iter().filter(|package| !is_tool(package)).collect();
-    for package in &packages {
-        edits.push(plan(package.folder.join("Cargo.toml"), with_metadata)?);
+    let mut packages: Vec<_> =
+        project.packages.iter().filter(|package| !is_tool(package)).collect();
+    let (mut root, mut edits) = (&project.root, Vec::new());
+    if let System::Cargo(workspace) = &project.system {
+        // Where both exist, cargo reads only the file with the older name.
+        let config = Some(root.join(".cargo/config")).filter(|old| old.is_file());
+        edits.push(plan(config.unwrap_or_else(|| root.join(".cargo/config.toml")), with_alias)?);
+        for package in &packages {
+            edits.push(plan(package.folder.join("Cargo.toml"), with_metadata)?);
+        }
+        packages.extend(&workspace.only_released);
+    } else {
+        root = &packages[0].folder;
+        let text =
+            if project.is_built() { SETTINGS.to_owned() } else { SETTINGS.to_owned() + COMMAND };
+        let file = root.join(SETTINGS_FILE);
+        let edit = if file.exists() {
+            Edit::Keep("it exists already")
+        } else {
+            Edit::Write(text, "the project's settings")
+        };
+        edits.push((file, edit));
     }
-    let repository = root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root);
+    let repository = crate::project::repository(root).unwrap_or(root);
     let path = repository.join(".github/workflows/clforge.yml");
     let own = Source::of_installed(&std::env::current_exe()?);
     let edit = if path.symlink_metadata().is_ok() {
@@ -56,41 +71,34 @@ pub fn init(project: &Project, source: Option<&Source>) -> Result<Vec<Step>> {
         let text = text.with_context(|| format!("cannot read {}", path.display()))?;
         workflow::existing(&text, source, own.as_ref())?
     } else {
-        let products = products(workspace, &packages)?;
-        workflow::new(root.strip_prefix(repository)?, &products, source.or(own.as_ref()))
+        let (folder, is_cargo) = (root.strip_prefix(repository)?, project.target_dir().is_some());
+        workflow::new(folder, &released(&packages)?, is_cargo, source.or(own.as_ref()))
     };
     edits.push((path, edit));
     edits.into_iter().map(apply).collect()
 }
 
 /// What `dist` will make of `packages`. Where that is nothing yet, a program is expected.
-fn products(workspace: &Workspace, packages: &[&Package]) -> Result<Products> {
-    let mut cargo = cargo_metadata::MetadataCommand::new();
-    let metadata = cargo.manifest_path(&workspace.manifest).no_deps().exec()?;
-    let everything = Project::load(Some(&workspace.manifest), &["--workspace".to_owned()])?;
-    let only = everything.packages.iter().filter(|it| it.settings.dist.only);
+fn released(packages: &[&Package]) -> Result<Released> {
     let every = || Target::all().iter().collect();
-    let mut products = Products::default();
-    for package in packages.iter().copied().chain(only) {
-        let (dist, checks) = (&package.settings.dist, &package.settings.smoke.checks);
-        let own = metadata.packages.iter().filter(|it| *it.name == package.name);
-        let has = |kind: fn(&_) -> bool| own.clone().flat_map(|it| &it.targets).any(kind);
-        let is_library = has(|it| it.is_cdylib() || it.is_staticlib());
-        let list = match has(|it| it.is_bin()) || (is_library && !checks.is_empty()) {
-            true => &mut products.runnable,
-            false if is_library => &mut products.libraries,
+    let mut released = Released::default();
+    for package @ Package { settings, gives, .. } in packages {
+        let dist = &settings.dist;
+        let list = match gives.program || (gives.library && !settings.smoke.checks.is_empty()) {
+            true => &mut released.runnable,
+            false if gives.library => &mut released.libraries,
             false => continue,
         };
         let targets = dist.targets.as_deref().map(Target::select).transpose()?;
         let name = dist.name.as_ref().unwrap_or(&package.name);
         list.push((name.clone(), targets.unwrap_or_else(every)));
     }
-    let Products { runnable, libraries } = &mut products;
+    let Released { runnable, libraries } = &mut released;
     libraries.retain(|(name, _)| runnable.iter().all(|(other, _)| other != name));
     if runnable.is_empty() && libraries.is_empty() {
         runnable.push((String::new(), every()));
     }
-    Ok(products)
+    Ok(released)
 }
 
 fn plan(path: PathBuf, edit: fn(&str) -> Result<Edit>) -> Result<(PathBuf, Edit)> {

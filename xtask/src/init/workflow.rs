@@ -15,18 +15,23 @@ const FILL_IN: &str = "it stops until CLFORGE_GIT at its top has clforge's Git U
 
 /// What the workflow releases.
 #[derive(Default)]
-pub struct Products {
+pub struct Released {
     /// Those with a program or a check, and those with neither, each with its targets.
     pub runnable: Vec<(String, Vec<&'static Target>)>,
     pub libraries: Vec<(String, Vec<&'static Target>)>,
 }
 
 /// A new workflow. `folder` leads from the repository to the workspace.
-pub fn new(folder: &Path, products: &Products, source: Option<&Source>) -> Edit {
+pub fn new(folder: &Path, released: &Released, is_cargo: bool, source: Option<&Source>) -> Edit {
     let parts = folder.iter().map(|part| format!("/{}", part.display()));
-    let jobs = [Family::Android, Family::Linux, Family::Macos].map(|it| job(it, products));
+    let jobs = [Family::Android, Family::Linux, Family::Macos].map(|it| job(it, released));
     let jobs: Vec<_> = jobs.iter().flatten().map(|job| format!("          - {job}\n")).collect();
+    let cache = TEMPLATE
+        .find("      # A release starts")
+        .zip(TEMPLATE.find("      - name: Install clforge"));
+    let for_cargo = cache.filter(|_| !is_cargo).map_or("\0", |(start, end)| &TEMPLATE[start..end]);
     let text = TEMPLATE
+        .replace(for_cargo, "")
         .replace("          - JOBS\n", &jobs.concat())
         .replace("WORKSPACE_FOLDER", &quoted(&format!(".{}", parts.collect::<String>())));
     match source {
@@ -61,7 +66,7 @@ fn lines(Source { url, revision }: &Source) -> String {
 }
 
 /// One family is one job, since its targets share an AAR or universal files.
-fn job(family: Family, Products { runnable, libraries }: &Products) -> Option<Value> {
+fn job(family: Family, Released { runnable, libraries }: &Released) -> Option<Value> {
     let mut targets: Vec<_> = Target::all().iter().filter(|it| it.family == family).collect();
     let all = || runnable.iter().chain(libraries);
     targets.retain(|target| !target.is_host() && all().any(|(_, own)| own.contains(target)));
@@ -90,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_folder_stays_text() {
-        let edit = new(Path::new("a: \"b\"/${{ c }}"), &Products::default(), None);
+        let edit = new(Path::new("a: \"b\"/${{ c }}"), &Released::default(), true, None);
         let line = r#"working-directory: "./a: \"b\"/${{ '${{' }} c }}""#;
         assert!(matches!(&edit, Edit::Write(text, _) if text.contains(line)), "{edit:?}");
     }

@@ -31,11 +31,6 @@ impl Job {
         self
     }
 
-    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.variables.push((name.into(), value.into()));
-        self
-    }
-
     pub fn envs(mut self, variables: impl IntoIterator<Item = (String, String)>) -> Self {
         self.variables.extend(variables);
         self
@@ -116,7 +111,9 @@ mod tests {
             };
             let (argument, value) = (word(), word());
             let show = r#"printf '%s|%s' "$1" "$VALUE""#;
-            let job = Job::new("sh").args(["-c", show, "sh", &argument]).env("VALUE", &value);
+            let job = Job::new("sh")
+                .args(["-c", show, "sh", &argument])
+                .envs([("VALUE".into(), value.clone())]);
             let printed = Link::Local.read(&job.script("/", Family::Linux, &[]).unwrap()).unwrap();
             assert_eq!(printed, format!("{argument}|{value}"));
         }
@@ -126,7 +123,10 @@ mod tests {
     fn a_variable_name_cannot_carry_a_command() {
         for name in ["", "1A", "A;id", "A B", "A=B"] {
             assert!(
-                Job::new("true").env(name, "").script("/", Family::Linux, &[]).is_err(),
+                Job::new("true")
+                    .envs([(name.into(), String::new())])
+                    .script("/", Family::Linux, &[])
+                    .is_err(),
                 "{name}"
             );
         }

@@ -8,12 +8,12 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Plan, Target};
 
-use super::distribution::{Distribution, Extras};
+use super::extras::Extras;
 use super::notices;
 use super::sources::Sources;
 use super::tarball::Tarball;
 use crate::binary::symbols;
-use crate::builder::Artifact;
+use crate::builder::{Artifact, Built, Distribution};
 use crate::helper::Kind;
 use crate::project::SETTINGS_FILE;
 use crate::support::paths::last_part;
@@ -30,7 +30,7 @@ pub struct Contents<'a> {
     /// A target's name, or `macos` for universal files.
     pub target: &'a str,
     /// For universal files, that of either architecture.
-    pub plan: &'a Plan,
+    pub built: &'a Built,
     pub options: &'a toolchain::Options,
     pub sign: &'a [String],
     /// A folder of its own, for the files that are made on the way.
@@ -57,17 +57,17 @@ impl Contents<'_> {
             self.add_helpers(&mut packed)?;
         }
         let archive = &mut packed.archive;
+        for (name, file) in &self.built.files {
+            archive.add_as_it_is(name, file)?;
+        }
         for (name, file) in &self.extras.headers {
             archive.add(format!("include/{name}"), file)?;
         }
-        for (name, file) in &self.extras.files {
-            archive.add(name, file)?;
-        }
-        for (name, file) in &self.distribution.licences {
+        for (name, file) in self.extras.files.iter().chain(&self.extras.licences) {
             archive.add(name, file)?;
         }
         for package in &self.distribution.project.packages {
-            let (smoke, target) = (&package.settings.smoke, &self.plan.target);
+            let (smoke, target) = (&package.settings.smoke, &self.built.plan.target);
             let mut by_pattern = BTreeMap::<String, Vec<_>>::new();
             smoke.each_match(&package.folder, target, |pattern, _, name| {
                 let files = self.sources.matched(&package.folder, pattern, name)?;
@@ -94,16 +94,14 @@ impl Contents<'_> {
     }
 
     fn add_artifact(&self, packed: &mut Packed, artifact: &Artifact) -> Result<()> {
-        let folder = if artifact.kind == builder::Kind::Bin { "bin" } else { "lib" };
-        let base = last_part(&artifact.path);
-        let name = format!("{folder}/{base}");
+        let (base, name) = (last_part(&artifact.path), artifact.place.clone());
         if artifact.kind == builder::Kind::Staticlib {
             return packed.archive.add(name, &artifact.path);
         }
         ensure!(!packed.build_ids.contains_key(&name), "two artifacts would both be {name}");
         let build_ids = symbols::build_ids(&fs::read(&artifact.path)?)?;
         if let Some(file) = &artifact.symbols {
-            let is_macho = self.plan.target.family == Family::Macos;
+            let is_macho = self.built.plan.target.family == Family::Macos;
             packed.debug.add(symbols::place(&base, &build_ids, is_macho), file)?;
         }
         let mut signed = vec![self.add_signed(packed, &name, &artifact.path, self.target)?];
@@ -120,7 +118,7 @@ impl Contents<'_> {
 
     /// Probes and forwarders for every machine that the toolkit may reach, and its own twin.
     fn add_helpers(&self, packed: &mut Packed) -> Result<()> {
-        let own = &self.plan.target;
+        let own = &self.built.plan.target;
         let others = Target::all().iter().filter(|target| !target.is_host() && !target.rocm);
         let for_each = others.flat_map(|target| [(Kind::Probe, target), (Kind::Forwarder, target)]);
         for (kind, target) in
@@ -163,15 +161,19 @@ impl Contents<'_> {
 
     /// What `smoke --archive` needs to check the archive with no checkout.
     fn settings(&self) -> Result<String> {
-        let Plan { api_level, glibc, macos, .. } = *self.plan;
+        let Plan { api_level, glibc, macos, .. } = self.built.plan;
         let checks = self.distribution.project.packages.iter().map(|it| &it.settings.smoke);
+        let mut smoke = project::settings::Smoke::joined(checks);
+        let own =
+            self.built.programs.iter().filter(|it| smoke.mentions(it)).cloned().collect::<Vec<_>>();
+        smoke.programs.extend(own);
         Ok(toml::to_string(&project::Settings {
             schema: Some(project::SCHEMA),
             targets: Some(vec![self.target.to_owned()]),
             platform: api_level,
             glibc,
             macos_min: macos,
-            smoke: project::settings::Smoke::joined(checks),
+            smoke,
             ..Default::default()
         })?)
     }

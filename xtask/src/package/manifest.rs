@@ -33,7 +33,7 @@ pub struct Entry {
     pub name: String,
     pub version: String,
     pub target: String,
-    /// The commit that was checked out, for a project in Git.
+    /// The commit that was checked out, for a project in Git, with `-dirty` if it was changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
     /// As `build --json` gives it.

@@ -2,7 +2,7 @@
 
 pub mod aar;
 pub mod contents;
-pub mod distribution;
+pub mod extras;
 pub mod manifest;
 pub mod notices;
 pub mod sbom;

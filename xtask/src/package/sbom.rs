@@ -4,13 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result};
-use cargo_metadata::{Metadata, Package};
+use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::notices;
-use crate::builder::cargo::dependencies::{self, Graph, Id};
+use crate::builder::Component;
 
 pub const FILE: &str = "sbom.cdx.json";
 
@@ -21,40 +19,20 @@ pub struct Sbom {
     uses: BTreeMap<String, BTreeSet<String>>,
 }
 
-#[derive(Deserialize)]
-struct Lock {
-    package: Vec<Locked>,
-}
-
-#[derive(Deserialize)]
-struct Locked {
-    name: String,
-    version: String,
-    checksum: Option<String>,
-}
-
 impl Sbom {
-    /// Adds the crates of `graph`. `rustc` is the version of the standard library beneath them.
-    pub fn add(&mut self, graph: &Graph, metadata: &Metadata, rustc: &str) -> Result<()> {
-        let lock = metadata.workspace_root.join("Cargo.lock");
-        let text = fs::read_to_string(&lock).with_context(|| format!("cannot read {lock}"))?;
-        let lock: Lock = toml::from_str(&text)?;
-        let std = format!("rust-std@{rustc}");
-        let licence = json!([{ "expression": "MIT OR Apache-2.0" }]);
-        self.components.insert(
-            std.clone(),
-            json!({ "type": "library", "bom-ref": std, "name": "rust-std", "version": rustc, "licenses": licence }),
-        );
-        for (package, (id, uses)) in dependencies::packages(graph, metadata)?.into_iter().zip(graph)
-        {
-            let locked = lock.package.iter().find(|it| (&it.name, &it.version) == (&id.0, &id.1));
-            let checksum = locked.and_then(|it| it.checksum.as_deref());
-            let is_ours = metadata.workspace_members.contains(&package.id);
-            self.components.insert(purl(id), component(package, is_ours, checksum));
-            let all = self.uses.entry(purl(id)).or_default();
-            all.extend(uses.iter().map(purl).chain(is_ours.then(|| std.clone())));
-        }
-        Ok(())
+    pub fn add(&mut self, Component { id, about, sha256, uses, is_program, .. }: &Component) {
+        let mut component = json!({
+            "type": if *is_program { "application" } else { "library" },
+            "bom-ref": id,
+            "purl": id.starts_with("pkg:").then_some(id),
+            "name": about.name,
+            "version": about.version,
+            "licenses": about.license.as_ref().map(|it| json!([{ "expression": it }])),
+            "hashes": sha256.as_ref().map(|it| json!([{ "alg": "SHA-256", "content": it }])),
+        });
+        component.as_object_mut().into_iter().for_each(|it| it.retain(|_, value| !value.is_null()));
+        self.components.insert(id.clone(), component);
+        self.uses.entry(id.clone()).or_default().extend(uses.iter().cloned());
     }
 
     /// Adds what [`Self::write`] left in another release's `folder`.
@@ -83,27 +61,4 @@ impl Sbom {
         });
         crate::support::files::replace(&folder.join(FILE), format!("{document:#}\n"))
     }
-}
-
-fn purl((name, version): &Id) -> String {
-    format!("pkg:cargo/{name}@{}", version.replace('+', "%2B"))
-}
-
-fn component(package: &Package, is_ours: bool, checksum: Option<&str>) -> Value {
-    let purl = purl(&dependencies::id(package));
-    let is_program = is_ours && package.targets.iter().any(|target| target.is_bin());
-    let mut component = json!({
-        "type": if is_program { "application" } else { "library" },
-        "bom-ref": purl,
-        "purl": purl,
-        "name": package.name,
-        "version": package.version,
-    });
-    if let Some(expression) = notices::expression(package) {
-        component["licenses"] = json!([{ "expression": expression }]);
-    }
-    if let Some(checksum) = checksum {
-        component["hashes"] = json!([{ "alg": "SHA-256", "content": checksum }]);
-    }
-    component
 }

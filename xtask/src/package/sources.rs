@@ -30,18 +30,22 @@ impl Sources {
     /// For the project in `folder`, which is built in `build` and released into `out`.
     pub fn new(folder: &Path, build: &Path, out: &Path) -> Self {
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let (folder, home) = (real(folder), std::env::home_dir().map(|home| real(&home)));
-        // A home folder that is kept in Git is no project.
-        let mut above = folder.ancestors().take_while(|it| Some(*it) != home.as_deref());
-        let root = above.find(|it| it.join(".git").exists()).unwrap_or(&folder).to_owned();
+        let folder = real(folder);
+        let root = crate::project::repository(&folder).unwrap_or(&folder).to_owned();
         Self { root, build: real(build), out: real(out) }
     }
 
-    /// The commit that is checked out, if the project is in Git.
+    /// The commit that is checked out, if the project is in Git, and `-dirty` if a tracked file
+    /// differs from it.
     pub fn commit(&self) -> Option<String> {
-        let mut git = Command::new("git");
-        git.arg("--git-dir").arg(self.root.join(".git")).args(["rev-parse", "--verify", "HEAD"]);
-        Some(process::read(&mut git, Duration::from_secs(60)).ok()?.trim().to_owned())
+        let git = |words: &str| {
+            let mut git = Command::new("git");
+            git.current_dir(&self.root).args(["--no-optional-locks", "--git-dir=.git"]);
+            process::read(git.args(words.split(' ')), Duration::from_secs(60)).ok()
+        };
+        let is_clean =
+            git("status --porcelain --untracked-files=no").is_some_and(|it| it.is_empty());
+        Some(git("rev-parse --verify HEAD")? + if is_clean { "" } else { "-dirty" })
     }
 
     /// Where the file or folder really is that the user named as `written`, from `folder`.

@@ -15,6 +15,7 @@ const MODIFIED: u64 = 946_684_800;
 #[derive(Default)]
 pub struct Tarball {
     files: BTreeMap<String, PathBuf>,
+    links: BTreeMap<String, PathBuf>,
 }
 
 impl Tarball {
@@ -26,6 +27,12 @@ impl Tarball {
         }
         self.files.insert(name, source);
         Ok(())
+    }
+
+    /// As [`Self::add`], but a link stays a link.
+    pub fn add_as_it_is(&mut self, name: &str, source: &Path) -> Result<()> {
+        self.links.extend(source.read_link().map(|target| (name.to_owned(), target)));
+        self.add(name, source)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -44,13 +51,19 @@ impl Tarball {
         let mut tar = tar::Builder::new(GzEncoder::new(file, Compression::default()));
         for (name, source) in &self.files {
             let mut append = || {
-                let file = File::open(source)?;
-                let metadata = file.metadata()?;
                 let mut header = tar::Header::new_gnu();
-                header.set_size(metadata.len());
                 header.set_mtime(MODIFIED);
                 header.set_uid(0);
                 header.set_gid(0);
+                if let Some(target) = self.links.get(name) {
+                    header.set_entry_type(tar::EntryType::Symlink);
+                    header.set_size(0);
+                    header.set_mode(0o777);
+                    return tar.append_link(&mut header, format!("{top}/{name}"), target);
+                }
+                let file = File::open(source)?;
+                let metadata = file.metadata()?;
+                header.set_size(metadata.len());
                 let runs = name.starts_with("bin/") || is_executable(&metadata);
                 header.set_mode(if runs { 0o755 } else { 0o644 });
                 tar.append_data(&mut header, format!("{top}/{name}"), file)

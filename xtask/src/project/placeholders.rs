@@ -6,7 +6,7 @@ use super::settings::{Smoke, Words};
 
 /// Those that are known earlier come first.
 const ALL: [&str; 6] = ["target", "triple", "folder", "cache", "model", "output"];
-const BEFORE_A_RUN: &[&str] = ALL.split_at(2).0;
+pub const BEFORE_A_RUN: &[&str] = ALL.split_at(2).0;
 const IN_A_CHECK: &[&str] = ALL.split_at(5).0;
 
 /// `text` with each `{name}` of `values` replaced. Other braces, and the values, stay as they are.
@@ -31,7 +31,6 @@ impl Smoke {
             within(key, &words.program, BEFORE_A_RUN)?;
             words.arguments.iter().try_for_each(|word| within(key, word, allowed))
         };
-        self.build.iter().try_for_each(|words| command("build", words, BEFORE_A_RUN))?;
         self.files.iter().try_for_each(|text| within("files", text, BEFORE_A_RUN))?;
         self.library_dirs.iter().try_for_each(|text| within("library-dirs", text, BEFORE_A_RUN))?;
         self.env.values().try_for_each(|text| within("env", text, &ALL))?;
@@ -105,7 +104,6 @@ mod tests {
     #[test]
     fn a_placeholder_is_refused_where_it_has_no_value() {
         for (text, message) in [
-            ("build = 'make {folder}'", "`smoke.build`: {folder} has no value"),
             ("files = ['{model}']", "`smoke.files`: {model} has no value"),
             ("library-dirs = ['{tripel}']", "write {triple}"),
             ("env = { A = '{cahce}' }", "write {cache}"),

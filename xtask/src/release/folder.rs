@@ -67,6 +67,7 @@ impl Staging {
             .with_context(|| format!("cannot keep the release in {}", self.out.display()))?;
         let replace = || {
             if self.out.exists() {
+                fs::set_permissions(self.release(), self.out.metadata()?.permissions())?;
                 if exchange(&self.release(), &self.out).is_ok() {
                     return Ok(());
                 }

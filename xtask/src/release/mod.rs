@@ -5,34 +5,32 @@ pub mod evidence;
 mod folder;
 mod merge;
 mod public;
-pub mod unused;
+mod unused;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use cargo_metadata::Metadata;
 use clforge_targets::{Family, Target};
 
 pub use self::folder::Staging;
 pub use self::merge::merge;
-use crate::builder::Artifact;
-use crate::builder::cargo::dependencies::{self, Cargo};
+use crate::builder::{Artifact, Built, Component, Distribution, Job, finish};
 use crate::machine::On;
 use crate::package::contents::Contents;
-use crate::package::distribution::{self, Distribution, Extras};
+use crate::package::extras::Extras;
 use crate::package::manifest::{self, Entry, Kind, Manifest};
 use crate::package::sbom::Sbom;
 use crate::package::sources::Sources;
 use crate::package::{aar, notices};
-use crate::project::{Project, Workspace};
+use crate::support::paths::last_part;
 use crate::support::progress;
-use crate::{builder, toolchain};
+use crate::{audit, builder};
 
 pub struct Request {
-    pub build: builder::Request,
-    /// The targets of `build`, as the user wrote them.
+    pub job: Job,
+    /// The targets of `job`, as the user wrote them.
     pub target_words: Vec<String>,
     /// A git tag that must name the version.
     pub tag: Option<String>,
@@ -43,36 +41,27 @@ pub struct Request {
 }
 
 /// Fills `staging` with a release that has passed its checks.
-pub fn release(
-    request: &Request,
-    project: &Project,
-    workspace: &Workspace,
-    staging: &Staging,
-) -> Result<Manifest> {
-    let cargo = Cargo { manifest: &workspace.manifest, offline: request.build.options.offline };
-    let (wanted, cargo_args) = (&request.build.targets, &request.build.cargo_args);
-    let every: Vec<_> = Target::all().iter().chain([Target::host()]).collect();
-    let metadata = cargo.metadata(if wanted.is_empty() { &every } else { wanted }, cargo_args)?;
-    let build_folder = workspace.target_dir.join("clforge").join("dist");
-    let _lock = lock(&build_folder)?;
-    let sources = Sources::new(&workspace.root, &workspace.target_dir, staging.out());
-    let mut distributions = Distribution::all(project, workspace, &metadata, cargo_args, &sources)?;
+pub fn release(request: &Request, staging: &Staging) -> Result<Manifest> {
+    let Job { request: asked, project, .. } = &request.job;
+    let folder = request.job.folder()?;
+    let _lock = lock(&folder)?;
+    let sources =
+        Sources::new(&project.root, project.target_dir().unwrap_or(&folder), staging.out());
+    let mut distributions = request.job.distributions()?;
+    distributions.iter().try_for_each(unused::android_settings)?;
     if let Some(tag) = &request.tag {
-        distribution::keep_tagged(&mut distributions, tag)?;
+        builder::keep_tagged(&mut distributions, tag)?;
     }
     unused::targets(&request.target_words, &distributions)?;
-    let targets = distributions.iter().map(|it| it.targets(wanted)).collect::<Result<Vec<_>>>()?;
-    request.build.options.must_apply(&targets.concat())?;
+    let targets = distributions.iter().map(|it| it.targets(&asked.targets));
+    asked.options.must_apply(&targets.collect::<Result<Vec<_>>>()?.concat())?;
     // A mistyped name should not cost a build.
-    for distribution in distributions.iter().filter(|it| !it.has_build_script(&metadata)) {
-        distribution.extras(&sources)?;
+    for distribution in distributions.iter().filter(|it| !it.writes_sources) {
+        Extras::of(distribution, &sources)?;
     }
     let mut release = Release {
         request,
-        cargo,
-        metadata: &metadata,
         staging,
-        build_folder,
         commit: sources.commit(),
         sources: &sources,
         entries: vec![],
@@ -83,8 +72,8 @@ pub fn release(
     }
     ensure!(
         !release.entries.is_empty(),
-        "there is nothing to release: no package has a program, a cdylib or a staticlib for these \
-         targets (an example needs `-- --example NAME`)"
+        "there is nothing to release: the build gives no program or library for these targets (a \
+         crate needs a bin, a cdylib or a staticlib, and an example `-- --example NAME`)"
     );
     unused::signing(&request.sign, &release.entries)?;
     release.sbom.write(&staging.release())?;
@@ -94,7 +83,7 @@ pub fn release(
     Ok(manifest)
 }
 
-/// Releases are built in a `folder` of their own, one at a time: cargo's lock ends with cargo, and
+/// Releases are built in a `folder` of their own, one at a time: a builder's lock ends with it, and
 /// any other build would then replace the files that are still to be packed.
 fn lock(folder: &Path) -> Result<File> {
     let lock = || {
@@ -111,10 +100,7 @@ fn lock(folder: &Path) -> Result<File> {
 
 struct Release<'a> {
     request: &'a Request,
-    cargo: Cargo<'a>,
-    metadata: &'a Metadata,
     staging: &'a Staging,
-    build_folder: PathBuf,
     sources: &'a Sources,
     commit: Option<String>,
     entries: Vec<Entry>,
@@ -123,47 +109,44 @@ struct Release<'a> {
 
 impl Release<'_> {
     fn add(&mut self, distribution: &Distribution) -> Result<()> {
-        let targets = distribution.targets(&self.request.build.targets)?;
+        let asked = &self.request.job.request;
+        let targets = distribution.targets(&asked.targets)?;
         if targets.is_empty() {
             progress::note(format_args!("`dist.targets` leaves {} out", distribution.name));
             return Ok(());
         }
-        let built = builder::build(&builder::Request {
-            targets: targets.clone(),
-            cargo_args: distribution.cargo_args.clone(),
-            debug_symbols: true,
-            target_dir: Some(self.build_folder.clone()),
-            ..self.request.build.clone()
-        })?;
+        let request =
+            builder::Request { arguments: distribution.arguments.clone(), ..asked.clone() };
+        let job = Job::of(distribution.project.clone(), request)?;
+        let build = |target| audit::built::build(&job, target, &mut Vec::new());
+        let builds = targets.into_iter().map(build).collect::<Result<Vec<_>>>()?;
+        let mut artifacts: Vec<_> = builds.iter().flat_map(|it| it.artifacts.clone()).collect();
+        artifacts.extend(finish::universal(&artifacts, &job.folder()?)?);
         let mut by_target: BTreeMap<String, Vec<Artifact>> = BTreeMap::new();
-        for artifact in built.into_iter().filter(|it| it.kind != builder::Kind::Test) {
+        for artifact in artifacts.into_iter().filter(|it| it.kind != builder::Kind::Test) {
             by_target.entry(artifact.target.clone()).or_default().push(artifact);
         }
         if !by_target.is_empty() && distribution.licences.is_empty() {
             progress::warning(format_args!("{} has no licence file to ship", distribution.name));
         }
-        let extras = &distribution.extras(self.sources)?;
-        let options = self.request.build.options.or_defaults(&distribution.project)?;
+        let extras = &Extras::of(distribution, self.sources)?;
         let (mut android, mut android_sample) = (Vec::new(), None);
         for (name, artifacts) in &by_target {
-            let members = Target::select(&[name])?;
-            let (plan, sample) = (toolchain::plan(members[0], &options)?.plan, &artifacts[0]);
+            let (members, sample) = (Target::select(&[name])?, &artifacts[0]);
+            let slices = builds_for(&builds, &members);
             let top = format!("{}-{}-{name}", distribution.name, distribution.version);
             progress::status("Packing", &top);
-            let scratch = self.staging.scratch().join(&top);
-            let sign = &self.request.sign;
             let contents = Contents {
                 distribution,
                 extras,
                 sources: self.sources,
                 target: name,
-                plan: &plan,
-                options: &options,
-                sign,
-                scratch,
+                built: slices[0],
+                options: &job.options,
+                sign: &self.request.sign,
+                scratch: self.staging.scratch().join(&top),
             };
-            let packed =
-                contents.pack(artifacts, &self.notices(distribution, &members, sample)?)?;
+            let packed = contents.pack(artifacts, &self.notices(distribution, &slices)?)?;
             let mut files =
                 vec![(Kind::Archive, packed.archive.write(&self.staging.release(), &top)?)];
             if !packed.debug.is_empty() {
@@ -176,27 +159,40 @@ impl Release<'_> {
             }
             if members[0].family == Family::Android && !packed.shared_libraries.is_empty() {
                 android.extend(packed.shared_libraries.into_iter().map(|file| (members[0], file)));
-                android_sample = plan.api_level.map(|level| (sample, level));
+                android_sample = Some(sample);
             }
         }
-        android_sample.map_or(Ok(()), |(sample, level)| {
-            self.add_aar(distribution, extras, &android, sample, level)
-        })
+        if let Some(sample) = android_sample {
+            return self.add_aar(distribution, extras, &android, sample, &builds);
+        }
+        let is_set =
+            distribution.project.packages.iter().any(|it| !it.settings.android.is_default());
+        ensure!(
+            !is_set || builds.iter().all(|it| it.plan.api_level.is_none()),
+            "{} has `android` settings, but no shared library to put in an AAR: {}",
+            distribution.name,
+            finish::HOW_TO_SHARE
+        );
+        Ok(())
     }
 
-    /// The notices for a build on `targets`, whose crates also enter the bill of materials.
-    fn notices(
-        &mut self,
-        distribution: &Distribution,
-        targets: &[&Target],
-        sample: &Artifact,
-    ) -> Result<String> {
-        let graph = self.cargo.graph(targets, &distribution.cargo_args)?;
-        let rustc = sample.toolchain.rustc.split(' ').nth(1).unwrap_or_default();
-        self.sbom.add(&graph, self.metadata, rustc)?;
-        let mut packages = dependencies::packages(&graph, self.metadata)?;
-        packages.retain(|package| !self.metadata.workspace_members.contains(&package.id));
-        notices::notices(&distribution.name, &packages)
+    /// The notices for `builds`, whose components also enter the bill of materials.
+    fn notices(&mut self, distribution: &Distribution, builds: &[&Built]) -> Result<String> {
+        let all = || builds.iter().flat_map(|it| &it.components);
+        all().for_each(|component| self.sbom.add(component));
+        if !all().any(|it| it.is_own) {
+            let about = distribution.project.packages[0].settings.project.clone();
+            let mut artifacts = builds.iter().flat_map(|it| &it.artifacts);
+            self.sbom.add(&Component {
+                id: Component::purl("generic", &distribution.name, Some(&distribution.version)),
+                uses: all().map(|it| it.id.clone()).collect(),
+                is_program: artifacts.any(|it| it.kind == builder::Kind::Bin),
+                about,
+                ..Component::default()
+            });
+        }
+        let distinct: BTreeMap<_, _> = all().map(|it| (&it.id, it)).collect();
+        notices::notices(&distribution.name, distinct.into_values())
     }
 
     fn add_aar(
@@ -205,35 +201,29 @@ impl Release<'_> {
         extras: &Extras,
         libraries: &[(&Target, PathBuf)],
         sample: &Artifact,
-        api_level: u32,
+        builds: &[Built],
     ) -> Result<()> {
         let packages = distribution.project.packages.iter();
-        let owners =
-            packages.filter(|it| distribution::describe(self.metadata, it).has_shared_library);
-        let Some(package) = owners.min_by_key(|it| it.settings.android.is_default()) else {
-            return Ok(());
-        };
-        let about = distribution::member(self.metadata, package);
-        let targets: Vec<_> = libraries.iter().map(|(target, _)| *target).collect();
+        let owner =
+            packages.min_by_key(|it| (!it.gives.shared_library, it.settings.android.is_default()));
+        let builds = builds_for(builds, &libraries.iter().map(|it| it.0).collect::<Vec<_>>());
         let mut texts =
-            vec![(notices::FILE.to_owned(), self.notices(distribution, &targets, sample)?.into())];
-        for (name, file) in &distribution.licences {
+            vec![(notices::FILE.to_owned(), self.notices(distribution, &builds)?.into())];
+        for (name, file) in &extras.licences {
             texts.push((name.clone(), fs::read(file)?));
         }
+        let installed = builds[0].files.iter().filter_map(|(name, file)| {
+            Some((name.strip_prefix("include/")?.to_owned(), file.clone()))
+        });
         let input = aar::Input {
-            package,
+            package: owner.context("it has no package")?,
             version: &distribution.version,
-            description: about.description.as_deref(),
-            license: about.license.as_deref(),
-            url: about.homepage.as_deref().or(about.repository.as_deref()),
-            repository: about.repository.as_deref(),
-            authors: &about.authors,
             sources: self.sources,
-            api_level,
+            api_level: builds[0].plan.api_level.unwrap_or_default(),
             libraries,
-            headers: &extras.headers,
+            headers: &installed.chain(extras.headers.clone()).collect::<Vec<_>>(),
             notices: &texts,
-            offline: self.cargo.offline,
+            offline: self.request.job.options.offline,
         };
         for file in aar::write(&input, &self.staging.release())? {
             let kind =
@@ -243,7 +233,7 @@ impl Release<'_> {
                 "android",
                 sample,
                 kind,
-                crate::support::paths::last_part(&file),
+                last_part(&file),
             )?);
         }
         Ok(())
@@ -279,4 +269,8 @@ impl Release<'_> {
             build_ids: BTreeMap::new(),
         })
     }
+}
+
+fn builds_for<'a>(builds: &'a [Built], targets: &[&Target]) -> Vec<&'a Built> {
+    builds.iter().filter(|it| targets.contains(&&it.plan.target)).collect()
 }

@@ -1,57 +1,25 @@
 //! Refusing the settings and flags of `dist` that could have no effect.
 
 use anyhow::{Result, bail, ensure};
-use clforge_targets::{Family, Target};
+use clforge_targets::Target;
 
+use crate::builder::Distribution;
 use crate::machine::On;
 use crate::package::aar;
-use crate::package::distribution::Distribution;
 use crate::package::manifest::{Entry, Manifest};
-use crate::project::Package;
 use crate::smoke::{Require, Run};
 use crate::support::console::Usage;
 
-/// A package, and which kinds of file it can give.
-pub struct Member<'a> {
-    pub package: &'a Package,
-    pub has_shared_library: bool,
-    pub has_artifact: bool,
-}
-
-/// Checks the settings of the packages that are released under one name.
-pub fn settings(members: &[Member]) -> Result<()> {
-    let mut library = None;
-    for Member { package, has_shared_library, .. } in members {
-        let (name, dist) = (&package.name, &package.settings.dist);
-        ensure!(
-            dist.is_default() || members.iter().any(|it| it.has_artifact),
-            "{name} has `dist` settings, but no program, cdylib or staticlib to release: give it \
-             the `dist.name` of a package that has one, or remove them"
-        );
-        let targets = dist.targets.as_deref().map(Target::select).transpose()?;
-        ensure!(
-            targets.as_ref().is_none_or(|it| !it.is_empty()),
-            "`dist.targets` of {name} is empty: name a target, or remove it to allow them all"
-        );
-        if package.settings.android.is_default() {
-            continue;
-        }
-        ensure!(
-            *has_shared_library,
-            "{name} has `android` settings, but no shared library to put in an AAR: add \
-             `crate-type = [\"cdylib\"]` to its [lib], or move them to a package that has one"
-        );
-        ensure!(
-            targets.is_none_or(|all| all.iter().any(|it| it.family == Family::Android)),
-            "{name} has `android` settings, but is not released for Android: add \"android\" to \
-             its `dist.targets`, or remove them"
-        );
-        if let Some(other) = library.replace(name) {
-            bail!("{other} and {name} share one AAR: keep the `android` settings in one of them");
-        }
-        aar::Names::new(package, "0")?;
+/// The packages that are released under one name have one AAR.
+pub fn android_settings(distribution: &Distribution) -> Result<()> {
+    let mut owners =
+        distribution.project.packages.iter().filter(|it| !it.settings.android.is_default());
+    let Some(first) = owners.next() else { return Ok(()) };
+    if let Some(second) = owners.next() {
+        let (first, second) = (&first.name, &second.name);
+        bail!("{first} and {second} share one AAR: keep the `android` settings in one of them");
     }
-    Ok(())
+    aar::Names::new(first, "0").map(drop)
 }
 
 /// Each word of `--target` must concern some distribution, and with none the defaults must.

@@ -1,6 +1,7 @@
 //! Programs that `run`, `test` and `tune` start on the user's behalf, whose ends they pass on.
 
 use std::fmt::{self, Display};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use clforge_targets::Target;
 use serde::Serialize;
 
+use crate::builder::{Outcome, Test};
 use crate::deploy::Stage;
 use crate::machine::{Job, Machine, Place};
 use crate::report::{Output, Report};
@@ -24,6 +26,9 @@ struct Execution {
     machine: String,
     program: String,
     exit_code: i32,
+    /// For a test.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    status: Option<Outcome>,
     stdout: String,
     stderr: String,
     #[serde(skip)]
@@ -82,8 +87,7 @@ impl Executions {
                 Place::Ready(machine) => work(self, target.unwrap_or(machine.target()), &machine),
                 Place::Lost { error, .. } => Err(anyhow!(error)),
                 Place::Unfit { reason, .. } => {
-                    progress::status("Skipping", &reason);
-                    self.skipped.push(reason);
+                    self.skip(reason);
                     continue;
                 }
             };
@@ -97,18 +101,73 @@ impl Executions {
 
     /// Runs `job` on this process's streams, or under `--json` into the document.
     pub fn run(&mut self, stage: &Stage, job: &Job, program: &str) -> Result<End> {
-        let ran = if self.output.is_json() {
-            stage.workspace.capture(job, self.deadline.unwrap_or(A_YEAR))?
+        Ok(self.start(stage, job, program, self.deadline, false)?.end)
+    }
+
+    /// As [`Self::run`], but what the test expects decides whether it failed.
+    pub fn test(&mut self, stage: &Stage, job: &Job, test: &Test) -> Result<()> {
+        let slowness = if stage.machine.is_native(stage.payload.target) { 1 } else { 10 };
+        let own = test.timeout.filter(|it| !it.is_zero()).map(|it| it * slowness);
+        let reads = test.reads_output() || test.must_fail;
+        let ran = self.start(stage, job, &test.name, self.deadline.or(own), reads)?;
+        let outcome = test.judge(&ran)?;
+        let run = self.runs.last_mut().expect("was just added");
+        run.status = Some(outcome);
+        if outcome != Outcome::Fail {
+            run.end = End::Exited(0);
+        } else if ran.end.success() {
+            self.errors
+                .push(format!("`{}` did not do as its test expects on {}", test.name, run.machine));
+        }
+        if outcome == Outcome::Skip {
+            self.skip(format!("`{}` says that it cannot run on {}", test.name, stage.machine));
+        }
+        Ok(())
+    }
+
+    pub fn skip(&mut self, reason: String) {
+        progress::status("Skipping", &reason);
+        self.skipped.push(reason);
+    }
+
+    /// How many tests passed or failed.
+    pub fn judged(&self) -> usize {
+        self.runs.iter().filter(|run| run.status.is_some_and(|it| it != Outcome::Skip)).count()
+    }
+
+    fn start(
+        &mut self,
+        stage: &Stage,
+        job: &Job,
+        program: &str,
+        deadline: Option<Duration>,
+        reads: bool,
+    ) -> Result<Captured> {
+        let ran = if self.output.is_json() || reads {
+            stage.workspace.capture(job, deadline.unwrap_or(A_YEAR))?
         } else {
-            let end = stage.workspace.attach(job, self.deadline)?;
+            let end = stage.workspace.attach(job, deadline)?;
             Captured { end, stdout: String::new(), stderr: String::new(), is_cut: false }
         };
+        if !self.output.is_json() {
+            io::stdout().write_all(ran.stdout.as_bytes())?;
+            io::stderr().write_all(ran.stderr.as_bytes())?;
+        }
         self.errors.extend(ran.whole().err().map(|error| format!("`{program}`: {error}")));
-        let Captured { end, stdout, stderr, .. } = ran;
+        let (end, stdout, stderr) = (ran.end, ran.stdout.clone(), ran.stderr.clone());
         let (target, machine) = (&stage.payload.target.name, stage.machine.to_string());
-        let (program, exit_code) = (program.to_owned(), end.status());
-        self.runs.push(Execution { target, machine, program, exit_code, stdout, stderr, end });
-        Ok(end)
+        let (program, exit_code, status) = (program.to_owned(), end.status(), None);
+        self.runs.push(Execution {
+            target,
+            machine,
+            program,
+            exit_code,
+            status,
+            stdout,
+            stderr,
+            end,
+        });
+        Ok(ran)
     }
 
     /// Where the `file` of `option` goes for this run, which is over none of the `inputs`. Among

@@ -35,7 +35,7 @@ pub struct Request {
     #[command(flatten)]
     pub source: Source,
     /// Check a release archive in place of the project; may be repeated
-    #[arg(long = "archive", value_name = "FILE", conflicts_with = "manifest_path")]
+    #[arg(long = "archive", value_name = "FILE", conflicts_with_all = ["manifest_path", "build_dir"])]
     pub archives: Vec<PathBuf>,
     #[command(flatten)]
     pub conditions: Conditions,

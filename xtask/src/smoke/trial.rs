@@ -87,8 +87,8 @@ impl<'a> Trials<'a> {
             }
             self.listed.iter().try_for_each(|check| built.payload.check_command(&check.run))?;
             let stamp = |file: &PathBuf| (file.clone(), &*target.name, changed(file));
-            // Cargo keeps each target's files apart by itself.
-            if self.subject.packages().iter().any(|it| it.settings.smoke.build.is_some()) {
+            // Any other build keeps each target's files apart by itself.
+            if self.subject.packages().iter().any(|it| it.settings.build.in_source) {
                 self.stamps.extend(built.audited.iter().map(stamp));
             }
             let row = audit_row(&built);

@@ -77,6 +77,15 @@ pub fn refuse_inputs(
     Ok(())
 }
 
+/// Makes `at` a symbolic link to `target`. Windows gets a copy.
+pub fn link(target: &Path, at: &Path) -> Result<()> {
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, at);
+    #[cfg(not(unix))]
+    let made = fs::copy(at.with_file_name(target), at).map(drop);
+    made.with_context(|| format!("cannot write {}", at.display()))
+}
+
 /// Where a chain of links ends, whether or not a file is there yet.
 fn behind_links(path: &Path) -> PathBuf {
     let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));

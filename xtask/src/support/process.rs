@@ -82,6 +82,19 @@ pub struct Captured {
 }
 
 impl Captured {
+    /// Whether a shell, qemu or a dynamic loader gave up before the program's own code self.
+    pub fn never_began(&self) -> bool {
+        const LOADERS: [&str; 5] = [
+            "CANNOT LINK EXECUTABLE",
+            "dyld[",
+            "dyld: ",
+            "' not found (required by",
+            "Could not open '",
+        ];
+        matches!(self.end, End::Exited(126 | 127))
+            || !self.end.success() && LOADERS.iter().any(|words| self.stderr.contains(words))
+    }
+
     /// Refuses output of which a part was dropped.
     pub fn whole(&self) -> Result<()> {
         ensure!(!self.is_cut, "it printed more than the {} MiB that are read", MAX_CAPTURE >> 20);

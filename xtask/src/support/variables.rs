@@ -9,6 +9,7 @@ pub const ANDROID_ROOT: &str = "CLFORGE_ANDROID_ROOT";
 pub const ANDROID_SERIAL: &str = "ANDROID_SERIAL";
 pub const CACHE: &str = "CLFORGE_CACHE";
 pub const CACHE_LIMIT: &str = "CLFORGE_CACHE_LIMIT";
+pub const COMPILER_ADDITIONS: &str = "CLFORGE_COMPILER_ADDITIONS";
 pub const DEVICE: &str = "CLFORGE_DEVICE";
 pub const FORWARDER: &str = "CLFORGE_FORWARDER";
 pub const GLIBC: &str = "CLFORGE_GLIBC";

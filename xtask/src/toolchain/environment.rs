@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use clforge_targets::{Family, Plan};
 
-use super::wrapper::{RustcSettings, Tools};
+use super::wrapper::{RustcSettings, Tools, is_own_toolchain_file};
 use crate::support::process;
 use crate::toolchain::discover::ndk::Ndk;
 use crate::toolchain::opencl;
@@ -32,7 +32,7 @@ pub fn of(
             set(&format!("{name}_{suffix}"), text(tool));
         }
         let name = format!("CMAKE_TOOLCHAIN_FILE_{suffix}");
-        let users = env::var(&name).ok().filter(|file| !tools.is_like_ours(file));
+        let users = env::var(&name).ok().filter(|file| !is_own_toolchain_file(file));
         set(&name, users.unwrap_or_else(|| text(&tools.cmake_toolchain())));
     }
     if let (Some(version), Some(sdk)) = (plan.macos, &plan.sysroot) {

@@ -115,7 +115,7 @@ fn what_could_have_no_effect_is_refused() {
         ("tune = { run = 'true {output}' }", "tune -p a", 2, "no Cargo.toml"),
         ("tune = { run = 'true {output}' }", "tune -t host,macos", 1, "nothing here runs"),
         (CHECK, "smoke -- --release", 2, "no Cargo.toml"),
-        (CHECK, "smoke --forwarder", 2, "`smoke.build`"),
+        (CHECK, "smoke --forwarder", 2, "`build.command`"),
         (CHECK, "smoke --platform=24", 2, "no effect"),
         (CHECK, "smoke --archive=a.tar.gz --glibc=2.31", 2, "cannot change an archive"),
         (CHECK, "run -L nowhere true", 1, "names no folder"),

@@ -1,74 +1,104 @@
 //! Which crates are compiled into a distribution.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use cargo_metadata::{Metadata, Package};
 use clforge_targets::Target;
+use serde_json::Value;
 
-use crate::project::CargoArgs;
+use crate::builder::{Component, Job};
+use crate::project::settings::About;
+use crate::project::{CargoArgs, cargo, licences};
 use crate::support::process;
 
 /// Long enough for cargo to download every crate.
 const DEADLINE: Duration = Duration::from_secs(1800);
 
 /// A crate's name and version.
-pub type Id = (String, String);
+type Id = (String, String);
 
 /// Each crate, with those that it uses directly.
-pub type Graph = BTreeMap<Id, BTreeSet<Id>>;
+type Graph = BTreeMap<Id, BTreeSet<Id>>;
 
-pub struct Cargo<'a> {
-    pub manifest: &'a Path,
-    pub offline: bool,
-}
+/// The crates of the build for `target`, and the standard library of `rustc` beneath them.
+pub fn components(job: &Job, target: &Target, rustc: &str) -> Result<Vec<Component>> {
+    let mut command = query(job, "metadata");
+    command.args(["--format-version=1", "--filter-platform", &target.triple]);
+    let metadata: Metadata = serde_json::from_str(&process::read(&mut command, DEADLINE)?)?;
+    // Unlike the graph in cargo's metadata, this one has only the features of this very build.
+    let mut command = query(job, "tree");
+    command.args(["--edges=normal,no-proc-macro", "--prefix=depth", "--format= {p}"]);
+    command.args(["--color=never", "--target", &target.triple]);
+    let packages = CargoArgs(&job.request.arguments).packages();
+    command.args(packages.iter().map(|it| format!("--package={it}")));
+    let graph = parse_tree(&process::read(&mut command, DEADLINE)?)?;
+    let lock = metadata.workspace_root.join("Cargo.lock");
+    let text = std::fs::read_to_string(&lock).with_context(|| format!("cannot read {lock}"))?;
+    let lock: Value = toml::from_str(&text)?;
 
-impl Cargo<'_> {
-    /// Describes every crate that the workspace may use on `targets`.
-    pub fn metadata(&self, targets: &[&Target], args: &[String]) -> Result<Metadata> {
-        let mut command = self.command("metadata", args);
-        command.arg("--format-version=1");
-        command.args(targets.iter().map(|it| format!("--filter-platform={}", it.triple)));
-        Ok(serde_json::from_str(&process::read(&mut command, DEADLINE)?)?)
-    }
-
-    /// Unlike the graph in cargo's metadata, this one has only the features of this very build.
-    pub fn graph(&self, targets: &[&Target], args: &[String]) -> Result<Graph> {
-        let mut command = self.command("tree", args);
-        command.args(["--edges=normal,no-proc-macro", "--prefix=depth", "--format= {p}"]);
-        command.args(targets.iter().map(|it| format!("--target={}", it.triple)));
-        command.args(CargoArgs(args).packages().iter().map(|it| format!("--package={it}")));
-        parse_tree(&process::read(command.arg("--color=never"), DEADLINE)?)
-    }
-
-    fn command(&self, verb: &str, args: &[String]) -> Command {
-        let args = CargoArgs(args);
-        let mut command = Command::new("cargo");
-        command.arg(verb).arg("--manifest-path").arg(self.manifest);
-        let switches = ["--all-features", "--no-default-features", "--locked", "--frozen"];
-        command.args(switches.into_iter().filter(|switch| args.has(switch)));
-        command.args((self.offline || args.has("--offline")).then_some("--offline"));
-        for flag in ["--features", "-F", "--config"] {
-            command.args(args.values(flag).into_iter().flat_map(|value| [flag, value]));
-        }
-        command
-    }
-}
-
-pub fn id(package: &Package) -> Id {
-    (package.name.to_string(), package.version.to_string())
-}
-
-/// The crates of `graph`, in its order.
-pub fn packages<'a>(graph: &Graph, metadata: &'a Metadata) -> Result<Vec<&'a Package>> {
-    let find = |wanted: &Id| {
-        let found = metadata.packages.iter().find(|package| id(package) == *wanted);
-        found.with_context(|| format!("cargo does not describe {} {}", wanted.0, wanted.1))
+    let rustc = rustc.split(' ').nth(1).unwrap_or_default();
+    let std = Component {
+        id: format!("rust-std@{rustc}"),
+        about: About {
+            name: Some("rust-std".into()),
+            version: Some(rustc.into()),
+            license: Some("MIT OR Apache-2.0".into()),
+            repository: Some("https://www.rust-lang.org/policies/licenses".into()),
+            ..About::default()
+        },
+        ..Component::default()
     };
-    graph.keys().map(find).collect()
+    let component = |(id @ (name, version), uses): (&Id, &BTreeSet<Id>)| {
+        let mut packages = metadata.packages.iter();
+        let package = packages.find(|it| *it.name == *name && it.version.to_string() == *version);
+        let package =
+            package.with_context(|| format!("cargo does not describe {name} {version}"))?;
+        let mut locked = lock["package"].as_array().into_iter().flatten();
+        let locked = locked.find(|it| it["name"] == **name && it["version"] == **version);
+        // Cargo makes a member of each crate below the workspace, vendored ones too.
+        let licences = licence_files(package)?;
+        let is_own = metadata.workspace_members.contains(&package.id)
+            && (licences.is_empty() || job.project.packages.iter().any(|it| it.name == *name));
+        Ok(Component {
+            id: purl(id),
+            about: cargo::about(package),
+            licences,
+            sha256: locked.and_then(|it| Some(it["checksum"].as_str()?.to_owned())),
+            uses: uses.iter().map(purl).chain(is_own.then(|| std.id.clone())).collect(),
+            is_program: is_own && package.targets.iter().any(|target| target.is_bin()),
+            is_own,
+        })
+    };
+    graph.iter().map(component).chain([Ok(std.clone())]).collect()
+}
+
+pub fn licence_files(package: &Package) -> Result<Vec<PathBuf>> {
+    let folder = package.manifest_path.parent().context("a manifest lies in a folder")?;
+    let mut files = licences::within(folder.as_std_path(), package.source.is_some())?;
+    let named = package.license_file().map(PathBuf::from);
+    files.extend(named.filter(|file| !files.contains(file)));
+    Ok(files)
+}
+
+fn purl((name, version): &Id) -> String {
+    Component::purl("cargo", name, Some(version))
+}
+
+fn query(job: &Job, verb: &str) -> Command {
+    let args = CargoArgs(&job.request.arguments);
+    let mut command = Command::new("cargo");
+    command.arg(verb).arg("--manifest-path").arg(&job.project.manifest);
+    let switches = ["--all-features", "--no-default-features", "--locked", "--frozen"];
+    command.args(switches.into_iter().filter(|switch| args.has(switch)));
+    command.args(job.options.offline.then_some("--offline"));
+    for flag in ["--features", "-F", "--config"] {
+        command.args(args.values(flag).into_iter().flat_map(|value| [flag, value]));
+    }
+    command
 }
 
 fn parse_tree(text: &str) -> Result<Graph> {

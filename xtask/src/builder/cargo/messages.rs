@@ -3,16 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use cargo_metadata::{CrateType, TargetKind};
-use clforge_targets::Plan;
 
-use super::{Artifact, Kind, Origin};
+use crate::builder::{Artifact, Built, Kind};
 
 /// The deliverable files of one message.
-pub fn artifacts(
-    message: &cargo_metadata::Artifact,
-    plan: &Plan,
-    origin: &Origin,
-) -> Vec<Artifact> {
+pub fn artifacts(message: &cargo_metadata::Artifact, built: &Built) -> Vec<Artifact> {
     if message.target.is_kind(TargetKind::CustomBuild) {
         return Vec::new();
     }
@@ -30,23 +25,14 @@ pub fn artifacts(
         _ => None,
     };
     let artifact = |path: PathBuf| {
-        Some(Artifact {
-            target: plan.target.name.clone(),
-            kind: kind(&path)?,
-            name: message.target.name.clone(),
-            package: package_name(&message.package_id.repr).to_owned(),
-            package_folder: message.manifest_path.parent()?.into(),
-            path,
-            libraries: Vec::new(),
-            minimum_os: plan.minimum_os(),
-            toolchain: origin.clone(),
-            symbols: None,
-        })
+        let package =
+            (package_name(&message.package_id.repr), message.manifest_path.parent()?.into());
+        Some(built.artifact(kind(&path)?, path, &message.target.name, package))
     };
     let files = message.filenames.iter().map(PathBuf::from);
     // What was built for the host on the way lies outside the triple's folder.
     files
-        .filter(|file| file.iter().any(|part| part == &*plan.target.triple))
+        .filter(|file| file.iter().any(|part| part == &*built.plan.target.triple))
         .filter_map(artifact)
         .collect()
 }

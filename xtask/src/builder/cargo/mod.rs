@@ -1,80 +1,87 @@
 //! Running cargo under a plan.
 
 mod command_line;
-pub mod dependencies;
+mod dependencies;
 mod messages;
-pub mod share;
+mod share;
 
 use std::env;
 use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use cargo_metadata::Message;
 use clforge_targets::{Family, Target};
 
 pub use self::command_line::normalize;
-use super::{Artifact, Job, Kind, Origin, Prepared};
+use super::{Builder, Built, Distribution, Job, Kind, Purpose, Test};
 use crate::project::CargoArgs;
+use crate::project::cargo::Workspace;
+use crate::support::console::Usage;
 use crate::support::{process, progress};
 use crate::toolchain::discover::{Rust, cargo_config};
-use crate::toolchain::environment;
-use crate::toolchain::wrapper::RustcSettings;
+use crate::toolchain::wrapper::{Additions, RustcSettings, remaps};
+use crate::toolchain::{Prepared, environment};
 
-impl Job<'_> {
-    /// Everything that clforge builds lies in here, so it never disturbs a plain `cargo build`.
-    pub(super) fn root(&self) -> PathBuf {
-        self.request.target_dir.as_ref().unwrap_or(&self.workspace.target_dir).join("clforge")
+pub struct Cargo<'a>(pub &'a Workspace);
+
+impl Cargo<'_> {
+    pub fn refuse_own(given: CargoArgs) -> Result<()> {
+        for (flag, advice) in
+            [("--target", "give it before `--`"), ("--message-format", "use --json before `--`")]
+        {
+            if given.value(flag).is_some() {
+                bail!(Usage(format!("{flag} is not passed on to cargo: {advice}")));
+            }
+        }
+        Ok(())
     }
+}
 
-    /// cargo keeps triples apart, and compiles build scripts once for all of them. Only targets
-    /// that share a triple need folders of their own.
-    pub(super) fn folder(&self, target: &Target) -> PathBuf {
-        let sharing = Target::all().iter().filter(|other| other.triple == target.triple);
-        if sharing.count() > 1 { self.root().join(&target.name) } else { self.root() }
-    }
-
-    fn profile(&self) -> &str {
-        let usual = if self.request.tests { "test" } else { "release" };
-        CargoArgs(&self.request.cargo_args).profile().unwrap_or(usual)
-    }
-
-    pub(super) fn cargo_arguments(&self, target: &Target) -> Vec<String> {
-        let given = CargoArgs(&self.request.cargo_args);
-        let verb = if self.request.tests { &["test", "--no-run"][..] } else { &["build"] };
-        let mut words: Vec<_> = verb.iter().map(|word| word.to_string()).collect();
+impl Builder for Cargo<'_> {
+    fn command(&self, job: &Job, target: &Target) -> Vec<String> {
+        let given = CargoArgs(&job.request.arguments);
+        let is_test = job.request.purpose == Purpose::Test;
+        let verb = if is_test { "cargo test --no-run" } else { "cargo build" };
+        let mut words: Vec<_> = verb.split(' ').map(str::to_owned).collect();
         words.extend([
             "--message-format=json-render-diagnostics".to_owned(),
             format!("--target={}", target.triple),
-            format!("--manifest-path={}", self.workspace.manifest.display()),
-            format!("--target-dir={}", self.folder(target).display()),
+            format!("--manifest-path={}", job.project.manifest.display()),
+            format!("--target-dir={}", folder(job, target).display()),
         ]);
-        let profile = self.profile();
+        let profile = profile(job);
         words.extend(given.profile().is_none().then(|| format!("--profile={profile}")));
-        words.extend((self.options.offline && !given.has("--offline")).then(|| "--offline".into()));
-        if self.request.debug_symbols {
+        words.extend((job.options.offline && !given.has("--offline")).then(|| "--offline".into()));
+        if job.is_release() {
             // A Mach-O file only points to its debug information, by the paths of the objects.
             let debug = if target.family == Family::Macos { "none" } else { "limited" };
             for (key, value) in [("debug", debug), ("strip", "none"), ("split-debuginfo", "off")] {
                 words.push(format!("--config=profile.{profile}.{key}='{value}'"));
             }
         }
-        words.extend_from_slice(&self.workspace.selection);
+        words.extend_from_slice(&self.0.selection);
         words.extend(CargoArgs(&given.without("--manifest-path")).without("--target-dir"));
         words
     }
 
-    pub(super) fn run_cargo(&self, prepared: &Prepared) -> Result<Vec<Artifact>> {
-        let Prepared { plan, tools, .. } = prepared;
-        let rust = prepared.rust()?;
+    fn build(&self, job: &Job, prepared: &Prepared, built: &mut Built) -> Result<()> {
+        let (Prepared { plan, tools, .. }, rust) = (prepared, prepared.rust()?);
         let mut settings = RustcSettings::new(plan, tools, rust)?;
         // A debugger finds the source of a development build by its real path.
-        if !matches!(self.profile(), "dev" | "test") {
-            settings.remaps = self.remaps(prepared)?;
+        if !matches!(profile(job), "dev" | "test") {
+            let mut folders = vec![
+                (folder(job, &plan.target), "target".to_owned()),
+                (rust.rust.source_folder(), format!("/rustc/{}", rust.rust.commit)),
+            ];
+            let home = cargo_config()?.cargo_home().map(Path::to_owned);
+            folders.extend(home.map(|home| (home, "/cargo".to_owned())));
+            settings.remaps = remaps(&job.project.root, folders)?;
         }
         let mut command = Command::new(&rust.rust.cargo);
-        command.args(self.cargo_arguments(&plan.target)).stdout(Stdio::piped());
+        command.args(&self.command(job, &plan.target)[1..]).stdout(Stdio::piped());
+        Additions { remaps: settings.remaps.clone(), ..Additions::default() }.give(&mut command)?;
         // rustc strips Mach-O files with one of them.
         Rust::let_tools_load(&mut command, &rust.rust.tools_folder());
         // `cargo xtask` leaves its own package's variables behind, and some build scripts run
@@ -87,55 +94,62 @@ impl Job<'_> {
         }
         let variables = prepared.environment.iter().cloned().chain(settings.variables(tools)?);
         command.envs(variables).env(environment::linker_variable(plan), &tools.cc);
-        if let Some(folder) = &self.request.jni_libs {
+        if let Some(folder) = &job.request.jni_libs {
             command.env("CARGO_NDK_OUTPUT_PATH", std::path::absolute(folder)?);
         }
 
         let mut child = process::spawn(&mut command)?;
-        let origin = Origin {
-            rustc: rust.rust.version.clone(),
-            route: plan.route,
-            c_compiler: tools.compiler_version(),
-            ndk: prepared.ndk.as_ref().map(|ndk| ndk.version.clone()),
-        };
         let mut artifacts = Vec::new();
         for message in Message::parse_stream(BufReader::new(child.stdout.take().expect("piped"))) {
             match message? {
-                Message::CompilerArtifact(it) => {
-                    artifacts.extend(messages::artifacts(&it, plan, &origin))
-                }
+                Message::CompilerArtifact(it) => artifacts.extend(messages::artifacts(&it, built)),
                 Message::TextLine(line) => progress::note(line),
                 _ => {}
             }
         }
         ensure!(child.wait()?.success(), "cargo could not build for {}", plan.target);
         // A dependency may be a library of both kinds, but it is not what was asked for.
-        let selected = &self.project.packages;
+        let selected = &job.project.packages;
         artifacts
             .retain(|it| selected.is_empty() || selected.iter().any(|one| one.name == it.package));
-        artifacts.retain(|artifact| !self.request.tests || artifact.kind == Kind::Test);
         artifacts.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(artifacts)
+        if job.request.purpose == Purpose::Test {
+            artifacts.retain(|artifact| artifact.kind == Kind::Test);
+            artifacts.sort_by(|a, b| a.package.cmp(&b.package));
+            built.tests.extend(artifacts.iter().map(|it| Test {
+                name: it.name.clone(),
+                command: vec![it.path.display().to_string()],
+                folder: it.package_folder.clone(),
+                package_folder: it.package_folder.clone(),
+                variables: vec![
+                    ("CARGO_MANIFEST_DIR".into(), it.package_folder.display().to_string()),
+                    ("CARGO_PKG_NAME".into(), it.package.clone()),
+                ],
+                is_portable: true,
+                ..Test::default()
+            }));
+        }
+        if job.is_release() {
+            built.components = dependencies::components(job, &plan.target, &rust.rust.version)?;
+        }
+        built.artifacts.extend(artifacts);
+        Ok(())
     }
 
-    /// Names for the folders that differ between checkouts and between machines.
-    fn remaps(&self, prepared: &Prepared) -> Result<Vec<(String, String)>> {
-        let rust = &prepared.rust()?.rust;
-        let cargo_home = cargo_config()?.cargo_home().map(Path::to_owned);
-        let mut folders = vec![
-            (self.workspace.root.clone(), ".".to_owned()),
-            (self.folder(&prepared.plan.target), "target".to_owned()),
-            (crate::support::cache::Cache::open()?.path(""), "/clforge".to_owned()),
-            (rust.source_folder(), format!("/rustc/{}", rust.commit)),
-        ];
-        folders.extend(cargo_home.map(|home| (home, "/cargo".to_owned())));
-        // A compiler sees its current folder with every link resolved.
-        let real = |(folder, name): &(PathBuf, String)| {
-            Some((folder.canonicalize().ok().filter(|real| real != folder)?, name.clone()))
-        };
-        folders.extend(folders.iter().filter_map(real).collect::<Vec<_>>());
-        folders.sort_by_key(|(folder, _)| folder.components().count());
-        let text = |folder: &Path| folder.components().as_path().display().to_string();
-        Ok(folders.into_iter().map(|(folder, name)| (text(&folder), name)).collect())
+    fn distributions(&self, job: &Job) -> Result<Vec<Distribution>> {
+        share::distributions(job, self.0)
     }
+}
+
+/// cargo keeps triples apart, and compiles build scripts once for all of them. Only targets that
+/// share a triple need folders of their own.
+fn folder(job: &Job, target: &Target) -> PathBuf {
+    let root = job.folder().unwrap_or_default();
+    let sharing = Target::all().iter().filter(|other| other.triple == target.triple);
+    if sharing.count() > 1 { root.join(&target.name) } else { root }
+}
+
+fn profile(job: &Job) -> &str {
+    let usual = if job.request.purpose == Purpose::Test { "test" } else { "release" };
+    CargoArgs(&job.request.arguments).profile().unwrap_or(usual)
 }

@@ -32,12 +32,6 @@ const GRADLE_METADATA: &str = "aarFormatVersion=1.0\naarMetadataVersion=1.0\nmin
 pub struct Input<'a> {
     pub package: &'a Package,
     pub version: &'a str,
-    pub description: Option<&'a str>,
-    pub license: Option<&'a str>,
-    pub url: Option<&'a str>,
-    pub repository: Option<&'a str>,
-    /// Each as `NAME` or `NAME <ADDRESS>`.
-    pub authors: &'a [String],
     pub sources: &'a Sources,
     pub api_level: u32,
     /// Shared libraries, each under the file name that it keeps.
@@ -89,7 +83,7 @@ pub fn write(input: &Input, out: &Path) -> Result<Vec<PathBuf>> {
 
 fn entries(input: &Input, names: &Names) -> Result<Entries> {
     let libraries: Vec<_> = input.libraries.iter().map(read_library).collect::<Result<_>>()?;
-    ensure!(!libraries.is_empty(), "an Android library needs a crate of type `cdylib`");
+    ensure!(!libraries.is_empty(), "an Android library needs a shared library, such as a `cdylib`");
     let mut classes = java::compile(input)?;
     let keep_rules = java::keep_rules(input, &classes)?;
     let mut entries = prefab::entries(input, names, &libraries)?;

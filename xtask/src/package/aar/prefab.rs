@@ -15,7 +15,9 @@ const NDK: u32 = 27;
 pub fn entries(input: &Input, names: &Names, libraries: &[Library]) -> Result<Entries> {
     let document = |value: Value| format!("{value:#}\n").into_bytes();
     // CMake takes no pre-release or build suffix.
-    let version = input.version.split(['-', '+']).next();
+    let numbers = input.version.split(|it: char| it != '.' && !it.is_ascii_digit()).next();
+    let numbers = numbers.unwrap_or_default().split('.').filter(|it| !it.is_empty());
+    let version = Some(numbers.take(4).collect::<Vec<_>>().join(".")).filter(|it| !it.is_empty());
     let package = json!({"schema_version": 2, "name": names.artifact, "version": version, "dependencies": []});
     let mut entries = Entries::from([("prefab/prefab.json".to_owned(), document(package))]);
     for library in libraries.iter().filter(|library| library.file_name != CXX_LIBRARY) {

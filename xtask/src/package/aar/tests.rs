@@ -41,16 +41,27 @@ impl Crate {
 
     fn write(&self) -> Result<Vec<PathBuf>> {
         let folder = self.folder.path().to_owned();
-        let settings =
-            crate::project::Settings { android: self.settings.clone(), ..Default::default() };
+        let project = crate::project::settings::About {
+            description: Some("Solves a < b & \"c\"</description>\u{1}".into()),
+            license: Some("MIT OR Apache-2.0".into()),
+            homepage: Some("https://example.com".into()),
+            repository: Some("https://example.com/solver".into()),
+            authors: vec!["The solver's authors <all@example.com>".into()],
+            ..Default::default()
+        };
+        let settings = crate::project::Settings {
+            android: self.settings.clone(),
+            project,
+            ..Default::default()
+        };
         let input = Input {
-            package: &Package { name: self.name.to_owned(), folder: folder.clone(), settings },
+            package: &Package {
+                name: self.name.to_owned(),
+                folder: folder.clone(),
+                settings,
+                ..Default::default()
+            },
             version: "1.2.3-beta.1",
-            description: Some("Solves a < b & \"c\"</description>\u{1}"),
-            license: Some("MIT OR Apache-2.0"),
-            url: Some("https://example.com"),
-            repository: Some("https://example.com/solver"),
-            authors: &["The solver's authors <all@example.com>".to_owned()],
             sources: &Sources::new(&folder, &folder.join("target"), &folder.join("out")),
             api_level: 24,
             libraries: &self.libraries,

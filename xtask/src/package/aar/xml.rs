@@ -25,6 +25,7 @@ pub fn manifest(names: &Names, api_level: u32) -> String {
 }
 
 pub fn pom(input: &Input, Names { group, artifact, .. }: &Names) -> String {
+    let about = &input.package.settings.project;
     let fields = [
         ("modelVersion", Some("4.0.0")),
         ("groupId", Some(group)),
@@ -32,22 +33,22 @@ pub fn pom(input: &Input, Names { group, artifact, .. }: &Names) -> String {
         ("version", Some(input.version)),
         ("packaging", Some("aar")),
         ("name", Some(artifact)),
-        ("description", input.description),
-        ("url", input.url),
+        ("description", about.description.as_deref()),
+        ("url", about.homepage.as_deref().or(about.repository.as_deref())),
     ];
     let line = |(tag, text): (&str, Option<&str>)| Some(format!("  {}\n", element(tag, text?)));
     let mut body: String = fields.into_iter().filter_map(line).collect();
-    if let Some(name) = input.license.map(|license| element("name", license)) {
+    if let Some(name) = about.license.as_ref().map(|license| element("name", license)) {
         body += &format!("  <licenses>\n    <license>{name}</license>\n  </licenses>\n");
     }
     // Central asks for no address, so none is published.
     let name = |author: &String| element("name", author.split('<').next().unwrap_or_default());
     let developer = |author| format!("    <developer>{}</developer>\n", name(author));
-    if !input.authors.is_empty() {
-        let developers: String = input.authors.iter().map(developer).collect();
+    if !about.authors.is_empty() {
+        let developers: String = about.authors.iter().map(developer).collect();
         body += &format!("  <developers>\n{developers}  </developers>\n");
     }
-    if let Some(url) = input.repository {
+    if let Some(url) = &about.repository {
         let git = format!("scm:git:{url}");
         let fields = [("connection", &*git), ("developerConnection", &git), ("url", url)];
         let lines = fields.map(|(tag, text)| format!("    {}\n", element(tag, text)));
@@ -60,11 +61,12 @@ pub fn pom(input: &Input, Names { group, artifact, .. }: &Names) -> String {
 
 /// The keys of the package without which Maven Central refuses its POM.
 pub fn lacking_for_central(input: &Input) -> Vec<&'static str> {
+    let about = &input.package.settings.project;
     let keys = [
-        ("`description`", input.description.is_none()),
-        ("`license`", input.license.is_none()),
-        ("`repository`", input.repository.is_none()),
-        ("`authors`", input.authors.is_empty()),
+        ("`description`", about.description.is_none()),
+        ("`license`", about.license.is_none()),
+        ("`repository`", about.repository.is_none()),
+        ("`authors`", about.authors.is_empty()),
     ];
     keys.into_iter().filter(|(_, is_lacking)| *is_lacking).map(|(key, _)| key).collect()
 }

@@ -1,16 +1,23 @@
 //! The schema of `[package.metadata.clforge]` and of `clforge.toml`.
 
+mod about;
 mod android;
+mod build;
 mod dist;
 mod smoke;
 
-use anyhow::{Result, anyhow, ensure};
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
 use clforge_targets::{Target, Version};
 use serde::{Deserialize, Serialize};
 
+pub use self::about::About;
 pub use self::android::Android;
+pub use self::build::{Build, BuildSystem};
 pub use self::dist::Dist;
 pub use self::smoke::{Check, Smoke, Words};
+use crate::support::files;
 
 pub const SCHEMA: u32 = 1;
 
@@ -29,6 +36,10 @@ pub struct Settings {
     pub opencl_headers: Option<bool>,
     /// What `linux-rocm` compiles for its report. Left out, it is each `.cl` file by itself.
     pub kernels: Option<Vec<Program>>,
+    #[serde(skip_serializing_if = "About::is_default")]
+    pub project: About,
+    #[serde(skip_serializing_if = "Build::is_default")]
+    pub build: Build,
     #[serde(skip_serializing_if = "Android::is_default")]
     pub android: Android,
     pub smoke: Smoke,
@@ -37,6 +48,11 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub(super) fn read(file: &Path) -> Result<Self> {
+        let read = || Self::parse(&toml::from_str(&files::read_text(file)?)?);
+        read().with_context(|| format!("cannot read {}", file.display()))
+    }
+
     pub(super) fn parse(table: &serde_json::Value) -> Result<Self> {
         // Before the keys, since a later version may have keys that this one would call unknown.
         let schema = table["schema"].as_u64().unwrap_or(SCHEMA.into());
@@ -44,11 +60,23 @@ impl Settings {
             schema == u64::from(SCHEMA),
             "it has `schema = {schema}`, and this clforge reads {SCHEMA}: update clforge"
         );
-        let settings: Self = serde_path_to_error::deserialize(table)
+        let settings: Self = serde_path_to_error::deserialize(migrated(table)?)
             .map_err(|error| anyhow!("at `{}`: {}", error.path(), error.inner()))?;
         Target::select(settings.targets.as_deref().unwrap_or_default())?;
+        settings.build.check()?;
         Ok(settings)
     }
+}
+
+/// Release 0.1.0 kept the command as `smoke.build`, and ran it in the sources.
+fn migrated(table: &serde_json::Value) -> Result<serde_json::Value> {
+    let mut table = table.clone();
+    if let Some(command) = table.get_mut("smoke").and_then(|it| it.as_object_mut()?.remove("build"))
+    {
+        ensure!(table["build"].is_null(), "move `smoke.build` into `build`, as its `command`");
+        table["build"] = serde_json::json!({ "command": command, "in-source": true });
+    }
+    Ok(table)
 }
 
 /// An entry of `kernels`.
@@ -85,7 +113,9 @@ mod tests {
     #[test]
     fn the_settings_of_the_first_release_open_whole() {
         let written: Value = toml::from_str(include_str!("v1.toml")).unwrap();
-        let read = serde_json::to_value(Settings::parse(&written).unwrap()).unwrap();
+        let mut read = serde_json::to_value(Settings::parse(&written).unwrap()).unwrap();
+        assert_eq!(read["build"]["in-source"], true);
+        read["smoke"]["build"] = read["build"]["command"].take();
         assert!(holds(&read, &written), "{read:#}");
     }
 }

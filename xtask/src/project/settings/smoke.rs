@@ -9,9 +9,6 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Smoke {
-    /// Builds a project that cargo does not. It gets the target's toolchain in its environment.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub build: Option<Words>,
     /// Files, folders and patterns that the commands need. They keep their relative paths.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub files: Vec<String>,
@@ -48,20 +45,10 @@ impl Smoke {
         self.checks.iter().map(|check| &check.run).chain(self.tune.iter().map(|tune| &tune.run))
     }
 
-    /// Learns the programs of `package`, and any other of `members` that a command mentions.
-    pub fn add_programs(
-        &mut self,
-        package: &cargo_metadata::Package,
-        members: &[&cargo_metadata::Package],
-    ) {
+    /// Whether a command names `program`, even within a line for a shell.
+    pub fn mentions(&self, program: &str) -> bool {
         let words = self.commands().flat_map(|it| it.arguments.iter().chain([&it.program]));
-        let words: Vec<_> = words.flat_map(|word| word.split([' ', '/', ';'])).collect();
-        let others = members.iter().flat_map(|member| &member.targets);
-        let others =
-            others.filter(|it| (it.is_bin() || it.is_example()) && words.contains(&&*it.name));
-        let own = package.targets.iter().filter(|it| it.is_bin() && !words.is_empty());
-        let names: Vec<_> = own.chain(others).map(|target| target.name.clone()).collect();
-        self.programs.extend(names);
+        words.flat_map(|word| word.split([' ', '/', ';'])).any(|word| word == program)
     }
 }
 

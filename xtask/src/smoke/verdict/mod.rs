@@ -37,7 +37,7 @@ impl Verdict {
         };
         let kernels = said.kernels.take();
         let Some(checks) = said.checks.as_ref().filter(|checks| !checks.is_empty()) else {
-            let is_plain = !is_death(ran.end) && !never_began(ran) && !ran.stderr.contains(PANIC);
+            let is_plain = !is_death(ran.end) && !ran.never_began() && !ran.stderr.contains(PANIC);
             let gave_up = !ran.end.success() && (is_plain || lacks_opencl(ran));
             return Self { kernels, gave_up, ..Self::single(by_status(name, ran, &said), ran) };
         };
@@ -69,11 +69,13 @@ impl Verdict {
     pub fn of_start(name: &str, ran: &Captured) -> Self {
         let detail = format!("with --help it {}; the project lists no checks", ran.end);
         let started = Proof::of_start(ran).map(|proof| Row::judged(name, Some(proof), detail));
-        Self::single(started.unwrap_or_else(|| by_status(name, ran, &Said::default())), ran)
+        let skipped = lacks_opencl(ran).then(|| Row::skip(name, "the machine has no libOpenCL"));
+        let row = started.or(skipped).unwrap_or_else(|| by_status(name, ran, &Said::default()));
+        Self::single(row, ran)
     }
 
     fn single(row: Row, ran: &Captured) -> Self {
-        let has_run = !never_began(ran);
+        let has_run = !ran.never_began();
         Self { rows: vec![row], kernels: None, exit: None, has_run, gave_up: false }
     }
 
@@ -97,25 +99,12 @@ impl Verdict {
     }
 }
 
-/// Whether a shell, qemu or a dynamic loader gave up before the program's own code ran.
-fn never_began(ran: &Captured) -> bool {
-    const LOADERS: [&str; 5] = [
-        "CANNOT LINK EXECUTABLE",
-        "dyld[",
-        "dyld: ",
-        "' not found (required by",
-        "Could not open '",
-    ];
-    matches!(ran.end, End::Exited(126 | 127))
-        || !ran.end.success() && LOADERS.iter().any(|words| ran.stderr.contains(words))
-}
-
 /// Whether it never began, because a dynamic loader found no OpenCL library.
 fn lacks_opencl(ran: &Captured) -> bool {
     let words = ["libOpenCL.so.1: cannot open", "library \"libOpenCL.so\" not found"];
     // Old versions of bionic's loader abort.
     let is_refusal = matches!(ran.end, End::Exited(0..=127) | End::Signalled(6));
-    is_refusal && never_began(ran) && words.iter().any(|words| ran.stderr.contains(words))
+    is_refusal && ran.never_began() && words.iter().any(|words| ran.stderr.contains(words))
 }
 
 fn by_status(name: &str, ran: &Captured, said: &Said) -> Row {

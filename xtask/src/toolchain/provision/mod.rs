@@ -4,6 +4,7 @@
 //! that clforge can say so first, and once more to supply it.
 
 pub mod android_sysroot;
+pub mod build_tools;
 pub mod conda;
 pub mod lld;
 pub mod macos_sdk;

@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode, Stdio};
 use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
 
-use super::{RustcSettings, finish, response_file, zig_paths};
+use super::{Additions, finish, response_file, zig_paths};
 use crate::support::console::printable;
 use crate::support::process::End;
 use crate::support::{process, progress};
@@ -17,10 +17,14 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let compiles = matches!(tool, Tool::Cc | Tool::Cxx) && plan.target.family != Family::Windows;
     let mut words = Vec::new();
     let mut is_long = false;
-    let only_compiles = given.iter().any(|word| word == "-c");
-    if compiles && only_compiles {
-        let remaps = RustcSettings::inherited()?.remaps;
-        words.extend(remaps.iter().map(|(from, to)| format!("-ffile-prefix-map={from}={to}")));
+    let added = if compiles { Additions::inherited()? } else { Additions::default() };
+    let has = |flag: &str| given.iter().any(|word| word == flag);
+    let is_source =
+        |word: &String| [".c", ".cc", ".cpp", ".cxx"].iter().any(|it| word.ends_with(it));
+    if compiles && (has("-c") || !added.remaps.is_empty() && given.iter().any(is_source)) {
+        words.extend(added.compile);
+        let remaps = added.remaps.iter();
+        words.extend(remaps.map(|(from, to)| format!("-ffile-prefix-map={from}={to}")));
         // The last map that matches wins, and the cache's would match zig's headers too.
         words.extend(plan.zig_library.iter().flat_map(|library| zig_paths::maps(library)));
     }
@@ -33,6 +37,10 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
             }
             _ => words.push(word.clone()),
         }
+    }
+    if has("-o") && !["-c", "-S", "-E", "-r", "-static"].into_iter().any(has) {
+        // dyld refuses a file that names a folder twice.
+        words.extend(added.link.into_iter().filter(|flag| !has(flag)));
     }
     let mut strip = (plan.route == Route::Zig).then(|| strip_afterwards(&mut words)).flatten();
     let (program, arguments) = plan.invoke(tool, &words)?;

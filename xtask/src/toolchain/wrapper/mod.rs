@@ -3,6 +3,7 @@
 //! Each is this same program under another name. A plan's compilers lie in a folder that is named
 //! by the plan's hash, because cargo links again when the linker's path changes, and only then.
 
+mod additions;
 mod compiler;
 mod response_file;
 mod rustc;
@@ -16,6 +17,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
+pub use additions::{Additions, remaps};
 use anyhow::{Context, Result};
 use clforge_targets::{INVOCATION_RULES, Plan, Tool};
 pub use rustc::RustcSettings;
@@ -41,6 +43,7 @@ const CMAKE_FILE: &str = "clforge-toolchain.cmake";
 static BEHAVIOUR: LazyLock<String> = LazyLock::new(|| {
     let own = [
         include_str!("mod.rs"),
+        include_str!("additions.rs"),
         include_str!("compiler.rs"),
         include_str!("response_file.rs"),
         include_str!("rustc.rs"),
@@ -107,11 +110,6 @@ impl Tools {
         self.cc.with_file_name(CMAKE_FILE)
     }
 
-    /// Whether `file` is the CMake toolchain file of this plan or of another.
-    pub(super) fn is_like_ours(&self, file: &str) -> bool {
-        Path::new(file).file_name() == self.cmake_toolchain().file_name()
-    }
-
     /// How the C compiler, which also drives the linker, names itself.
     pub fn compiler_version(&self) -> Option<String> {
         fs::read_to_string(self.cc.with_file_name(VERSION_FILE)).ok().filter(|it| !it.is_empty())
@@ -124,6 +122,11 @@ fn compiler_version(plan: &Plan) -> String {
     let answer = process::read(&mut command, Duration::from_secs(120)).unwrap_or_default();
     let line = answer.lines().next().unwrap_or_default();
     line.split_once(" (http").map_or(line, |(name, _)| name).to_owned()
+}
+
+/// Whether `file` is the CMake toolchain file of some plan.
+pub fn is_own_toolchain_file(file: &str) -> bool {
+    Path::new(file).ends_with(CMAKE_FILE)
 }
 
 pub fn is_wrapper(program: &Path) -> bool {

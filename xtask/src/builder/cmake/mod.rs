@@ -1,0 +1,172 @@
+//! Building with CMake, which tells what it builds through its file API.
+
+mod ctest;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use clforge_targets::Target;
+use serde_json::Value;
+
+use super::gather::Output;
+use super::tree::{self, Tree, list, read_json, text};
+use super::{Builder, Built, Distribution, Job, Kind, Purpose};
+use crate::project::settings::About;
+use crate::support::{files, process};
+use crate::toolchain::{Prepared, export, wrapper};
+
+/// The first that takes its build type from the environment.
+const OLDEST: &str = "3.22";
+const ASKED: &str = r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+(\d+\.\d+)";
+const OWN_OPTIONS: [&str; 7] = [
+    "-G",
+    "-B",
+    "-S",
+    "--toolchain",
+    "-DCMAKE_TOOLCHAIN_FILE",
+    "-DCMAKE_C_COMPILER=",
+    "-DCMAKE_CXX_COMPILER=",
+];
+
+pub struct CMake;
+
+/// What the configure step found.
+struct Model {
+    cmake: Command,
+    cache: BTreeMap<String, String>,
+    outputs: Vec<Output>,
+}
+
+impl Builder for CMake {
+    fn command(&self, job: &Job, target: &Target) -> Vec<String> {
+        let source = job.project.root.display().to_string();
+        let own = ["cmake", "-G", "Ninja", "-S", &source].map(str::to_owned);
+        [own.into(), tree::arguments(job, &job.project.packages[0], target)].concat()
+    }
+
+    fn build(&self, job: &Job, prepared: &Prepared, built: &mut Built) -> Result<()> {
+        let tree = Tree::open(job, prepared, &job.project.packages[0])?;
+        let model = configure(&tree)?;
+        let shares = model.outputs.iter().any(|it| it.kind == Kind::Cdylib);
+        let is_debug =
+            model.value("CMAKE_BUILD_TYPE").is_some_and(|it| it.eq_ignore_ascii_case("debug"));
+        let mut ninja = ninja(&tree)?;
+        tree.relocate(&mut ninja, is_debug, shares)?;
+        tree.run(ninja.args(tree.jobs()))?;
+        let program = Path::new(model.cmake.get_program());
+        match ctest::list(&program.with_file_name("ctest"), &tree) {
+            Ok(tests) => built.tests = tests,
+            Err(error) if job.request.purpose == Purpose::Test => return Err(error),
+            // Some projects list their tests by running them, which a cross build cannot.
+            Err(_) => {}
+        }
+        let prefix = model.value("CMAKE_INSTALL_PREFIX").unwrap_or_default();
+        let mut install = Command::new(program);
+        install.arg("--install").arg(&tree.build);
+        built.compile_commands = Some(tree.build.join("compile_commands.json"));
+        tree.gather(model.about(), &model.outputs, Some((install, &prefix)), built)
+    }
+
+    fn distributions(&self, job: &Job) -> Result<Vec<Distribution>> {
+        Distribution::single(job, |target| {
+            let prepared = job.plan(target)?;
+            Ok(configure(&Tree::open(job, &prepared, &job.project.packages[0])?)?.about())
+        })
+    }
+}
+
+/// Each value here is a default, which a preset or a `-D` replaces.
+fn with_defaults(mut command: Command, tree: &Tree) -> Command {
+    command.envs(export::variables(tree.prepared)).env("CMAKE_EXPORT_COMPILE_COMMANDS", "ON");
+    // The second lets CMake 4 read the projects that name a version before 3.5.
+    for (name, value) in [("CMAKE_BUILD_TYPE", "Release"), ("CMAKE_POLICY_VERSION_MINIMUM", "3.5")]
+    {
+        command.env(name, std::env::var_os(name).unwrap_or(value.into()));
+    }
+    command
+}
+
+fn ninja(tree: &Tree) -> Result<Command> {
+    let mut ninja = with_defaults(tree.tool("ninja", "0", &[])?, tree);
+    ninja.current_dir(&tree.build);
+    Ok(ninja)
+}
+
+fn configure(tree: &Tree) -> Result<Model> {
+    let oldest = tree::oldest_tool(&tree.source.join("CMakeLists.txt"), ASKED, OLDEST)?;
+    let mut cmake = with_defaults(tree.tool("cmake", &oldest, &["ninja"])?, tree);
+    let hook = tree.folder.join("hook.cmake");
+    files::update(&hook, include_bytes!("hook.cmake"), None)?;
+    cmake.args(["-G", "Ninja", "-S"]).arg(&tree.source).arg("-B").arg(&tree.build);
+    cmake.arg(format!("-DCMAKE_PROJECT_INCLUDE_BEFORE={}", hook.display()));
+    cmake.args(tree.arguments(&OWN_OPTIONS)?);
+    let api = tree.build.join(".cmake/api/v1");
+    let presets = ["CMakePresets.json", "CMakeUserPresets.json"].map(|it| tree.source.join(it));
+    let changed = tree.has_changed(&cmake, &presets)?;
+    if let Some(stamp) = &changed {
+        // An option that is no longer given must not live on. The objects stay.
+        let _ = fs::remove_file(tree.build.join("CMakeCache.txt"));
+        fs::create_dir_all(api.join("query"))?;
+        for query in ["codemodel-v2", "cache-v2"] {
+            fs::write(api.join("query").join(query), "")?;
+        }
+        tree.run(&mut cmake)?;
+        tree.remember(stamp)?;
+    } else if !process::spawn(ninja(tree)?.arg("build.ninja").stdout(Stdio::null()))?
+        .wait()?
+        .success()
+    {
+        tree.run(&mut cmake)?;
+    }
+
+    let reply = api.join("reply");
+    let read = |named: &Value| read_json(&reply.join(text(&named["jsonFile"])));
+    let indexes = fs::read_dir(&reply)?.flatten().map(|entry| entry.file_name());
+    let index = indexes.filter(|name| name.as_encoded_bytes().starts_with(b"index-")).max();
+    let index = read_json(&reply.join(index.context("CMake described no project")?))?;
+    let entries = read(&index["reply"]["cache-v2"])?;
+    let cache = list(&entries["entries"]).map(|it| (text(&it["name"]), text(&it["value"])));
+    let mut model = Model { cmake, cache: cache.collect(), outputs: Vec::new() };
+    let toolchain = model.value("CMAKE_TOOLCHAIN_FILE").unwrap_or_default();
+    ensure!(
+        tree.prepared.plan.target.is_host() || wrapper::is_own_toolchain_file(&toolchain),
+        "a preset or the project sets the toolchain file {toolchain}: leave that to clforge"
+    );
+    for named in list(&read(&index["reply"]["codemodel-v2"])?["configurations"][0]["targets"]) {
+        let target = read(named)?;
+        let kind = match &*text(&target["type"]) {
+            "EXECUTABLE" => Kind::Bin,
+            "SHARED_LIBRARY" | "MODULE_LIBRARY" => Kind::Cdylib,
+            "STATIC_LIBRARY" => Kind::Staticlib,
+            _ => continue,
+        };
+        let path = PathBuf::from(text(&target["artifacts"][0]["path"]));
+        model.outputs.push(Output {
+            kind,
+            is_installed: !target["install"].is_null(),
+            is_borrowed: path.starts_with("_deps"),
+            path: tree.build.join(path),
+        });
+    }
+    Ok(model)
+}
+
+impl Model {
+    fn value(&self, name: &str) -> Option<String> {
+        self.cache.get(name).filter(|value| !value.is_empty()).cloned()
+    }
+
+    fn about(&self) -> About {
+        About {
+            name: self.value("CMAKE_PROJECT_NAME").filter(|name| name != "Project"),
+            version: self.value("CLFORGE_VERSION").or(self.value("CMAKE_PROJECT_VERSION")),
+            license: self.value("CMAKE_PROJECT_SPDX_LICENSE"),
+            description: self.value("CMAKE_PROJECT_DESCRIPTION"),
+            homepage: self.value("CMAKE_PROJECT_HOMEPAGE_URL"),
+            ..About::default()
+        }
+    }
+}

@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.16)
+project(doubler VERSION 1.2.3 LANGUAGES C CXX)
+
+set(FACTOR 2 CACHE STRING "What the kernel multiplies by")
+find_package(OpenCL REQUIRED)
+add_subdirectory(core)
+
+add_executable(doubler main.c)
+target_link_libraries(doubler PRIVATE scale)
+install(TARGETS doubler)
+install(DIRECTORY data/ DESTINATION share/doubler)
+
+enable_testing()
+add_executable(reads reads.c)
+target_link_libraries(reads PRIVATE scale)
+add_test(NAME reads COMMAND reads ${CMAKE_SOURCE_DIR}/data/factor.txt)
+add_test(NAME refuses COMMAND reads absent.txt)
+add_test(NAME scripted COMMAND sh -c "echo from a script")
+set_tests_properties(refuses PROPERTIES WILL_FAIL TRUE)
+set_tests_properties(reads PROPERTIES PASS_REGULAR_EXPRESSION "agrees")

@@ -1,0 +1,6 @@
+add_library(scale SHARED scale.cpp)
+target_compile_definitions(scale PRIVATE FACTOR=${FACTOR})
+target_link_libraries(scale PUBLIC OpenCL::OpenCL)
+set_target_properties(scale PROPERTIES VERSION 1.2.3 SOVERSION 1 PUBLIC_HEADER scale.h)
+install(TARGETS scale EXPORT scale)
+install(EXPORT scale DESTINATION lib/cmake/scale)
