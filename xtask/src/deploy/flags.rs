@@ -21,10 +21,9 @@ pub fn check_for_project(Source { build, .. }: &Source, project: &Project) -> Re
     // The audit reads the minimums too.
     let flags = build.options.given();
     let flags = flags.filter(|it| !Options::MINIMUMS.contains(it));
-    let mut given = flags
-        .chain(build.build_dir.as_ref().map(|_| "--build-dir"))
-        .chain(build.arguments.iter().map(String::as_str));
-    if let Some(word) = given.next().filter(|_| !project.is_built()) {
+    let flag = flags.chain(build.build_dir.as_ref().map(|_| "--build-dir")).next();
+    let word = flag.or(build.arguments.first().map(String::as_str));
+    if let Some(word) = word.filter(|_| !project.is_built()) {
         bail!(Usage(format!(
             "`{word}` shapes a build, and this project has no Cargo.toml, CMakeLists.txt, \
              meson.build or `build.command`"
