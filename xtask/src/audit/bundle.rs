@@ -22,6 +22,8 @@ struct Gathered<'a> {
     machines: Vec<&'a Binary>,
     unexamined: Vec<Unexamined>,
     findings: Vec<Finding>,
+    /// The files on disk that the binaries load.
+    loaded: Vec<PathBuf>,
 }
 
 /// One package or folder, with what is expected of the code in it.
@@ -34,14 +36,15 @@ struct Bundle<'a> {
     manifest: Option<&'a Manifest>,
 }
 
-pub fn check(source: &Source, expected: &Expectations) -> Audit {
+/// Also gives the files on disk that what was checked would load.
+pub fn check(source: &Source, expected: &Expectations) -> (Audit, Vec<PathBuf>) {
     let mut all = Gathered::default();
     Bundle::new(source, String::new(), expected, None).check(&mut all);
     let is_misplaced = |it: &Finding| ["wrong-architecture", "wrong-system"].contains(&it.id);
     if !all.machines.is_empty() && !all.findings.iter().any(is_misplaced) {
         all.findings.extend(rules::missing_targets(&all.machines, expected));
     }
-    Audit::new(all.binaries, all.unexamined, all.findings, expected)
+    (Audit::new(all.binaries, all.unexamined, all.findings, expected), all.loaded)
 }
 
 impl<'a> Bundle<'a> {
@@ -160,6 +163,10 @@ impl<'a> Bundle<'a> {
             let shipped = |path: &str| self.shipped(&origin, path);
             let subject = Subject::new(&label, binary, strings, abi, &expected, &shipped);
             all.binaries.push(Summary::new(&subject));
+            let folder = self.source.root().map(|root| root.join(&origin)).unwrap_or_default();
+            let paths =
+                subject.loaded_paths().filter(|it| !it.contains(APPDIR)).map(|it| folder.join(it));
+            all.loaded.extend(paths.filter(|path| path.is_absolute()));
             if !is_detached_symbols(name, binary) {
                 all.findings.extend(rules::check(&subject));
                 all.machines.push(binary);

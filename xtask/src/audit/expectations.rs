@@ -16,6 +16,8 @@ pub struct Expectations {
     pub opencl: Option<clforge_devices::Version>,
     /// Folders whose libraries will be installed where the loader finds them.
     pub library_folders: Vec<PathBuf>,
+    /// One that serves only libraries, since their program will have loaded what lies in it.
+    pub loaded_folder: Option<PathBuf>,
     /// Libraries that the package may take from the machine, beyond what every system has.
     pub system_libraries: Vec<String>,
     /// Files that may go unexamined, by their paths or their names.

@@ -25,12 +25,26 @@ pub use summary::{Audit, Summary, Unexamined};
 
 use crate::support::finding::Finding;
 
-/// What is wrong with a binary, a package or a folder. Only an unreadable `path` is an error.
+/// What is wrong with one binary, whatever it loads. Only an unreadable `path` is an error.
 pub fn file(path: &Path, expected: &Expectations) -> Result<Vec<Finding>> {
-    Ok(inspect(path, expected)?.findings().to_vec())
+    Ok(bundle::check(&source::read(path)?, expected).0.findings().to_vec())
 }
 
-/// Like [`file`], with a summary of each binary that was checked, and the files that were not.
+/// Judges a binary, a package or a folder, and with it the libraries elsewhere that it loads.
 pub fn inspect(path: &Path, expected: &Expectations) -> Result<Audit> {
-    Ok(bundle::check(&source::read(path)?, expected))
+    let (mut audit, mut pending) = bundle::check(&source::read(path)?, expected);
+    let mut judged = vec![path.canonicalize()?];
+    // Whether the loader finds each of them there has been judged with the file that loads them.
+    let mut expected = expected.clone();
+    expected.library_folders.extend(pending.iter().filter_map(|it| Some(it.parent()?.to_owned())));
+    while let Some(library) = pending.pop() {
+        let real = library.canonicalize()?;
+        if !judged.iter().any(|known| real.starts_with(known)) {
+            let (its, more) = bundle::check(&source::read(&library)?, &expected);
+            audit.add(its);
+            pending.extend(more);
+            judged.push(real);
+        }
+    }
+    Ok(audit)
 }

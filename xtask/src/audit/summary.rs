@@ -68,6 +68,14 @@ impl Audit {
         Self { binaries: Vec::new(), unexamined, findings }
     }
 
+    /// Adds what was found in a library that its binaries load.
+    pub(super) fn add(&mut self, library: Self) {
+        self.unexamined.extend(library.unexamined);
+        self.findings
+            .extend(library.findings.into_iter().filter(|it| it.id != "missing-architecture"));
+        self.findings.sort_by_key(|finding| finding.severity);
+    }
+
     pub fn findings(&self) -> &[Finding] {
         &self.findings
     }

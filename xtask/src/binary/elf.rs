@@ -171,12 +171,13 @@ impl<'data, Elf: FileHeader<Endian = Endianness>> Image<'data, Elf> {
         if binary.kind == Kind::Library || binary.interpreter.is_some() {
             relocations::mark(binary, &relocations, |at| at == 0 || is_defined(at));
         }
+        let copied = BTreeSet::from_iter(relocations::copied(binary, &relocations));
         for (index, symbol) in symbols.iter().enumerate() {
             if symbol.is_local() {
                 continue;
             }
             let name = names.text(symbol.name(endian, strings)?)?;
-            if symbol.is_undefined(endian) {
+            if symbol.is_undefined(endian) || copied.contains(&index) {
                 let needed = indices.get(index).and_then(|at| versions.get(&at.get(endian)));
                 let version = needed.map(|(version, _)| names.text(version)).transpose()?;
                 let library = needed.map(|(_, library)| names.text(library)).transpose()?;

@@ -94,6 +94,12 @@ fn unpack(mut bytes: Bytes<'_>, infos: &mut Vec<u64>) -> Result<(), ()> {
     Ok(())
 }
 
+/// The symbols whose values a program copies out of a library. It defines only the room for them.
+pub fn copied(binary: &Binary, relocations: &[Relocation]) -> Vec<usize> {
+    let copy = BIONIC.iter().find(|types| types.machine == binary.machine).map(|it| it.copy);
+    relocations.iter().filter(|it| Some(it.kind) == copy).map(|it| it.symbol as usize).collect()
+}
+
 /// `is_own` says whether the file itself defines the symbol of an index.
 pub fn mark(binary: &mut Binary, relocations: &[Relocation], is_own: impl Fn(u32) -> bool) {
     let Some(types) = BIONIC.iter().find(|types| types.machine == binary.machine) else { return };

@@ -23,6 +23,8 @@ use serde::Serialize;
 pub use self::distribution::{Component, Distribution, keep_tagged};
 pub use self::job::Job;
 pub use self::test::{Outcome, Test};
+use crate::project::Package;
+use crate::project::settings::Check;
 use crate::support::paths::last_part;
 use crate::toolchain::{Options, Prepared};
 
@@ -94,6 +96,14 @@ pub struct Built {
 }
 
 impl Built {
+    /// A check for each program of those `packages` that list none.
+    pub fn starts(&self, packages: &[Package]) -> Vec<Check> {
+        let checked = || packages.iter().filter(|it| !it.settings.smoke.checks.is_empty());
+        let programs = self.artifacts.iter().filter(|it| it.kind == Kind::Bin);
+        let unchecked = programs.filter(|one| checked().all(|it| it.folder != one.package_folder));
+        unchecked.map(|program| Check::start(&program.name)).collect()
+    }
+
     /// `path` as an artifact of this build, which belongs in `bin` or `lib`.
     fn artifact(
         &self,

@@ -17,7 +17,7 @@ use crate::support::paths::plain_name;
 use crate::support::process::{self, End};
 use crate::toolchain::Prepared;
 use crate::toolchain::provision::build_tools;
-use crate::toolchain::wrapper::{Additions, remaps};
+use crate::toolchain::wrapper::{Additions, remaps, run_path};
 
 /// What build systems read once, when they configure.
 const VARIABLES: &str = "CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CMAKE_BUILD_TYPE CMAKE_PREFIX_PATH \
@@ -131,9 +131,10 @@ impl<'a> Tree<'a> {
             // A Mach-O file only points to its debug information, by the paths of the objects.
             added.compile.extend((family != Family::Macos).then(|| "-g1".to_owned()));
         }
-        if shares && family != Family::Windows {
-            let own = if family == Family::Macos { "@loader_path" } else { "$ORIGIN" };
-            added.link = vec![format!("-Wl,-rpath,{own}"), format!("-Wl,-rpath,{own}/../lib")];
+        // A library may also be shipped as it is, or be the NDK's.
+        let ships = !self.package.settings.dist.files.is_empty() || self.prepared.ndk.is_some();
+        if shares || ships && self.job.is_release() {
+            added.link = run_path(family);
         }
         added.give(command)
     }

@@ -31,6 +31,9 @@ pub struct Args {
     /// Where to test the archives [default: the best way at hand]
     #[arg(long, value_name = "MACHINE")]
     on: Vec<On>,
+    /// Your own network, for the checks that take {model}. It is not released
+    #[arg(long, value_name = "FILE")]
+    model: Option<PathBuf>,
     /// Refuse the release unless this git tag names its version
     #[arg(long)]
     tag: Option<String>,
@@ -40,7 +43,7 @@ pub struct Args {
     sign: Option<String>,
     /// Build nothing: join the releases in these folders
     #[arg(long, value_name = "DIR", num_args = 1.., requires = "out")]
-    #[arg(conflicts_with_all = ["target", "on", "tag", "sign", "manifest_path", "build_dir", "arguments"])]
+    #[arg(conflicts_with_all = ["target", "on", "model", "tag", "sign", "manifest_path", "build_dir", "arguments"])]
     merge: Vec<PathBuf>,
     #[command(flatten)]
     build: builder::Request,
@@ -105,14 +108,15 @@ fn signing_command(flag: Option<&str>) -> Result<Vec<String>> {
 fn release(args: Args) -> Result<(Staging, crate::package::manifest::Manifest)> {
     let targets = Target::select(&args.target).map_err(|error| Usage(error.to_string()))?;
     let sign = signing_command(args.sign.as_deref())?;
-    let Args { build, arguments, out, tag, on, demand, target, .. } = args;
+    let Args { build, arguments, out, tag, on, model, demand, target, .. } = args;
+    model.as_deref().map(crate::smoke::check_model).transpose()?;
     let purpose = builder::Purpose::Release;
     let job = builder::Job::new(builder::Request { targets, arguments, purpose, ..build })?;
     job.must_give_artifacts()?;
     let usual =
         || job.project.target_dir().unwrap_or_else(|| &job.project.packages[0].folder).join("dist");
     let staging = Staging::beside(&out.unwrap_or_else(usual))?;
-    let request = release::Request { job, target_words: target, tag, sign, on, demand };
+    let request = release::Request { job, target_words: target, tag, sign, on, model, demand };
     let manifest = release::release(&request, &staging)?;
     Ok((staging, manifest))
 }

@@ -10,7 +10,7 @@ use super::libraries;
 use crate::binary::is_code;
 use crate::machine::{Machine, Workspace};
 use crate::project::files::for_target;
-use crate::project::settings::Words;
+use crate::project::settings::{Check, Words};
 use crate::project::{Package, files};
 use crate::support::paths::last_part;
 
@@ -28,6 +28,10 @@ pub struct Payload {
     pub own: BTreeSet<String>,
     /// Whether those are artifacts, whose place only the builder knows.
     pub has_artifacts: bool,
+    /// Whether it is an archive's, to which nothing is added: neither a library nor a search path.
+    pub is_whole: bool,
+    /// For the programs of the packages that list no checks.
+    pub starts: Vec<Check>,
     /// The files whose libraries must come too.
     code: Vec<PathBuf>,
     pub library_dirs: Vec<PathBuf>,
@@ -36,8 +40,20 @@ pub struct Payload {
 
 impl Payload {
     pub fn new(target: &'static Target) -> Self {
-        let (files, programs, own, has_artifacts, code, library_dirs, env) = Default::default();
-        Self { target, files, programs, own, has_artifacts, code, library_dirs, env }
+        let (files, programs, own, has_artifacts, is_whole) = Default::default();
+        let (starts, code, library_dirs, env) = Default::default();
+        Self {
+            target,
+            files,
+            programs,
+            own,
+            has_artifacts,
+            is_whole,
+            starts,
+            code,
+            library_dirs,
+            env,
+        }
     }
 
     pub fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
@@ -64,6 +80,8 @@ impl Payload {
     }
 
     fn add_program_as(&mut self, path: &Path, word: &str, name: String) -> Result<()> {
+        // A shell takes an empty file for a script that succeeds.
+        ensure!(!path.metadata().is_ok_and(|it| it.len() == 0), "{} is empty", path.display());
         self.add_file(path, &name)?;
         self.programs.insert(word.to_owned(), name);
         self.add_libraries_of(path);
@@ -100,7 +118,8 @@ impl Payload {
             let (path, name) =
                 (folder.join(&word), crate::support::paths::name_of(Path::new(&word)));
             match name {
-                _ if self.programs.contains_key(&word) => {}
+                // An artifact. A path may mean another file in each package.
+                _ if !word.contains('/') && self.program(&word).is_some_and(|it| it != word) => {}
                 _ if self.is_other_copy(&path) => {
                     let name = last_part(&path);
                     bail!("{} is not this build of `{name}`: start it as `{name}`", path.display())
@@ -166,7 +185,8 @@ impl Payload {
     pub fn deliver(&self, machine: &Machine, workspace: &Workspace) -> Result<()> {
         let mut folders = self.library_dirs.clone();
         folders.extend(self.code.iter().filter_map(|file| Some(file.parent()?.to_owned())));
-        let needed = libraries::needed(&self.code, &folders, self.target, machine).into_iter();
+        let lacking = if self.is_whole { &[][..] } else { &self.code };
+        let needed = libraries::needed(lacking, &folders, self.target, machine).into_iter();
         let mut files: BTreeMap<_, _> =
             needed.map(|(name, path)| (format!("{LIBRARIES}/{name}"), path)).collect();
         files.extend(self.files.clone());

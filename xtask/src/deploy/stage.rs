@@ -1,6 +1,5 @@
 //! A payload that has arrived on a machine, and the jobs that can run there.
 
-use std::env;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
@@ -137,15 +136,13 @@ impl<'a> Stage<'a> {
     pub fn job(&self, word: &str) -> Job {
         let program = self.payload.program(word).map(|name| self.workspace.path(name));
         let job = Job::new(program.unwrap_or_else(|| word.to_owned()));
-        let job = job.programs(self.workspace.path(PROGRAMS));
-        job.libraries(self.workspace.path(LIBRARIES)).envs(self.environment())
+        let job = job.programs(self.workspace.path(PROGRAMS)).envs(self.environment());
+        if self.payload.is_whole { job } else { job.libraries(self.workspace.path(LIBRARIES)) }
     }
 
     /// The variables that every job gets, of which the later win.
     pub fn environment(&self) -> Vec<(String, String)> {
-        // The caller's environment beats the project's settings, where the program inherits it.
-        let is_inherited = |name: &str| self.machine.is_local() && env::var_os(name).is_some();
-        let listed = self.payload.env.iter().filter(|(name, _)| !is_inherited(name));
+        let listed = self.payload.env.iter();
         let listed = listed.map(|(name, value)| (name.clone(), expand(value, &self.values)));
         listed.chain(self.variables.clone()).collect()
     }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::{Family, Target};
 use tempfile::TempDir;
 
@@ -170,13 +170,19 @@ impl Subject {
         if self.archive.is_some() {
             let top = &self.packages()[0].folder;
             audited = add_archive(top, &mut payload)?;
-            expected.library_folders.push(top.join(LIBRARIES));
+            payload.is_whole = true;
+            expected.loaded_folder = Some(top.join(LIBRARIES));
+            // Such a project tells its users to set the variable.
+            if self.settings().env.keys().any(|name| name.ends_with("LD_LIBRARY_PATH")) {
+                expected.library_folders.push(top.join(LIBRARIES));
+            }
             expected.before_packaging = false;
             // A universal file holds them all.
             let own = self.own_targets()?;
             expected.targets = if own.is_empty() { expected.targets } else { own };
         } else if self.project.is_built() {
             let built = self.build_for(target, Purpose::Use)?;
+            payload.starts = built.starts(self.packages());
             expected.run_paths = built.padding;
             payload.own = built.programs;
             for Artifact { kind, path, name, libraries, .. } in built.artifacts {
@@ -225,16 +231,19 @@ fn add_archive(top: &Path, payload: &mut Payload) -> Result<Vec<PathBuf>> {
             // macOS's tar adds a `._NAME` for a file's attributes.
             _ if !path.is_file() || file.starts_with('.') => {}
             [PROGRAMS, _] => payload.add_program(&path, &file)?,
-            // A library travels under the name by which it is asked for.
-            [LIBRARIES, _] if path.is_symlink() => {}
-            [LIBRARIES, _] if is_shared => payload.add_library(&path)?,
+            [LIBRARIES, _] if file.starts_with("lib") && path.metadata()?.len() == 0 => {
+                bail!("{name} is empty")
+            }
+            [LIBRARIES, _] if is_shared && path.is_symlink() => payload.add_file(&path, &name)?,
             // Those of the toolkit are for other machines.
             [PROGRAMS, "companions", ..] | [LIBRARIES, "cmake" | "pkgconfig", ..] => {}
-            [LIBRARIES | "libexec" | "share" | "etc", _, ..] if is_shared => {
-                payload.add_file(&path, &name)?;
+            ref parts => {
+                let is_read = [LIBRARIES, "libexec", "share", "etc"].contains(&parts[0]);
+                if is_shared && (is_read || is_code(&path)) {
+                    payload.add_file(&path, &name)?;
+                }
                 others.push(path);
             }
-            _ => others.push(path),
         }
     }
     Ok(others)

@@ -8,16 +8,18 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Plan, Target};
 
+use super::api_level::{self, RUNPATH_SINCE};
 use super::extras::Extras;
 use super::notices;
 use super::sources::Sources;
 use super::tarball::Tarball;
-use crate::binary::symbols;
+use crate::binary::{is_code, symbols};
 use crate::builder::{Artifact, Built, Distribution};
 use crate::helper::Kind;
 use crate::project::SETTINGS_FILE;
+use crate::project::settings::Smoke;
 use crate::support::paths::last_part;
-use crate::support::{process, variables};
+use crate::support::{files, process, variables};
 use crate::{builder, helper, project, toolchain};
 
 /// Notarising waits for Apple's service.
@@ -44,6 +46,8 @@ pub struct Packed {
     pub build_ids: BTreeMap<String, Vec<String>>,
     /// Stripped and signed.
     pub shared_libraries: BTreeSet<PathBuf>,
+    /// What its programs need, if that is more than they were built for.
+    pub api_level: Option<u32>,
 }
 
 impl Contents<'_> {
@@ -86,7 +90,9 @@ impl Contents<'_> {
                 archive.add(&name, self.sources.named(&package.folder, &name)?)?;
             }
         }
-        for (name, text) in [(notices::FILE, notices), (SETTINGS_FILE, &self.settings()?)] {
+        for (name, text) in
+            [(notices::FILE, notices), (SETTINGS_FILE, &self.settings(packed.api_level)?)]
+        {
             fs::write(self.scratch.join(name), text)?;
             archive.add(name, self.scratch.join(name))?;
         }
@@ -104,7 +110,17 @@ impl Contents<'_> {
             let is_macho = self.built.plan.target.family == Family::Macos;
             packed.debug.add(symbols::place(&base, &build_ids, is_macho), file)?;
         }
-        let mut signed = vec![self.add_signed(packed, &name, &artifact.path, self.target)?];
+        let mut file = artifact.path.clone();
+        // A level that the user has stated stays, and the archive's audit holds it to that.
+        if self.options.platform.is_none()
+            && self.built.plan.api_level.is_some_and(|it| it < RUNPATH_SINCE)
+            && let Some(bytes) = api_level::raised(&file)?
+        {
+            file = self.scratch.join("raised").join(&base);
+            files::update(&file, &bytes, Some(&artifact.path))?;
+            packed.api_level = Some(RUNPATH_SINCE);
+        }
+        let mut signed = vec![self.add_signed(packed, &name, &file, self.target)?];
         packed.build_ids.insert(name, build_ids);
         for library in &artifact.libraries {
             let name = format!("lib/{}", last_part(library));
@@ -154,23 +170,31 @@ impl Contents<'_> {
             let mut command = Command::new(program);
             command.args(arguments).arg(&copy).env(variables::SIGNED_TARGET, target);
             process::read(&mut command, SIGN_DEADLINE).context("the signing command failed")?;
+            let is_whole = copy.metadata().is_ok_and(|it| it.len() > 0);
+            ensure!(
+                is_whole && is_code(&copy) == is_code(file),
+                "the signing command ruined {name}"
+            );
         }
         packed.archive.add(name, &copy)?;
         Ok(copy)
     }
 
     /// What `smoke --archive` needs to check the archive with no checkout.
-    fn settings(&self) -> Result<String> {
+    fn settings(&self, raised: Option<u32>) -> Result<String> {
         let Plan { api_level, glibc, macos, .. } = self.built.plan;
-        let checks = self.distribution.project.packages.iter().map(|it| &it.settings.smoke);
-        let mut smoke = project::settings::Smoke::joined(checks);
+        let packages = &self.distribution.project.packages;
+        let mut smoke = Smoke::joined(packages.iter().map(|it| &it.settings.smoke));
+        if !smoke.checks.is_empty() {
+            smoke.checks.extend(self.built.starts(packages));
+        }
         let own =
             self.built.programs.iter().filter(|it| smoke.mentions(it)).cloned().collect::<Vec<_>>();
         smoke.programs.extend(own);
         Ok(toml::to_string(&project::Settings {
             schema: Some(project::SCHEMA),
             targets: Some(vec![self.target.to_owned()]),
-            platform: api_level,
+            platform: raised.or(api_level),
             glibc,
             macos_min: macos,
             smoke,

@@ -1,6 +1,7 @@
 //! The files of a release: archives, an Android library, and the records that go with them.
 
 pub mod aar;
+mod api_level;
 pub mod contents;
 pub mod extras;
 pub mod manifest;

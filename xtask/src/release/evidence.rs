@@ -10,8 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{public, unused};
-use crate::machine::On;
+use super::{Request, public, unused};
 use crate::package::manifest::{self, EVIDENCE, Entry, Manifest};
 use crate::smoke;
 use crate::smoke::{Evidence, Require, Run};
@@ -69,16 +68,22 @@ fn name(archive: &str) -> String {
 }
 
 /// Unpacks, audits and smoke-tests each archive, and keeps what that showed.
-pub fn gather(release: &Path, manifest: &Manifest, on: &[On], demand: &Demand) -> Result<()> {
+pub fn gather(release: &Path, manifest: &Manifest, request: &Request) -> Result<()> {
+    let Request { on, model, demand, .. } = request;
     unused::exceptions(&demand.except, manifest)?;
-    let mut all = Vec::new();
+    let (mut all, mut is_model_used) = (Vec::new(), false);
     for archive in manifest.archives() {
         progress::status("Testing", &archive.file);
-        let outcome = smoke::run(&smoke::Request {
+        let mut trial = smoke::Request {
             archives: vec![release.join(&archive.file)],
             conditions: crate::deploy::Conditions { on: on.to_vec(), ..Default::default() },
             ..Default::default()
-        })?;
+        };
+        let subjects = trial.subjects()?;
+        if subjects[0].settings().takes_model() {
+            (trial.model, is_model_used) = (model.clone(), true);
+        }
+        let outcome = smoke::check(&trial, &subjects)?;
         if let Some(reason) = outcome.failure() {
             bail!("{} is not fit to release: {reason}\n{outcome}", archive.file);
         }
@@ -87,6 +92,7 @@ pub fn gather(release: &Path, manifest: &Manifest, on: &[On], demand: &Demand) -
         demand.check_one(release, archive).map_err(|error| anyhow!("{error:#}\n{outcome}"))?;
         all.extend(outcome.runs);
     }
+    ensure!(is_model_used || model.is_none(), "--model would go unused: no check takes {{model}}");
     unused::machines(on, &all)
 }
 

@@ -37,6 +37,7 @@ pub struct Request {
     /// A command and its first arguments, or nothing.
     pub sign: Vec<String>,
     pub on: Vec<On>,
+    pub model: Option<PathBuf>,
     pub demand: evidence::Demand,
 }
 
@@ -79,7 +80,7 @@ pub fn release(request: &Request, staging: &Staging) -> Result<Manifest> {
     release.sbom.write(&staging.release())?;
     let manifest = Manifest::new(release.entries);
     manifest.write(&staging.release())?;
-    evidence::gather(&staging.release(), &manifest, &request.on, &request.demand)?;
+    evidence::gather(&staging.release(), &manifest, request)?;
     Ok(manifest)
 }
 
@@ -155,7 +156,10 @@ impl Release<'_> {
             }
             for (kind, file) in files {
                 let entry = self.entry(distribution, name, sample, kind, file)?;
-                self.entries.push(Entry { build_ids: packed.build_ids.clone(), ..entry });
+                let raised = packed.api_level.map(|level| format!("API level {level}"));
+                let (build_ids, minimum_os) =
+                    (packed.build_ids.clone(), raised.or(entry.minimum_os));
+                self.entries.push(Entry { build_ids, minimum_os, ..entry });
             }
             if members[0].family == Family::Android && !packed.shared_libraries.is_empty() {
                 android.extend(packed.shared_libraries.into_iter().map(|file| (members[0], file)));

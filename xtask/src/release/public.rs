@@ -8,12 +8,18 @@ use regex_lite::{Regex, escape};
 use crate::support::process;
 
 /// The start of a path, an address or a serial number.
-const PRIVATE: [&str; 6] = [
-    r"(?:^|[^[:alnum:]])(?:~?/|\.\./|[A-Za-z]:[/\\]|\\\\)",
+const PRIVATE: [&str; 10] = [
+    r"(?:^|[^[:alnum:]])(?:~?/|\.\./|[a-z]:[/\\]|\\\\)",
+    // As in a compiler's `-I/usr`.
+    r"(?:^|\s)-[a-z]+(?:~?/|\.\./|[a-z]:[/\\])",
     r"\S+@\S",
     r"\w+://",
-    r"\d{1,3}(?:\.\d{1,3}){3}:\d",
-    r"(?i:\bserial(?:[ _]?(?:number|no))?\s*[:=#])",
+    r"\b\d{1,3}(?:\.\d{1,3}){3}\b",
+    // IPv6 and hardware addresses.
+    r"\[?\b(?:[[:xdigit:]]{4}(?::[[:xdigit:]]{1,4})*::|(?:[[:xdigit:]]{1,4}[:-]){5})[[:xdigit:]]{1,4}\b",
+    r"[\w.-]*[a-z][\w-]*\.[\w.-]+:\d",
+    r"[\w.-]+\.(?:com|net|org|edu|gov|io|corp|home|internal|lan|local|[a-z]+\.(?:uk|jp|cn|de))\b",
+    r"\b(?:serial|s/?n|imei|udid)(?:[ _]?(?:number|no))?(?:\s*[:=#]|\s+[a-z]*\d\w{4})",
     r"[[:xdigit:]]{8}-[[:xdigit:]]{4}-",
 ];
 
@@ -21,7 +27,8 @@ const PRIVATE: [&str; 6] = [
 /// may have spaces, nothing tells where it ends.
 pub fn text(text: &str, names: &[String]) -> String {
     let word = |name: &String| format!("|(?:^|[^[:alnum:]]){}(?:$|[^[:alnum:]])", escape(name));
-    let private = Regex::new(&(PRIVATE.join("|") + &names.iter().map(word).collect::<String>()));
+    let names: String = names.iter().map(word).collect();
+    let private = Regex::new(&format!("(?i){}{names}", PRIVATE.join("|")));
     match private.expect("is escaped").find(text) {
         Some(found) => format!("{}...", text[..found.start()].trim_end()),
         None => text.to_owned(),
@@ -57,6 +64,9 @@ mod tests {
             "QUALCOMM Adreno(TM) 740",
             "cc (Debian 12.2.0-14) 12.2.0",
             "kimono",
+            "gfx90a:sramecc+:xnack-",
+            "Intel(R) UHD Graphics 31.0.101.4502",
+            "fp16/fp32 serial gemm, serial 512, cafe::faced",
         ] {
             assert_eq!(text(kept, &names), kept);
         }
@@ -67,6 +77,17 @@ mod tests {
             "kim's",
             "gpu-box",
             "Serial: 12",
+            "serial 8AKX0Q1ZP",
+            "SN: 8AKX0Q1ZP",
+            "Kim laptop",
+            "GPU-BOX",
+            "192.168.1.50",
+            "gpu7.corp.acme.com",
+            "gpu7.lab:5555",
+            "[fe80::1c2:3ff:fe4a:5b6c]:5555",
+            "2001:db8:0:1:2:3:4:5",
+            "3c:22:fb:01:02:03",
+            "-I/srv/acme/secret",
             "8932f937-d72c-4106",
         ] {
             assert_eq!(text(&format!("G {private} x"), &names), "G...", "{private}");

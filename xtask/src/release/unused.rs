@@ -66,6 +66,9 @@ pub fn machines(on: &[On], runs: &[Run]) -> Result<()> {
         let is_it = |name: &&str| match machine {
             On::All => true,
             On::Adb(None) => name.starts_with("adb"),
+            On::Qemu(root) => {
+                root.canonicalize().is_ok_and(|it| **name == On::Qemu(it).to_string())
+            }
             _ => **name == machine.to_string(),
         };
         ensure!(

@@ -31,19 +31,6 @@ pub struct Checker<'a> {
     pub witness: Witness<'a>,
 }
 
-/// For a project that lists no checks: each of its programs must at least start.
-pub fn starts<'a>(programs: impl Iterator<Item = &'a str>) -> Vec<Check> {
-    let check = |program: &str| Check {
-        name: format!("start {program}"),
-        run: Words { program: program.to_owned(), arguments: vec!["--help".to_owned()] },
-        opencl: false,
-        same_as_host: false,
-        timeout: NonZeroU32::new(60),
-        only_starts: true,
-    };
-    programs.map(check).collect()
-}
-
 /// The row of a check that could not be started.
 pub fn not_run(check: &Check, reason: &str) -> Row {
     let mut row = Row::skip(&check.name, reason);

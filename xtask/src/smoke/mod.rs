@@ -59,11 +59,7 @@ impl Request {
     }
 }
 
-pub fn run(request: &Request) -> Result<Outcome> {
-    check(request, &request.subjects()?)
-}
-
-/// As [`run`], for subjects that are already open.
+/// Checks the `subjects` of `request`.
 pub fn check(request: &Request, subjects: &[Subject]) -> Result<Outcome> {
     let twins = twins(request)?;
     check_targets(request, subjects)?;

@@ -82,9 +82,11 @@ impl Said {
         let driver = object.get("driver");
         let is_report = object.contains_key("checks")
             || driver.is_some_and(|it| is_pure || Driver::deserialize(it).is_ok());
-        if is_report || is_pure {
-            let error = object.get("error").and_then(Value::as_str).filter(|it| !it.is_empty());
-            self.error = self.error.take().or(error.map(str::to_owned));
+        // A log tells of errors that the program went on to overcome.
+        if is_report || !["level", "severity"].iter().any(|key| object.contains_key(*key)) {
+            let error = object.get("error").filter(|it| is_complaint(it));
+            let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), str::to_owned);
+            self.error = self.error.take().or(error.map(text));
         }
         if is_report {
             // From the text, where a key that is given twice still shows.
@@ -94,6 +96,16 @@ impl Said {
             self.kernels = named.min_by_key(|(driver, _)| *driver);
         }
         Ok(())
+    }
+}
+
+/// A number is a distance from the right answer, unless it is one of OpenCL's negative codes.
+fn is_complaint(error: &Value) -> bool {
+    match error {
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => items.iter().any(is_complaint),
+        Value::Object(fields) => fields.values().any(is_complaint),
+        _ => *error == true || error.as_i64().is_some_and(i64::is_negative),
     }
 }
 

@@ -1,6 +1,6 @@
 //! One run from beginning to end: build, audit, deliver, check.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -42,18 +42,15 @@ pub struct Trials<'a> {
 
 impl<'a> Trials<'a> {
     pub fn new(subject: &'a Subject, request: &'a Request) -> Result<Self> {
-        let (listed, options) = (subject.settings().checks, subject.options()?);
+        let (settings, options) = (subject.settings(), subject.options()?);
         options.minimums()?;
-        let takes_model = |check: &Check| check.run.mentions("model");
         if let Some(model) = &request.model {
             super::check_model(model)?;
             let unused = "--model would go unused: no check of the project takes {model}";
-            let settings = subject.settings();
-            let in_variable = settings.env.values().any(|value| value.contains("{model}"));
-            ensure!(in_variable || listed.iter().any(takes_model), unused);
+            ensure!(settings.takes_model(), unused);
         }
         let (built, stamps, host) = Default::default();
-        Ok(Self { subject, request, options, listed, built, stamps, host })
+        Ok(Self { subject, request, options, listed: settings.checks, built, stamps, host })
     }
 
     /// Does this machine's part: builds and audits each target, and gets the host's answers.
@@ -64,14 +61,15 @@ impl<'a> Trials<'a> {
         let is_compared = |check: &Check| {
             check.same_as_host && (self.request.model.is_some() || !check.run.mentions("model"))
         };
-        if pairs.iter().any(is_elsewhere) && self.listed.iter().any(is_compared) {
-            self.host = self.host_answers().unwrap_or_else(|doubt| {
+        let differs = !self.request.like.is_empty() || pairs.iter().any(is_elsewhere);
+        if differs && self.listed.iter().any(is_compared) {
+            self.host = self.host_answers(pairs).unwrap_or_else(|doubt| {
                 (0..self.listed.len()).map(|index| (index, Err(doubt.clone()))).collect()
             });
         }
     }
 
-    /// Whether this is the run that all others are compared with. An archive has only one build.
+    /// Whether all runs are compared with this one, less its twin. An archive has only one build.
     fn is_host(&self, machine: &Machine, target: &Target) -> bool {
         machine.is_local() && (target.is_host() || self.subject.archive().is_some())
     }
@@ -106,17 +104,21 @@ impl<'a> Trials<'a> {
         }
     }
 
-    fn host_answers(&mut self) -> Result<HostAnswers, Doubt> {
-        if self.subject.archive().is_some() {
-            let why = "it ran, but an archive has no host build to compare with";
-            return Err(Doubt::Skip(why.to_owned()));
-        }
+    fn host_answers(&mut self, pairs: &[Pair]) -> Result<HostAnswers, Doubt> {
+        let here = pairs.iter().find_map(|(target, place)| match place {
+            Place::Ready(machine) => target.filter(|target| self.is_host(machine, target)),
+            _ => None,
+        });
+        let why = "it ran, but an archive has no host build to compare with";
+        let target = here.or(self.subject.archive().is_none().then(Target::host));
+        let target = target.ok_or(Doubt::Skip(why.to_owned()))?;
         let failed =
             |why: &str| Doubt::Fail(format!("the host gave nothing to compare with: {why}"));
-        self.build(Target::host());
-        let (payload, _) = self.built[&*Target::host().name].as_ref().map_err(|why| failed(why))?;
-        // `--device` names one of the other machine's.
-        let conditions = Conditions { device: None, ..self.request.conditions.clone() };
+        self.build(target);
+        let (payload, _) = self.built[&*target.name].as_ref().map_err(|why| failed(why))?;
+        // With no run on this machine, `--device` names one of another's.
+        let device = here.and(self.request.conditions.device.clone());
+        let conditions = Conditions { device, ..self.request.conditions.clone() };
         let answers = |checker: &Checker| checker.answers(&self.listed);
         let answers = self.on_stage(&Machine::local(), payload, &conditions, None, answers);
         answers.map_err(|error| failed(&format!("{error:#}")))
@@ -159,8 +161,10 @@ impl<'a> Trials<'a> {
     }
 
     fn check(&self, place: &Place, payload: &Payload, like: Option<&str>, run: &mut Run) {
-        let starts = checks::starts(payload.program_words());
-        let checks = if self.listed.is_empty() { &starts } else { &self.listed };
+        let checks = &match self.listed.is_empty() {
+            true => payload.program_words().map(Check::start).collect(),
+            false => [&self.listed[..], &payload.starts].concat(),
+        };
         if checks.is_empty() {
             let reason = "the project has no program, and lists no checks";
             return run.checks.push(Row::skip("start", reason));
@@ -172,7 +176,7 @@ impl<'a> Trials<'a> {
                 return run.checks.extend(checks.iter().map(skip));
             }
         };
-        let host = Some(&self.host).filter(|_| !self.is_host(machine, payload.target));
+        let host = (like.is_some() || !self.is_host(machine, payload.target)).then_some(&self.host);
         let checked = self.on_stage(machine, payload, &self.request.conditions, like, |checker| {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
             run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
@@ -216,6 +220,9 @@ fn audit_row(Built { audited, expected, .. }: &Built) -> Row {
     };
     let mut findings: Vec<Finding> = audited.iter().flat_map(inspect).collect();
     findings.retain(|finding| finding.severity != Severity::Info);
+    // A library is judged with each file that loads it.
+    let mut seen = BTreeSet::new();
+    findings.retain(|finding| seen.insert(finding.summary.clone()));
     findings.sort_by_key(|finding| finding.severity);
     let detail = match findings.first() {
         _ if audited.is_empty() => return Row::skip("audit", "there is no ELF or Mach-O file"),

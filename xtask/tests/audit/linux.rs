@@ -56,7 +56,7 @@ fn a_needed_library_is_the_systems_or_lies_where_the_loader_looks() {
     let program = shop.program("out/bin/program", &source, "-lblas -Wl,-rpath,$ORIGIN/../lib");
     finds(&program, "", "error library-not-shipped").says("libblas.so");
     fs::copy(&library, shop.path("out/bin/libblas.so")).unwrap();
-    finds(&program, "", "warning library-not-shipped");
+    finds(&program, "", "error library-not-shipped").says("beside it");
     fs::create_dir(shop.path("out/lib")).unwrap();
     fs::rename(shop.path("out/bin/libblas.so"), shop.path("out/lib/libblas.so")).unwrap();
     passes(&shop.path("out"), "");
@@ -156,4 +156,67 @@ fn a_shipped_library_is_older_than_the_one_that_was_linked() {
     finds(&program, "", "error unresolved-import").says("OWN_2 of libown.so");
     library("old", "OWN_2");
     finds(&program, "", "error unresolved-import").says("new");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn no_library_of_the_system_hides_a_missing_symbol() {
+    let shop = Workshop::linux("x86_64");
+    shop.opencl("-Wl,-soname,libOpenCL.so.1");
+    shop.stand_in("libz.so.1", "inflate", "");
+    shop.library("libown.so", &(defines("clamp") + "int value = 1;"), "");
+    let source = calls("malloc clamp inflate clGetPlatformIDs")
+        + "extern int value; int get(void) { return value; }";
+    let flags = "libown.so -lOpenCL -l:libz.so.1 -fno-pic -no-pie -Wl,-rpath,$ORIGIN";
+    let program = shop.program("program", &source, flags);
+    finds(&program, "", "info opencl-linked");
+    shop.library("libown.so", &defines("other"), "");
+    finds(&program, "", "error unresolved-import, info opencl-linked").says("clamp").says("value");
+}
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn the_libraries_that_a_program_loads_are_judged_with_it() {
+    let shop = Workshop::linux("x86_64");
+    let inner = |functions| shop.library("lib/libinner.so", &defines(functions), "");
+    let outer = |functions, flags: &str| {
+        let source = calls(functions).replace("use", "outer");
+        shop.library("lib/libouter.so", &source, &format!("lib/libinner.so {flags}"))
+    };
+    let program = |flags: &str| {
+        let flags =
+            format!("lib/libouter.so -Wl,--allow-shlib-undefined,-rpath,$ORIGIN/../lib {flags}");
+        shop.program("bin/program", &calls("malloc outer"), &flags)
+    };
+    inner("inner");
+    outer("inner", "");
+    passes(&program("-Wl,--disable-new-dtags"), "");
+    finds(&program(""), "", "error library-not-shipped").says("loads libouter.so");
+    outer("inner dlopen", "-Wl,-rpath,$ORIGIN");
+    finds(&program(""), "--glibc 2.28", "error glibc-too-new").says("libouter.so needs glibc");
+    // Like many a library, it leaves -lm to its program.
+    outer("inner sqrt", "-Wl,-rpath,$ORIGIN");
+    passes(&program(""), "");
+    inner("other");
+    finds(&program(""), "", "error unresolved-import").says("inner for libouter.so");
+    fs::remove_file(shop.path("lib/libinner.so")).unwrap();
+    finds(&program(""), "", "error library-not-shipped").says("libouter.so needs libinner.so");
+}
+
+#[test]
+#[ignore = "needs GCC"]
+fn what_only_looks_like_a_sound_file_is_no_pass() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, source) = (|name: &str| folder.path().join(name), defines("own"));
+    let library = compile_c(path("libown.so"), &source, &["-shared"]);
+    for (case, file) in [("program", "bin/app"), ("archive", "lib/libx.a")] {
+        write(path(case).join(file), "");
+        fs::copy(&library, path(case).join("libown.so")).unwrap();
+        finds(&path(case), "", "error unreadable-file").says("empty");
+    }
+    fs::create_dir(path("linked")).unwrap();
+    std::os::unix::fs::symlink(&library, path("linked/libown.so")).unwrap();
+    finds(&path("linked"), "", "error not-examined").says("a link");
+    finds(&compile_c(path("slim.o"), &source, &["-c", "-flto"]), "", "error not-examined")
+        .says("GCC");
 }

@@ -72,6 +72,8 @@ fn a_refused_release_leaves_the_previous_one_whole() {
     project.dist(&["--require", "gpu"]).exits(1).says("no kernel ran");
     project.dist(&["--tag", "v1.2.4"]).exits(1).says("has version 1.2.3");
     project.dist(&["--sign", "false"]).exits(1).says("the signing command failed");
+    project.dist(&["--sign", "truncate -s0"]).exits(1).says("the signing command ruined");
+    project.dist(&["--model", "count.h"]).exits(1).says("--model would go unused");
     project.write("greeting.txt", "goodbye");
     project.dist(&[]).exits(1).says("is not fit to release");
     project.write("greeting.txt", "hello");
@@ -98,6 +100,54 @@ fn a_check_that_is_a_script_travels_with_the_archive() {
     fake_program(project.folder.join("tools/check"), r#"grep hello "$1""#);
     project.dist(&[]).success();
     assert!(unpack(&project.out().join(HOST)).path().join("tools/check").is_file());
+}
+
+#[test]
+fn a_check_that_takes_a_model_can_meet_a_requirement() {
+    let check = "smoke.checks = [{ name = 'net', run = 'cat {model}', opencl = true }]";
+    let project = Crate::tiny("1.0.0", check);
+    project.write("net", r#"{"driver": "cpu"}"#);
+    project.dist(&["--require=driver"]).exits(1).says("it needs --model");
+    project.dist(&["--require=driver", "--model=net"]).success();
+}
+
+/// A program that links `lib/libf.so`, which `compiler` has built.
+fn with_a_prebuilt_library(compiler: &str) -> Crate {
+    let project = Crate::tiny("1.0.0", "dist.files = ['lib']");
+    project.write("f.c", "int f(void) { return 0; }");
+    fs::create_dir(project.folder.join("lib")).unwrap();
+    let line = format!("{compiler} -shared -fPIC -Wl,-soname,libf.so f.c -o lib/libf.so");
+    run(Command::new("sh").args(["-c", &line]).current_dir(&project.folder)).success();
+    let search = r#"println!("cargo:rustc-link-search={}/lib", env!("CARGO_MANIFEST_DIR"))"#;
+    project.write("build.rs", &format!("fn main() {{ {search} }}"));
+    let declared = r#"#[link(name = "f")] extern "C" { fn f() -> i32; }"#;
+    project.write(
+        "src/main.rs",
+        &format!("{declared} fn main() {{ std::process::exit(unsafe {{ f() }}) }}"),
+    );
+    project
+}
+
+#[test]
+fn a_program_finds_the_libraries_of_its_archive() {
+    let project = with_a_prebuilt_library("cc");
+    project.dist(&["--require=run"]).success();
+    let unpacked = unpack(&project.out().join("tiny-1.0.0-host.tar.gz"));
+    run(&mut Command::new(unpacked.path().join("bin/tiny"))).success();
+}
+
+#[test]
+#[ignore = "needs clang, lld, qemu and the cross toolchains"]
+fn on_android_that_takes_api_level_24() {
+    let compiler = "clang-15 --target=aarch64-linux-android21 -nostdlib -fuse-ld=lld \
+        -Wl,-z,max-page-size=16384,--hash-style=both";
+    let project = with_a_prebuilt_library(compiler);
+    let on = format!("--on=qemu:{}", clforge_testkit::android_root().display());
+    let report = project.dist(&["-tandroid-arm64", "--require=run", &on]).success().json();
+    assert_eq!(report["artifacts"][1]["minimum_os"], "API level 24");
+    let archive = project.out().join("tiny-1.0.0-android-arm64.tar.gz");
+    run(crate::clforge().arg("audit").arg(archive)).success();
+    project.dist(&["-tandroid-arm64", "-P23", &on]).exits(1).says("Android ignores the path");
 }
 
 #[test]

@@ -26,7 +26,8 @@ const SETTINGS: &str = r#"schema = 1
 targets = ["host"]
 [smoke]
 build = "false"
-checks = [{ name = "answer", run = "app" }]"#;
+checks = [{ name = "answer", run = "app" }]
+env = { LD_LIBRARY_PATH = "{folder}/lib" }"#;
 
 #[test]
 fn an_archive_is_checked_from_its_own_files() {
@@ -44,6 +45,13 @@ fn an_archive_is_checked_from_its_own_files() {
         .exits(1)
         .says("is for host");
     project.assert_tidy();
+}
+
+#[test]
+fn no_search_path_is_added_that_a_user_would_lack() {
+    let project = pack(&SETTINGS.replace("LD_LIBRARY_PATH", "OTHER"), &[]);
+    let run = only_run(&project.run(&["smoke", "--json", "--archive=app.tar.gz"]).exits(1));
+    assert_detail(&run, "answer", "libouter.so");
 }
 
 #[test]

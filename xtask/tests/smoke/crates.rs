@@ -63,3 +63,25 @@ fn tests_run_on_a_device_with_their_files() {
     let mut command = project.clforge(&["test", "--on=adb", "--target=host", "--", "--nocapture"]);
     run(rig.attach(&mut command)).exits(101).says("read seven").says("1 passed; 1 failed");
 }
+
+#[test]
+fn no_package_hides_behind_another() {
+    let project = Project::empty();
+    project.write("Cargo.toml", "[workspace]\nresolver = '3'\nmembers = ['a', 'b']");
+    let describe = |name: &str, settings: &str| {
+        let package = format!("[package]\nname = '{name}'\nversion = '1.0.0'\nedition = '2024'");
+        let settings = format!("[package.metadata.clforge]\ndist.name = 'both'\n{settings}");
+        project.write(&format!("{name}/Cargo.toml"), &format!("{package}\n{settings}"));
+    };
+    for (name, status) in [("a", 0), ("b", 1)] {
+        let main = format!("fn main() {{ std::process::exit({status}) }}");
+        project.write(&format!("{name}/src/main.rs"), &main);
+        project.script(&format!("{name}/check"), &format!("exit {status}"));
+        describe(name, "smoke.checks = [{ name = 'c', run = './check' }]");
+    }
+    project.run(&["smoke"]).exits(1).says("would both arrive as check");
+    describe("b", "");
+    let run = only_run(&project.run(&["smoke", "--json"]).exits(1));
+    assert_eq!(statuses(&run), "audit:pass c:pass start b:fail");
+    project.run(&["dist"]).exits(1).says("start b failed");
+}

@@ -53,7 +53,7 @@ fn checks_share_a_folder_with_the_listed_files_and_variables() {
     project.write("data/b.bin", "");
     let mut command = project.clforge(&["smoke", "--json", "--device", "gpu"]);
     assert_detail(&only_run(&run(&mut command).success()), "read", "text host project gpu");
-    assert_detail(&only_run(&run(command.env("WHO", "shell"))), "read", "shell");
+    assert_detail(&only_run(&run(command.env("WHO", "shell"))), "read", "project");
     assert_detail(&only_run(&run(command.arg("--env=WHO=flag"))), "read", "flag");
     assert!(!project.path("made").exists());
 }

@@ -69,6 +69,28 @@ fn a_failure_on_the_hosts_side_fails_a_comparison() {
 }
 
 #[test]
+#[ignore = "needs PoCL"]
+fn a_run_on_a_twin_is_compared_with_one_without() {
+    let project = Project::new(
+        r#"checks = [
+            { name = "same", run = "echo 1", same-as-host = true },
+            { name = "other", run = "./t", same-as-host = true },
+        ]"#,
+    );
+    project.script("t", r#"echo "digest ${OCL_ICD_VENDORS:+0}""#);
+    let mut command = project.clforge(&["smoke", "--json", "--like=mali-g72"]);
+    let run = only_run(&run(command.env_remove("OCL_ICD_VENDORS")).exits(1));
+    assert_eq!(statuses(&run), "audit:skip same:pass other:fail");
+}
+
+#[test]
+fn an_empty_file_is_no_program() {
+    let project = Project::new("checks = [{ name = 'a', run = './solver' }]");
+    project.write("solver", "");
+    project.run(&["smoke"]).exits(1).says("solver is empty");
+}
+
+#[test]
 fn the_rows_of_one_command_share_one_log() {
     let project = Project::new(r#"checks = [{ name = "suite", run = "./t" }]"#);
     project.script(

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use clforge_targets::{Arch, android};
 
 use super::{Subject, error_if, list, platform};
-use crate::binary::{Import, Kind, Libc, Mark};
+use crate::binary::{Binary, Import, Kind, Libc, Mark, file_name};
 use crate::support::finding::{Finding, Severity};
 
 /// The first API level that has a symbol, and the first that has it under its present version.
@@ -68,13 +68,19 @@ pub fn from_android<'a>(subject: &'a Subject) -> impl Iterator<Item = (&'a Impor
             .is_some_and(|it| it.starts_with("LIBC_") && it != "LIBC_PRIVATE");
         let known = known.map(|levels| if is_moved { levels.1 } else { levels.0 });
         let by_family =
-            || platform::family_since(&import.name).filter(|_| is_ndks(subject, import));
+            || platform::family_since(&import.name).filter(|_| is_unlisted(subject, import));
         Some((import, known.or_else(by_family)?))
     })
 }
 
-/// Whether it is named like the symbols of one of the NDK's other libraries that get loaded.
-fn is_ndks(subject: &Subject, import: &Import) -> bool {
+/// Whether it is named like OpenCL's functions, and that library is left to the machine.
+fn is_opencls(subject: &Subject, import: &Import) -> bool {
+    import.name.strip_prefix("cl").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+        && subject.loaded.absent.iter().any(|name| platform::is_opencl(name))
+}
+
+/// Whether it is named like the symbols of a loaded library of the system that has no list here.
+fn is_unlisted(subject: &Subject, import: &Import) -> bool {
     subject.loaded.systems.iter().any(|library| platform::may_export(library, &import.name))
 }
 
@@ -106,7 +112,6 @@ fn unresolved(subject: &Subject, severity: Severity, evidence: String) -> Findin
 fn android(subject: &Subject) -> Vec<Finding> {
     let (binary, loaded) = (subject.binary, &subject.loaded);
     let table = bionic(binary.arch);
-    let has_opencl = loaded.absent.iter().any(|name| platform::is_opencl(name));
     let (mut missing, mut private, mut unchecked) = (Vec::new(), Vec::new(), Vec::new());
     for import in open(subject) {
         let name = &*import.name;
@@ -114,7 +119,7 @@ fn android(subject: &Subject) -> Vec<Finding> {
             import.library.as_deref().is_some_and(|it| platform::supplies(subject.system, it));
         // The rules on OpenCL, on API levels and on absent libraries speak of these.
         if table.is_some_and(|table| table.contains_key(name))
-            || has_opencl && name.starts_with("cl")
+            || is_opencls(subject, import)
             || !is_systems && loaded.lacks_a_library()
         {
             continue;
@@ -122,7 +127,7 @@ fn android(subject: &Subject) -> Vec<Finding> {
         let version = import.version.as_deref().unwrap_or_default();
         let is_kept = binary.arch == Arch::Arm
             && ["__aeabi_", "__gnu_"].iter().any(|it| name.starts_with(it));
-        if is_ndks(subject, import) || table.is_none() && !name.starts_with("_Z") {
+        if is_unlisted(subject, import) || table.is_none() && !name.starts_with("_Z") {
             unchecked.push(name);
         } else if is_kept || is_systems && !version.is_empty() {
             // The libc that it was linked against had it, though the NDK does not promise it.
@@ -189,16 +194,38 @@ fn linux(subject: &Subject) -> Option<Finding> {
     if binary.kind == Kind::Executable
         && binary.needed_versions.iter().any(|(version, _)| version.starts_with("GLIBC_"))
         && !loaded.libraries.is_empty()
-        && loaded.absent.is_empty()
-        && loaded.systems.iter().all(|name| platform::is_versioned(name))
+        && !loaded.lacks_a_library()
     {
         let is_own = |import: &&Import| {
             import.library.as_deref().is_none_or(|it| !platform::supplies(subject.system, it))
+                && !is_opencls(subject, import)
+                && !is_unlisted(subject, import)
         };
         missing.extend(open(subject).filter(is_own).map(|import| import.name.clone()));
+        for (library, path) in loaded.libraries.iter().zip(&loaded.paths) {
+            let is_open = |import: &&Import| {
+                let mut all = loaded.libraries.iter().chain([binary]);
+                !import.weak
+                    && !all.any(|it| it.exports.contains(&import.name))
+                    && !may_be_gnus(subject, library, &import.name)
+            };
+            let imports = library.imports.iter().filter(is_own).filter(is_open);
+            missing.extend(imports.map(|it| format!("{} for {}", it.name, file_name(path))));
+        }
     }
     (!missing.is_empty()).then(|| {
         let evidence = format!("not in the shipped libraries: {}", list(missing));
         unresolved(subject, Severity::Error, evidence).fix(OTHER_BUILD)
     })
+}
+
+/// A library that was linked without -lm or the like imports `name` with no version, and its
+/// program supplies it. Bionic's list stands in for glibc's.
+fn may_be_gnus(subject: &Subject, library: &Binary, name: &str) -> bool {
+    const CXX: &str = "libstdc++.so.6";
+    let borrows_cxx = !library.needs(CXX) && subject.loaded.systems.iter().any(|it| it == CXX);
+    let starts = ["__", "_Unwind_", "_ZGV", "pthread_", "shm_", "aio_", "mq_", "exp10", "dl"];
+    bionic(Arch::Arm64).is_some_and(|table| table.contains_key(name))
+        || starts.iter().any(|start| name.starts_with(start))
+        || borrows_cxx && name.starts_with("_Z")
 }

@@ -1,6 +1,7 @@
 //! Will the loader find each library that it needs?
 
 use std::collections::{BTreeSet, VecDeque};
+use std::path::PathBuf;
 
 use super::{Subject, error_if, imports, list, machine, platform};
 use crate::audit::Expectations;
@@ -25,6 +26,10 @@ pub struct Dependency<'a> {
 pub struct Loaded {
     /// Those that are shipped.
     pub libraries: Vec<Binary>,
+    /// Where each of them lies, as [`Shipped`] takes it.
+    pub paths: Vec<String>,
+    /// Each name that one of them needs, with its path, if the loader would miss the shipped copy.
+    astray: Vec<(String, String)>,
     /// The names of those that the system supplies.
     pub systems: Vec<String>,
     /// The names of the rest.
@@ -47,41 +52,67 @@ pub fn load(
     let (mut loaded, mut seen) = (Loaded::default(), BTreeSet::new());
     // A Mach-O import names its own library, so nothing is found through another.
     let is_flat = binary.format == Format::Elf;
-    let mut names = VecDeque::from_iter(binary.needed.iter().map(|needed| needed.name.clone()));
-    while let Some(name) = names.pop_front() {
+    // Each with the index of the library that needs it.
+    let mut names =
+        VecDeque::from_iter(binary.needed.iter().map(|it| (it.name.clone(), None::<usize>)));
+    while let Some((name, user)) = names.pop_front() {
         if !seen.insert(name.clone()) {
             continue;
         }
-        let is_systems = platform::supplies(system, &name);
+        let (is_systems, file) = (platform::supplies(system, &name), file_name(&name));
+        let (asker, origin) = match user {
+            Some(at) => {
+                (&loaded.libraries[at], loaded.paths[at].rsplit_once('/').map_or(".", |it| it.0))
+            }
+            None => (binary, "."),
+        };
+        let own = searched_paths(asker, &name).into_iter().map(|path| format!("{origin}/{path}"));
+        let mut paths = Vec::from_iter(own.chain(stated_paths(binary, &name, expected)));
+        let searched = paths.len();
+        paths.extend(searched_paths(binary, &name).into_iter().filter(|_| user.is_some()));
         // A copy of the system's library counts only where the loader takes it first. A library
         // may inherit its program's search path.
-        let beside =
-            || shipped(file_name(&name)).filter(|_| !is_systems || binary.kind == Kind::Library);
-        let is_sought = !is_systems || ["libstdc++.so.6", "libgcc_s.so.1"].contains(&&*name);
-        let found = is_sought.then(|| reach(binary, &name, expected, shipped).or_else(beside));
-        match found.flatten().into_iter().flatten().find(|slice| slice.machine == binary.machine) {
-            Some(library) => {
-                names.extend(library.needed.iter().filter(|_| is_flat).map(|it| it.name.clone()));
-                loaded.libraries.push(library);
-            }
-            None if is_systems => loaded.systems.push(name),
-            None => loaded.absent.push(name),
+        if !is_systems || binary.kind == Kind::Library {
+            paths.extend([format!("{origin}/{file}"), format!("./{file}")]);
         }
+        let is_sought = !is_systems || ["libstdc++.so.6", "libgcc_s.so.1"].contains(&&*name);
+        let read = |(rank, path): (usize, String)| {
+            let library = shipped(&path)?.into_iter().find(|it| it.machine == binary.machine)?;
+            Some((rank, path, library))
+        };
+        let Some((rank, path, library)) =
+            paths.into_iter().enumerate().filter(|_| is_sought).find_map(read)
+        else {
+            if is_systems { &mut loaded.systems } else { &mut loaded.absent }.push(name);
+            continue;
+        };
+        // An RPATH serves all that is loaded through its file, and a RUNPATH only the file itself.
+        let inherits = loaded.libraries.iter().chain([binary]).any(|it| it.legacy_rpath);
+        if let Some(at) =
+            user.filter(|_| rank >= searched && !inherits && !is_systems && !has_fixed_path(asker))
+        {
+            loaded.astray.push((name, loaded.paths[at].clone()));
+        }
+        let index = Some(loaded.libraries.len());
+        names.extend(library.needed.iter().filter(|_| is_flat).map(|it| (it.name.clone(), index)));
+        loaded.libraries.push(library);
+        loaded.paths.push(path);
     }
     loaded
 }
 
-/// The copy of `library` on the binary's search path, or in a stated folder.
-fn reach(
-    binary: &Binary,
-    library: &str,
-    expected: &Expectations,
-    shipped: Shipped,
-) -> Option<Vec<Binary>> {
-    let stated = expected.library_folders.iter().filter_map(|folder| {
+/// Whether it searches a folder that its libraries may be installed into.
+fn has_fixed_path(binary: &Binary) -> bool {
+    binary.run_paths.iter().any(|path| platform::is_installed(path))
+}
+
+/// Where `library` would lie in each of the folders that were stated for `binary`.
+fn stated_paths(binary: &Binary, library: &str, expected: &Expectations) -> Vec<String> {
+    let loaded = expected.loaded_folder.iter().filter(|_| binary.kind == Kind::Library);
+    let path = |folder: &PathBuf| {
         Some(std::path::absolute(folder.join(file_name(library))).ok()?.to_str()?.to_owned())
-    });
-    searched_paths(binary, library).into_iter().chain(stated).find_map(|path| shipped(&path))
+    };
+    expected.library_folders.iter().chain(loaded).filter_map(path).collect()
 }
 
 pub fn resolve<'a>(
@@ -93,7 +124,11 @@ pub fn resolve<'a>(
     let foreign = binary.needed.iter().filter(|needed| !platform::supplies(system, &needed.name));
     let dependencies = foreign.map(|needed| {
         let file = file_name(&needed.name);
-        let reached = reach(binary, &needed.name, expected, shipped);
+        let stated = stated_paths(binary, &needed.name, expected);
+        let reached = searched_paths(binary, &needed.name)
+            .iter()
+            .chain(&stated)
+            .find_map(|path| shipped(path));
         // An app's libraries are all searched, and a library inherits its program's search path.
         let beside_is_searched = system == Some(Libc::Android)
             || binary.kind == Kind::Library && needed.name.starts_with("@rpath/");
@@ -101,7 +136,7 @@ pub fn resolve<'a>(
         let is_old = expected.api_level.or(binary.android_api).is_some_and(|level| level < 24);
         let is_path_ignored = system == Some(Libc::Android)
             && (binary.legacy_rpath || is_old)
-            && expected.library_folders.is_empty()
+            && stated.is_empty()
             && shipped(file).is_none();
         let reachable = (reached.is_some() || beside_is_searched) && !is_path_ignored;
         let found = reached.or_else(|| shipped(file)).and_then(|mut slices| {
@@ -127,8 +162,24 @@ fn searched_paths(binary: &Binary, library: &str) -> Vec<String> {
 }
 
 pub fn check(subject: &Subject) -> Vec<Finding> {
-    let needed = subject.dependencies.iter().filter(|_| !subject.expected.is_for_host());
-    needed.filter(|one| !one.weak).filter_map(|one| check_one(subject, one)).collect()
+    if subject.expected.is_for_host() {
+        return Vec::new();
+    }
+    let needed = subject.dependencies.iter().filter(|one| !one.weak);
+    let astray = subject.loaded.astray.iter().filter(|_| subject.is_for(Libc::Glibc));
+    let astray = astray.map(|(name, user)| {
+        let user = file_name(user);
+        let predicate = format!("loads {user}, which needs {name} and does not look where it lies");
+        (subject.finding("library-not-shipped", error_if(is_alone(subject)), predicate))
+            .evidence("a RUNPATH serves only the file that has it")
+            .fix(format!("Link {user} with -Wl,-rpath,'$ORIGIN'"))
+    });
+    needed.filter_map(|one| check_one(subject, one)).chain(astray).collect()
+}
+
+/// Whether nothing else will help it to its libraries, as a program may help a library.
+fn is_alone(subject: &Subject) -> bool {
+    subject.binary.kind == Kind::Executable && !subject.expected.before_packaging
 }
 
 fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
@@ -163,13 +214,14 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
             );
             let finding = finding.evidence("RUNPATH is read from API level 24, and RPATH never");
             Some(finding.fix(
-                "Link with -Wl,--enable-new-dtags for level 24, or name the folder with -L here and\n\
-                 in LD_LIBRARY_PATH on the phone.",
+                "Build with --platform 24 and -Wl,--enable-new-dtags, or have users set\n\
+                 LD_LIBRARY_PATH: then name the folder with -L, or in `smoke.env` for a release.",
             ))
         }
         Some(_) => {
             let predicate = format!("needs {name}, which lies beside it where no loader looks");
-            let finding = subject.warning("library-not-shipped", predicate);
+            let is_certain = is_alone(subject) && !has_fixed_path(binary);
+            let finding = subject.finding("library-not-shipped", error_if(is_certain), predicate);
             Some(finding.evidence("its search path leaves out its own folder").fix(
                 match binary.format {
                     Format::Elf => "Link with -Wl,-rpath,'$ORIGIN'",

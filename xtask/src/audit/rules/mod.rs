@@ -66,6 +66,11 @@ impl<'a> Subject<'a> {
         Self { name, binary, strings, abi, expected, system, dependencies, loaded }
     }
 
+    /// Where the shipped libraries lie that it loads. A copy of OpenCL may be only a link stub.
+    pub fn loaded_paths(&self) -> impl Iterator<Item = &String> {
+        self.loaded.paths.iter().filter(|path| !platform::is_opencl(path))
+    }
+
     fn is_for(&self, system: Libc) -> bool {
         self.system == Some(system)
     }

@@ -31,11 +31,7 @@ const ANDROID: [(&str, u32, &str); 25] = [
     ("libm.so", 21, ""),
     ("libdl.so", 21, ""),
     ("liblog.so", 21, ""),
-    (
-        "libz.so",
-        21,
-        "adler32 compress crc32 deflate get_crc_table gz inflate uncompress zError zlib _tr_ _dist_code _length_code z_errmsg zc",
-    ),
+    ("libz.so", 21, ZLIB),
     ("libstdc++.so", 21, "_Zn _Zd _ZSt7nothrow __cxa_guard_ __cxa_pure_virtual"),
     ("libandroid.so", 21, "A android_"),
     ("libjnigraphics.so", 21, "AndroidBitmap_ AImageDecoder"),
@@ -58,37 +54,32 @@ const ANDROID: [(&str, u32, &str); 25] = [
     ("libnativehelper.so", 31, "AFileDescriptor_ JNI_"),
 ];
 
-/// The twelve of glibc and GCC, those of every distribution, and those of a GPU driver.
-const LINUX: [&str; 18] = [
-    "libc.so.6",
-    "libm.so.6",
-    "libmvec.so.1",
-    "libdl.so.2",
-    "librt.so.1",
-    "libpthread.so.0",
-    "libutil.so.1",
-    "libresolv.so.2",
-    "libanl.so.1",
-    "libgcc_s.so.1",
-    "libatomic.so.1",
-    "libstdc++.so.6",
-    "libz.so.1",
-    "libX11.so.6",
-    "libGL.so.1",
-    "libEGL.so.1",
-    "libvulkan.so.1",
-    "libcuda.so.1",
+/// Those of glibc and GCC, all of whose symbols have versions.
+const GNU: &str = "libc.so.6 libm.so.6 libmvec.so.1 libdl.so.2 librt.so.1 libpthread.so.0 \
+    libutil.so.1 libresolv.so.2 libanl.so.1 libgcc_s.so.1 libatomic.so.1 libstdc++.so.6";
+
+/// Those of every distribution and of a GPU driver, with how the names of their symbols start.
+const LINUX: [(&str, &str); 6] = [
+    ("libz.so.1", ZLIB),
+    ("libX11.so.6", "X _X"),
+    ("libGL.so.1", "gl"),
+    ("libEGL.so.1", "egl"),
+    ("libvulkan.so.1", "vk"),
+    ("libcuda.so.1", "cu"),
 ];
+
+const ZLIB: &str = "adler32 compress crc32 deflate get_crc_table gz inflate uncompress zError zlib \
+    _tr_ _dist_code _length_code z_errmsg zc";
 
 /// The first API level that has `library`, if apps may use it at all.
 pub fn android_library_since(library: &str) -> Option<u32> {
     ANDROID.iter().find(|row| row.0 == library).map(|row| row.1)
 }
 
-/// Whether `symbol` is named like those of the NDK's `library`.
+/// Whether `symbol` is named like those of the system's `library`.
 pub fn may_export(library: &str, symbol: &str) -> bool {
-    let rows = ANDROID.iter().filter(|row| row.0 == library);
-    rows.flat_map(|row| row.2.split_whitespace()).any(|start| symbol.starts_with(start))
+    let rows = ANDROID.iter().map(|row| (row.0, row.2)).chain(LINUX).filter(|row| row.0 == library);
+    rows.flat_map(|row| row.1.split_whitespace()).any(|start| symbol.starts_with(start))
 }
 
 /// The API level of the first function in the NDK's family of `symbol`.
@@ -107,11 +98,6 @@ pub fn family_since(symbol: &str) -> Option<u32> {
     FAMILIES.iter().find(|row| row.1.split(' ').any(|name| name == family)).map(|row| row.0)
 }
 
-/// Whether `library` is glibc's or GCC's, all of whose symbols have versions.
-pub fn is_versioned(library: &str) -> bool {
-    LINUX[..12].contains(&library) || library.starts_with("ld-linux")
-}
-
 /// Whether a phone can have a library at `path`.
 pub fn is_on_phones(path: &str) -> bool {
     ["/system/", "/vendor/", "/apex/", "/data/"].iter().any(|root| path.starts_with(root))
@@ -122,7 +108,10 @@ pub fn supplies(system: Option<Libc>, library: &str) -> bool {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| library.starts_with(prefix));
     match system {
         Some(Libc::Android) => android_library_since(library).is_some(),
-        Some(Libc::Glibc) => LINUX.contains(&library) || starts(&["ld-linux", "ld64.so"]),
+        Some(Libc::Glibc) => {
+            GNU.split(' ').chain(LINUX.map(|row| row.0)).any(|it| it == library)
+                || starts(&["ld-linux", "ld64.so"])
+        }
         Some(Libc::Musl) => library == "libc.so" || starts(&["libc.musl", "ld-musl"]),
         Some(Libc::Apple) => starts(&["/usr/lib/", "/System/"]),
         None => [Libc::Android, Libc::Glibc].iter().any(|one| supplies(Some(*one), library)),

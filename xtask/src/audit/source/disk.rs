@@ -57,7 +57,17 @@ fn walk(root: &Path, folder: &Path, prefix: &str, entries: &mut Entries) -> Resu
         let content = if kind.is_dir() {
             walk(root, &path, &format!("{name}/"), entries).map(|()| Content::Data)
         } else if path.is_file() {
-            file(&path, &name)
+            file(&path, &name).map(|mut content| {
+                let leaves = path.read_link().is_ok_and(|to| {
+                    to.is_absolute() || !path.canonicalize().is_ok_and(|it| it.starts_with(root))
+                });
+                if let Content::Code { rest, .. } = &mut content
+                    && leaves
+                {
+                    *rest = Some("a link that breaks when the folder is packed or moved");
+                }
+                content
+            })
         } else if kind.is_symlink() {
             link(root, &path)
         } else {

@@ -114,6 +114,10 @@ impl Format {
             Self::Unsupported(what)
         } else if start.starts_with(b"version https://git-lfs") && may_name_code(path) {
             Self::Misnamed("a Git LFS pointer")
+        } else if start.is_empty()
+            && (has_ending(path, "a") || is_in_bin(path) && may_name_code(path))
+        {
+            Self::Misnamed("empty")
         } else if has_ending(path, "tar") && start.len() >= 1024 {
             // The oldest kind of tar file has no mark.
             Self::Tar
@@ -123,6 +127,10 @@ impl Format {
             Self::Data
         }
     }
+}
+
+fn is_in_bin(path: &str) -> bool {
+    path.rsplit('/').nth(1) == Some("bin")
 }
 
 pub fn has_ending(path: &str, endings: &str) -> bool {

@@ -12,7 +12,7 @@ mod zipped;
 
 use std::collections::BTreeMap;
 use std::io::{Cursor, Read};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use object::Object;
@@ -108,6 +108,14 @@ impl Source {
         }
     }
 
+    /// The folder on disk that the names of its entries start from.
+    pub fn root(&self) -> Option<&Path> {
+        match &self.container {
+            Container::File(root) | Container::Folder(root) => Some(root),
+            _ => None,
+        }
+    }
+
     /// Where `path` leads once its links are followed, unless that is out of the package.
     pub fn resolve(&self, path: &str) -> Option<String> {
         const MAX_LINKS: usize = 40;
@@ -168,6 +176,8 @@ fn code(data: &[u8]) -> Result<Content> {
     let rest = hidden_code(data);
     match (Binary::parse(data), rest) {
         (Ok(all), _) => {
+            let is_slim = all.iter().any(|it| it.exports.contains("__gnu_lto_slim"));
+            let rest = rest.or(is_slim.then_some("GCC's bytecode for link-time optimisation"));
             Ok(Content::Code { binaries: all.into_iter().map(scanned).collect(), rest })
         }
         (Err(_), Some(what)) => Ok(Content::Unsupported(what)),

@@ -21,7 +21,7 @@ use crate::project::cargo::Workspace;
 use crate::support::console::Usage;
 use crate::support::{process, progress};
 use crate::toolchain::discover::{Rust, cargo_config};
-use crate::toolchain::wrapper::{Additions, RustcSettings, remaps};
+use crate::toolchain::wrapper::{Additions, RustcSettings, remaps, run_path};
 use crate::toolchain::{Prepared, environment};
 
 pub struct Cargo<'a>(pub &'a Workspace);
@@ -69,6 +69,10 @@ impl Builder for Cargo<'_> {
     fn build(&self, job: &Job, prepared: &Prepared, built: &mut Built) -> Result<()> {
         let (Prepared { plan, tools, .. }, rust) = (prepared, prepared.rust()?);
         let mut settings = RustcSettings::new(plan, tools, rust)?;
+        if job.is_release() {
+            (settings.run_path, settings.has_ndk) =
+                (run_path(plan.target.family), prepared.ndk.is_some());
+        }
         // A debugger finds the source of a development build by its real path.
         if !matches!(profile(job), "dev" | "test") {
             let mut folders = vec![

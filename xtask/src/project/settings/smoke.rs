@@ -45,6 +45,11 @@ impl Smoke {
         self.checks.iter().map(|check| &check.run).chain(self.tune.iter().map(|tune| &tune.run))
     }
 
+    pub fn takes_model(&self) -> bool {
+        self.checks.iter().any(|check| check.run.mentions("model"))
+            || self.env.values().any(|value| value.contains("{model}"))
+    }
+
     /// Whether a command names `program`, even within a line for a shell.
     pub fn mentions(&self, program: &str) -> bool {
         let words = self.commands().flat_map(|it| it.arguments.iter().chain([&it.program]));
@@ -66,9 +71,23 @@ pub struct Check {
     /// In seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<NonZeroU32>,
-    /// Set for the checks of a project that lists none, which pass if the program starts.
-    #[serde(skip)]
+    /// Whether it passes once the program has started, even to refuse its arguments.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub only_starts: bool,
+}
+
+impl Check {
+    /// For a program whose package lists no checks.
+    pub fn start(program: &str) -> Self {
+        Self {
+            name: format!("start {program}"),
+            run: Words { program: program.to_owned(), arguments: vec!["--help".to_owned()] },
+            opencl: false,
+            same_as_host: false,
+            timeout: NonZeroU32::new(60),
+            only_starts: true,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Serialize)]

@@ -38,7 +38,8 @@ impl Verdict {
         let kernels = said.kernels.take();
         let Some(checks) = said.checks.as_ref().filter(|checks| !checks.is_empty()) else {
             let is_plain = !is_death(ran.end) && !ran.never_began() && !ran.stderr.contains(PANIC);
-            let gave_up = !ran.end.success() && (is_plain || lacks_opencl(ran));
+            let is_quiet = !ran.end.success() && said.error.is_none();
+            let gave_up = is_quiet && (is_plain || lacks_opencl(ran));
             return Self { kernels, gave_up, ..Self::single(by_status(name, ran, &said), ran) };
         };
         let row = |check: &SaidCheck| {
@@ -67,7 +68,7 @@ impl Verdict {
 
     /// For a program that was called with `--help`, whose output is no report.
     pub fn of_start(name: &str, ran: &Captured) -> Self {
-        let detail = format!("with --help it {}; the project lists no checks", ran.end);
+        let detail = format!("with --help it {}; its package lists no checks", ran.end);
         let started = Proof::of_start(ran).map(|proof| Row::judged(name, Some(proof), detail));
         let skipped = lacks_opencl(ran).then(|| Row::skip(name, "the machine has no libOpenCL"));
         let row = started.or(skipped).unwrap_or_else(|| by_status(name, ran, &Said::default()));
@@ -113,7 +114,9 @@ fn by_status(name: &str, ran: &Captured, said: &Said) -> Row {
         return Row::judged(name, Some(proof), out.unwrap_or_default());
     }
     match (ran.end, said.error.clone().or(err).or(out)) {
-        (SKIPPED, words) => Row::skip(name, words.unwrap_or("it exited with 77".into())),
+        (SKIPPED, words) if said.error.is_none() => {
+            Row::skip(name, words.unwrap_or("it exited with 77".into()))
+        }
         (End::Exited(0), _) if said.error.is_none() => Row::fail(name, "its report has no checks"),
         _ if lacks_opencl(ran) => Row::fail(
             name,

@@ -99,6 +99,25 @@ fn a_report_that_cannot_be_believed_fails() {
     }
 }
 
+#[test]
+fn a_reported_error_fails_whatever_the_status_and_a_measured_one_does_not() {
+    for report in [
+        r#"{"error":"wrong answer"}"#,
+        r#"{"error":"clBuildProgram failed","code":-11}"#,
+        r#"{"driver":"gpu","error":{"message":"x"}}"#,
+        r#"{"error":-11}"#,
+        r#"{"error":true}"#,
+    ] {
+        for end in [FINE, End::Exited(1), End::Exited(77)] {
+            let verdict = verdict(end, report);
+            assert!(verdict.failure().is_some() && !verdict.gave_up, "{report} {end}");
+        }
+    }
+    for error in ["null", "false", r#""""#, "0", "1e-6", r#"{"max":0.001}"#] {
+        assert!(verdict(FINE, &format!(r#"{{"error":{error}}}"#)).has_passed(), "{error}");
+    }
+}
+
 /// Cut, changed, interleaved or overwritten anywhere past its first two bytes.
 fn corrupt(report: &str, random: &mut fastrand::Rng) -> String {
     let pieces = ["\n", "{", "}", "]", "\"", "\\", ",", "\0", "\x1b]", "\u{fffd}", "x", PASSED];

@@ -28,6 +28,10 @@ pub struct RustcSettings {
     host_plan: Option<Plan>,
     /// Folders, each with the name that it has in the artifacts. The last match wins.
     pub remaps: Vec<(String, String)>,
+    /// For the linker, where a program or a shared library may need another.
+    pub run_path: Vec<String>,
+    /// Whether the NDK's C++ library may be among those.
+    pub has_ndk: bool,
 }
 
 impl RustcSettings {
@@ -47,7 +51,7 @@ impl RustcSettings {
             linker_argument: format!("linker={}", tools.cc.display()),
             host_linker: host_linker.filter(|linker| !is_wrapper(linker)),
             host_plan: plan.target.is_host().then(|| plan.clone()),
-            remaps: Vec::new(),
+            ..Self::default()
         })
     }
 
@@ -83,6 +87,19 @@ impl RustcSettings {
             let users = arguments.iter().any(|word| word.starts_with("--sysroot"));
             let sysroot = self.sysroot.iter().filter(|_| !users);
             added.extend(sysroot.map(|folder| format!("--sysroot={}", folder.display())));
+            // An app's libraries find each other, and Android 5 complains of a RUNPATH.
+            let is_linked = |kind: &String| {
+                kind == "bin" || kind == "cdylib" && !self.triple.contains("android")
+            };
+            if values("--crate-type").iter().any(is_linked)
+                && (self.has_ndk || values("-L").iter().any(|it| holds_a_shared_library(it)))
+            {
+                let new = self
+                    .run_path
+                    .iter()
+                    .filter(|flag| !arguments.iter().any(|it| it.ends_with(*flag)));
+                added.extend(new.map(|flag| format!("-Clink-arg={flag}")));
+            }
             if let Some(plan) = &self.host_plan {
                 let library =
                     values("--crate-type").contains(&"cdylib".to_owned()).then_some(&*name);
@@ -101,6 +118,17 @@ impl RustcSettings {
         arguments.splice(at..at, added);
         arguments
     }
+}
+
+/// For a value of `-L`. cargo passes on each folder that any build script names.
+fn holds_a_shared_library(search: &str) -> bool {
+    let (kind, folder) = search.split_once('=').unwrap_or(("all", search));
+    let is_shared = |file: PathBuf| {
+        file.extension().is_some_and(|it| it == "so" || it == "dylib")
+            && !file.ends_with("libOpenCL.so")
+    };
+    kind != "dependency"
+        && fs::read_dir(folder).into_iter().flatten().flatten().any(|it| is_shared(it.path()))
 }
 
 fn host_flags(plan: &Plan, library: Option<&str>, given: &[String]) -> Vec<String> {
