@@ -32,3 +32,37 @@ pub fn get(name: &str) -> Option<OsString> {
 pub fn text(name: &str) -> Option<String> {
     get(name).map(|value| value.to_string_lossy().into_owned())
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs;
+
+    use clforge_testkit::workspace;
+    use regex_lite::Regex;
+
+    fn names(pattern: &str, file: &str) -> BTreeSet<String> {
+        let text = fs::read_to_string(workspace().join(file)).unwrap();
+        Regex::new(pattern).unwrap().captures_iter(&text).map(|it| it[1].to_owned()).collect()
+    }
+
+    #[test]
+    fn the_manual_has_each_variable_of_the_lists_and_the_code_no_other() {
+        let lists = [
+            "xtask/src/support/variables.rs",
+            "toolchains/twin/src/settings.rs",
+            "toolchains/opencl/src/candidates.rs",
+        ];
+        let listed = lists.iter().flat_map(|file| names(r#"&str = "([A-Z_]+)";"#, file));
+        let manual = names(r"`([A-Z]+_[A-Z_]+)`", "docs/settings.md");
+        assert_eq!(BTreeSet::from_iter(listed), manual);
+        for file in walkdir::WalkDir::new(workspace().join("xtask/src")) {
+            let file = file.unwrap().into_path();
+            if file.is_file() && !file.ends_with(lists[0]) {
+                let own =
+                    names(r#"(?:= |var\(|var_os\(|env\()"(CLFORGE_\w+)""#, file.to_str().unwrap());
+                assert_eq!(own, BTreeSet::new(), "{} is not the list", file.display());
+            }
+        }
+    }
+}

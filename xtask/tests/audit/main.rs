@@ -58,7 +58,8 @@ fn the_rules_the_manual_and_these_tests_name_the_same_findings() {
         "xtask/src/audit/**/*.rs",
     );
     assert!(rules.contains("page-alignment"));
-    assert_eq!(rules, ids(r"\n\| `([a-z][\w-]+)` \|", "docs/audit.md"));
+    let cells = ids(r"\n\| `([a-z][^|]*)` \|", "docs/findings.md");
+    assert_eq!(rules, cells.iter().flat_map(|it| it.split("`, `")).map(str::to_owned).collect());
     assert_eq!(rules, ids(r#"(?:"|, )(?:error|warning|info) ([\w-]+)"#, "xtask/tests/audit/*.rs"));
     for id in &rules {
         run(Command::new(env!("CARGO_BIN_EXE_clforge")).args(["doctor", "--explain", id]))

@@ -1,5 +1,5 @@
 //! `clforge doctor` on real runtimes, on twins, and on folders that stand for other machines.
-//! Tests named `fault_NN_…` are the rows of `docs/faults.md`.
+//! Tests named `fault_NN_…` are those of `docs/faults.md`.
 #![cfg(target_os = "linux")]
 
 mod android;
@@ -12,5 +12,4 @@ mod machines;
 mod pastes;
 mod program;
 mod runtimes;
-mod table;
 mod world;

@@ -7,6 +7,7 @@ mod contents;
 mod dist;
 mod fixture;
 mod init;
+mod manual;
 mod merge;
 mod rehearsal;
 mod unused;

@@ -17,7 +17,7 @@ pub struct Page {
     /// The findings that lead here.
     #[serde(default)]
     ids: Vec<String>,
-    /// Its rows of `docs/faults.md`.
+    /// Its numbers in `docs/faults.md`.
     #[serde(default)]
     faults: Vec<u32>,
     symptom: String,
