@@ -1,8 +1,7 @@
-//! The clforge toolkit. Its interface is the command line: this library exists only so that the
-//! `clforge` and `cargo-clforge` programs share one body.
+//! The clforge toolkit. Its interface is the command line: this library exists only so that
+//! `clforge`, `cargo-clforge` and this repository's own `cargo xtask` share one body.
 
 mod audit;
-mod bench;
 mod binary;
 mod builder;
 mod commands;
@@ -23,7 +22,7 @@ mod toolchain;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::report::Output;
 
@@ -31,7 +30,7 @@ use crate::report::Output;
 #[derive(Parser)]
 #[command(name = "clforge", bin_name = "clforge", version)]
 #[command(after_help = "Example:\n  clforge build --target android")]
-struct Cli {
+struct Cli<V: Subcommand = commands::Verb> {
     /// Print one JSON document instead of text
     #[arg(long, global = true, display_order = 900)]
     json: bool,
@@ -39,11 +38,28 @@ struct Cli {
     #[arg(short, long, global = true, display_order = 901)]
     verbose: bool,
     #[command(subcommand)]
-    verb: commands::Verb,
+    verb: V,
+}
+
+/// What the repository's own tasks take from the toolkit.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::commands::Verb;
+    pub use crate::report::{Output, Report, SCHEMA};
+    pub use crate::support::{cache, console, process, progress};
 }
 
 #[doc(hidden)]
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    main_with(arguments, commands::Verb::run)
+}
+
+/// The toolkit with the verbs `V`, which must include its own: it starts itself as a helper.
+#[doc(hidden)]
+pub fn main_with<V: Subcommand>(
+    arguments: Vec<OsString>,
+    run: fn(V, Output) -> anyhow::Result<ExitCode>,
+) -> ExitCode {
     if let Some(status) = toolchain::run_as_cargo_tool(&arguments) {
         return status;
     }
@@ -52,7 +68,8 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         Ok(arguments) => arguments,
         Err(usage) => return Output::new(json).error(&usage.into()),
     };
-    let command = Cli::command().mut_subcommands(|verb| verb.mut_args(toolchain::forgive_variable));
+    let command =
+        Cli::<V>::command().mut_subcommands(|verb| verb.mut_args(toolchain::forgive_variable));
     let cli =
         match command.try_get_matches_from(arguments).and_then(|it| Cli::from_arg_matches(&it)) {
             Ok(cli) => cli,
@@ -60,7 +77,7 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
         };
     support::progress::set_verbose(cli.verbose);
     let output = Output::new(cli.json);
-    cli.verb.run(output).unwrap_or_else(|error| output.error(&error))
+    run(cli.verb, output).unwrap_or_else(|error| output.error(&error))
 }
 
 #[cfg(test)]

@@ -28,7 +28,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 /// clap's scripts would offer those too.
 fn without_hidden_verbs() -> Command {
-    let all = crate::Cli::command();
+    let all = <crate::Cli>::command();
     let verbs = all.get_subcommands().filter(|verb| !verb.is_hide_set());
     let new = Command::new("clforge").version(env!("CARGO_PKG_VERSION"));
     new.args(all.get_arguments()).subcommands(verbs.cloned())

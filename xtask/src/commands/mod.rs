@@ -1,8 +1,6 @@
 //! One thin file for each verb.
 
 mod audit;
-mod bench;
-mod bindings;
 mod build;
 mod clean;
 mod completions;
@@ -52,10 +50,6 @@ pub enum Verb {
     Clean(clean::Args),
     /// Print completions for a shell
     Completions(completions::Args),
-    /// Measure the engine beside KataGo and CLBlast
-    Bench(bench::Args),
-    /// Regenerate the OpenCL bindings of a clforge checkout
-    Bindings(bindings::Args),
     #[command(hide = true)]
     Probe(probe::Args),
 }
@@ -77,8 +71,6 @@ impl Verb {
             Self::Init(args) => init::run(args, output),
             Self::Clean(args) => clean::run(args, output),
             Self::Completions(args) => completions::run(args, output),
-            Self::Bench(args) => bench::run(args, output),
-            Self::Bindings(args) => bindings::run(args, output),
             Self::Probe(args) => probe::run(args, output),
         }
     }

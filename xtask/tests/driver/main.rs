@@ -1,8 +1,7 @@
-//! The verbs `twin` and `bindings`, and the helpers of a toolkit that has no checkout.
+//! The verb `twin`, and the helpers of a toolkit that has no checkout.
 
 #![cfg(target_os = "linux")]
 
-mod bindings;
 mod forwarder;
 mod installed;
 mod twin;

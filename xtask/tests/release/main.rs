@@ -1,7 +1,6 @@
-//! `dist`, `init`, `bench`, the command line as a whole, and the workflows' scripts.
+//! `dist`, `init`, the command line as a whole, and the workflows' scripts.
 #![cfg(target_os = "linux")]
 
-mod bench;
 mod command_line;
 mod contents;
 mod dist;

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use clforge::internal::process;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::DEADLINE;
 use super::row::Launches;
-use crate::support::process;
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Backend {

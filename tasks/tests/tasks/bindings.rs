@@ -3,15 +3,13 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::Command;
 
 use clforge_testkit::{Ran, run, workspace, write};
 
 const GENERATED: &str = "toolchains/opencl/src/ffi";
 
 fn bindings(folder: &Path, arguments: &[&str]) -> Ran {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));
-    run(command.current_dir(folder).arg("bindings").args(arguments))
+    run(crate::tasks().current_dir(folder).arg("bindings").args(arguments))
 }
 
 #[test]
@@ -29,7 +27,7 @@ fn an_edited_file_is_found_and_written_again() {
     let edited = committed("lists.rs").replace("[3, 1, 0]", "[4, 1, 0]");
     write(copy("lists.rs"), &edited);
     write(copy("bindings.rs"), committed("bindings.rs").replace('\n', "\r\n"));
-    let generator = "toolchains/bindgen";
+    let generator = "tasks";
     symlink(workspace().join(generator), checkout.path().join(generator)).unwrap();
 
     let checked = bindings(checkout.path(), &["--check", "--json"]).exits(1).json();

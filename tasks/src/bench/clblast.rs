@@ -6,12 +6,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use clforge_clblast::ClBlast;
+use clforge::internal::process;
 use clforge_opencl::{Library, Selector};
 use serde::{Deserialize, Serialize};
 
 use super::DEADLINE;
-use crate::support::process;
+use super::sgemm::ClBlast;
 
 #[derive(Serialize, Deserialize)]
 struct Job {
@@ -21,7 +21,7 @@ struct Job {
     each: Duration,
 }
 
-/// The seconds that one product of each shape takes, in all.
+/// The seconds that one GEMM of each shape takes, in all.
 pub fn time(library: &Path, device: &str, shapes: &[[usize; 3]], seconds: f64) -> Result<f64> {
     let each = Duration::try_from_secs_f64(seconds / 2.0 / shapes.len() as f64)?;
     let job = Job { library: library.into(), device: device.into(), shapes: shapes.into(), each };

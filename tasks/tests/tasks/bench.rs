@@ -5,10 +5,9 @@ use std::path::Path;
 use std::process::Command;
 
 use clforge_testkit::{fake_program, provisioned, run, workspace, write};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::clforge;
-use crate::fixture::each;
+use crate::tasks;
 
 /// Its rate is 100 times the number of its turn.
 const ENGINE: &str = r#"echo "engine $1" >>"$TURNS"
@@ -28,7 +27,7 @@ while read -r question _; do
 done"#;
 
 fn bench(folder: &Path) -> Command {
-    let mut command = clforge();
+    let mut command = tasks();
     command.current_dir(folder).env("TURNS", folder.join("turns")).env("KATAGO_DEVICE", "cpu");
     command.args(["bench", "--json", "--state=state", "--seconds=0.01", "--engine"]);
     command.arg(fake_program(folder.join("engine"), ENGINE));
@@ -53,7 +52,7 @@ fn the_programs_take_turns_and_a_failure_spares_the_other_rows() {
     assert_eq!(row["notes"], json!(["fp16", "peer: fp16 Storage, batch 7.5"]));
 
     write(folder.join("saved"), &ran.stdout);
-    run(clforge().current_dir(folder).args(["bench", "--from=saved", "--chart=chart.svg"]))
+    run(tasks().current_dir(folder).args(["bench", "--from=saved", "--chart=chart.svg"]))
         .says("4.00x");
     let chart = fs::read_to_string(folder.join("chart.svg")).unwrap();
     assert!(chart.contains("Rate, a&lt;&amp;&gt;, batch 8, against KataGo 9.9"), "{chart}");
@@ -71,11 +70,11 @@ fn a_network_that_failed_to_tune_is_never_measured_as_tuned() {
 
 #[test]
 fn version_1_of_the_results_opens_whole() {
-    let sample = workspace().join("xtask/tests/release/samples/bench-v1.json");
-    let report = run(clforge().args(["bench", "--json", "--from"]).arg(&sample)).success().json();
-    assert_eq!(report, crate::fixture::json(sample));
+    let sample = workspace().join("tasks/tests/tasks/bench-v1.json");
+    let report = run(tasks().args(["bench", "--json", "--from"]).arg(&sample)).success().json();
+    assert_eq!(report, serde_json::from_slice::<Value>(&fs::read(sample).unwrap()).unwrap());
     let other = workspace().join("Cargo.toml");
-    run(clforge().args(["bench", "--from"]).arg(other)).exits(1).says("is not the output of");
+    run(tasks().args(["bench", "--from"]).arg(other)).exits(1).says("is not the output of");
 }
 
 #[test]
@@ -92,7 +91,7 @@ fn the_real_peers_are_understood() {
     let report = with(&["--backend=cpu", "--work=rate,first-answer"]).success().json();
     assert_eq!(report["rows"][0]["peer"]["name"], "KataGo 1.16.4");
     assert_eq!(report["rows"][0]["notes"][1], "peer: fp32, batch 1.0");
-    assert_eq!(each(&report["rows"], "unit")[..2], ["evals/s", "s"]);
+    assert_eq!([0, 1].map(|row| &report["rows"][row]["unit"]), ["evals/s", "s"]);
     with(&[]).exits(1).says("is not KataGo's OpenCL build");
 
     let library =

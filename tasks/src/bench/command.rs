@@ -1,20 +1,23 @@
 use std::collections::HashSet;
 use std::path::{self, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode, Stdio};
 
 use anyhow::{Context, Result};
 use clap::value_parser;
+use clforge::internal::cache::Cache;
+use clforge::internal::console::Usage;
+use clforge::internal::{Output, process};
 
-use crate::bench::{Backend, Bench, Engine, KataGo, Results, Work};
-use crate::builder::Kind;
-use crate::report::Output;
-use crate::support::cache::Cache;
-use crate::support::console::Usage;
-use crate::{bench, builder};
+use super::chart::chart;
+use super::clblast;
+use super::engine::{Backend, Engine};
+use super::katago::KataGo;
+use super::row::{Results, Work};
+use super::works::Bench;
 
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  \
-    clforge bench --model b10c128.bin.gz --batch 1,64 --katago ~/katago --chart speed.svg")]
+    cargo xtask bench --model b10c128.bin.gz --batch 1,64 --katago ~/katago --chart speed.svg")]
 pub struct Args {
     /// A network to measure; may be repeated
     #[arg(long, value_name = "FILE", required_unless_present_any = ["from", "clblast_child"])]
@@ -74,7 +77,7 @@ pub struct Args {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     if args.clblast_child {
-        return bench::clblast::serve().map(|()| ExitCode::SUCCESS);
+        return clblast::serve().map(|()| ExitCode::SUCCESS);
     }
     let mut parts = args.from.iter().map(|file| Results::read(file)).collect::<Result<Vec<_>>>()?;
     if !args.model.is_empty() {
@@ -86,7 +89,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         results.failures.extend(part.failures);
     }
     if let Some(file) = &args.chart
-        && let Err(error) = std::fs::write(file, bench::chart(&results)?)
+        && let Err(error) = std::fs::write(file, chart(&results)?)
     {
         results.failures.push(format!("cannot write {}: {error}", file.display()));
     }
@@ -143,17 +146,16 @@ fn measure(args: &Args) -> Result<Results> {
 }
 
 fn build_engine() -> Result<PathBuf> {
-    let cargo_args = vec!["--package=clforge-engine".to_owned()];
-    let targets = clforge_targets::Target::select(&["host"])?;
-    let built = builder::Job::new(builder::Request {
-        targets,
-        arguments: cargo_args,
-        ..Default::default()
-    })
-    .and_then(|it| Ok(it.build(it.targets[0])?.artifacts))
-    .context("outside a clforge checkout, give --engine")?;
-    let program = built.into_iter().find(|artifact| artifact.kind == Kind::Bin);
-    Ok(program.context("the engine has no program")?.path)
+    let mut command = Command::new(std::env::current_exe()?);
+    command.args(["build", "--json", "--target=host", "--", "--package=clforge-engine"]);
+    let built = process::spawn(command.stdout(Stdio::piped()))?.wait_with_output()?;
+    let report: serde_json::Value = serde_json::from_slice(&built.stdout)?;
+    let mut artifacts = report["artifacts"].as_array().into_iter().flatten();
+    let program = artifacts.find(|it| it["kind"] == "bin").and_then(|it| it["path"].as_str());
+    let program = program.filter(|_| built.status.success());
+    Ok(program
+        .context("cannot build the engine: outside a clforge checkout, give --engine")?
+        .into())
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {

@@ -4,13 +4,11 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
+use clforge::internal::{Output, Report, progress};
 use serde::Serialize;
 use xshell::{Shell, cmd};
 
-use crate::report::{Output, Report};
-use crate::support::progress;
-
-const GENERATOR: &str = "toolchains/bindgen/Cargo.toml";
+const GENERATOR: &str = "tasks/bindgen/Cargo.toml";
 const GENERATED: &str = "toolchains/opencl/src/ffi";
 
 #[derive(clap::Args)]

@@ -6,11 +6,11 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use clforge::internal::{cache, progress};
 use regex_lite::Regex;
 
 use super::engine::{Backend, Engine};
 use super::gtp::Gtp;
-use crate::support::{cache, progress};
 
 /// `kata-benchmark` searches this many positions.
 const POSITIONS: f64 = 10.0;

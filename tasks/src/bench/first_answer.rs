@@ -5,9 +5,9 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use clforge::internal::process;
 
 use super::DEADLINE;
-use crate::support::process;
 
 pub struct FirstAnswer {
     pub seconds: f64,

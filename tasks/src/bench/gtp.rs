@@ -7,10 +7,10 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread;
 
 use anyhow::{Result, anyhow, ensure};
+use clforge::internal::process;
 use tempfile::NamedTempFile;
 
 use super::DEADLINE;
-use crate::support::process;
 
 pub struct Gtp {
     child: Child,

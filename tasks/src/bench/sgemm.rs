@@ -1,8 +1,5 @@
 //! Times the SGEMM of a CLBlast library that the user supplies.
-//!
-//! Internal to clforge, which needs exactly this version.
 
-#![doc(hidden)]
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
@@ -11,9 +8,11 @@ use std::path::Path;
 use std::ptr;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context as _, Result, ensure};
 use clforge_opencl::ffi::{cl_command_queue, cl_event, cl_mem};
 use clforge_opencl::{Context, Device, Queue};
 
+const NOT_CLBLAST: &str = "it is not a CLBlast library";
 const ROW_MAJOR: c_int = 101;
 const NOT_TRANSPOSED: c_int = 111;
 
@@ -25,35 +24,24 @@ type Sgemm = unsafe extern "C" fn(
     *mut cl_command_queue, *mut cl_event,
 ) -> c_int;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("it is not a CLBlast library")]
-    Load(#[from] libloading::Error),
-    #[error(transparent)]
-    OpenCl(#[from] clforge_opencl::Error),
-    #[error("CLBlastSgemm returned {0}")]
-    Status(c_int),
-    #[error("CLBlastSgemm gave a wrong product")]
-    Wrong,
-}
-
 pub struct ClBlast {
     sgemm: Sgemm,
     queue: Queue,
 }
 
 impl ClBlast {
-    pub fn open(library: &Path, device: &Device) -> Result<Self, Error> {
+    pub fn open(library: &Path, device: &Device) -> Result<Self> {
         // SAFETY: the user chose this library. It stays loaded, since it caches OpenCL programs.
-        let library = ManuallyDrop::new(unsafe { libloading::Library::new(library) }?);
+        let library = unsafe { libloading::Library::new(library) }.context(NOT_CLBLAST)?;
+        let library = ManuallyDrop::new(library);
         // SAFETY: `Sgemm` is the signature in CLBlast's C header.
-        let sgemm = *unsafe { library.get::<Sgemm>("CLBlastSgemm") }?;
+        let sgemm = *unsafe { library.get::<Sgemm>("CLBlastSgemm") }.context(NOT_CLBLAST)?;
         Ok(Self { sgemm, queue: Context::new(device)?.queue()? })
     }
 
-    /// The seconds that one row-major product of `m` by `k` and `k` by `n` takes, with its data on
+    /// The seconds that one row-major GEMM of `m` by `k` and `k` by `n` takes, with its data on
     /// the device, as the mean of a run that lasts at least `duration`.
-    pub fn time(&self, [m, n, k]: [usize; 3], duration: Duration) -> Result<f64, Error> {
+    pub fn time(&self, [m, n, k]: [usize; 3], duration: Duration) -> Result<f64> {
         let context = self.queue.context();
         // Small whole numbers, so that the product is exact in any order of summation.
         let pattern = |count| (0..count).map(|index| (index % 7) as f32 - 3.0).collect::<Vec<_>>();
@@ -72,9 +60,7 @@ impl ClBlast {
                     0.0, c.as_raw(), 0, n,
                     &mut queue, ptr::null_mut(),
                 ) };
-                if status != 0 {
-                    return Err(Error::Status(status));
-                }
+                ensure!(status == 0, "CLBlastSgemm returned {status}");
             }
             self.queue.finish()?;
             Ok(start.elapsed())
@@ -83,9 +69,7 @@ impl ClBlast {
         let mut first_row = vec![0f32; n];
         self.queue.read(&c, 0, &mut first_row)?;
         let expected = (0..n).map(|j| (0..k).map(|i| left[i] * right[i * n + j]).sum::<f32>());
-        if !expected.eq(first_row) {
-            return Err(Error::Wrong);
-        }
+        ensure!(expected.eq(first_row), "CLBlastSgemm gave a wrong result");
         let mut count = 1;
         loop {
             match run(count)? {

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
+use clforge::internal::progress;
 
 use super::engine::{self, Backend, Engine, Products, Ran, Rate};
 use super::katago::{KataGo, Running};
 use super::row::{Results, Row, Side, Unit, Work};
 use super::{clblast, first_answer};
-use crate::support::progress;
 
 const ENGINE: &str = "clforge-engine";
 

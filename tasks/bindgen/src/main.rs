@@ -1,6 +1,6 @@
 //! `clforge-bindgen HEADERS OUT` writes `bindings.rs` and `lists.rs` into the folder `OUT`, from
-//! the Khronos headers in `HEADERS/CL`. It is a crate of its own so that nobody who builds the
-//! toolkit has to compile bindgen.
+//! the Khronos headers in `HEADERS/CL`. It is a crate of its own so that the other verbs of
+//! `cargo xtask` do not wait for bindgen to compile.
 
 mod headers;
 mod lists;

@@ -5,10 +5,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use clforge::internal::console::{BOLD, Table};
+use clforge::internal::{Report, SCHEMA};
 use serde::{Deserialize, Serialize};
-
-use crate::report::{Report, SCHEMA};
-use crate::support::console::{BOLD, Table};
 
 const MAX_BYTES: u64 = 16 << 20;
 
