@@ -85,13 +85,13 @@ INLINE void finish(floatV value, int row, int column, EPILOGUE_PARAMETERS) {
     }
 }
 
-// The parameters of every matrix-product kernel. A convolution is a product whose left side is
+// The parameters of every GEMM kernel. A convolution is a GEMM whose left side is
 // read in place: for each of the filter's size * size taps, a row takes a neighbour's channels.
 //
 // `weights` is cut into panels of 8 columns, each [tap][depth][8], and ends in spare zeros. A tap
 // beyond the canvas reads the zeros at `input + zeros`. Dimension 2 of the grid counts separate
-// products that lie one after another, for Winograd.
-#define PRODUCT_PARAMETERS                                                                         \
+// GEMMs that lie one after another, for Winograd.
+#define GEMM_PARAMETERS                                                                            \
     __global const stored *restrict input, __global const stored *restrict weights,                \
         const int rows, const int depth, const int size, const int zeros, EPILOGUE_PARAMETERS
 

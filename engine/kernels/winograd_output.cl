@@ -1,4 +1,4 @@
-// The last step of a Winograd convolution: a row of each of the 36 products becomes a 4x4 tile,
+// The last step of a Winograd convolution: a row of each of the 36 GEMMs becomes a 4x4 tile,
 // which goes through the epilogue. See winograd_input.cl.
 
 INLINE void collect(floatV* m, int stride) {
@@ -10,7 +10,7 @@ INLINE void collect(floatV* m, int stride) {
     m[3 * stride] = 0.5f * M_SQRT1_2_F * near_gap + 2.0f * M_SQRT2_F * far_gap + m[5 * stride];
 }
 
-KERNEL winograd_output(__global const stored* restrict products, const int tiles,
+KERNEL winograd_output(__global const stored* restrict gemms, const int tiles,
                        EPILOGUE_PARAMETERS) {
     const int item = get_global_id(0), tile = item / (columns / VW), column = item % (columns / VW) * VW;
     if (tile >= tiles) return;
@@ -19,11 +19,11 @@ KERNEL winograd_output(__global const stored* restrict products, const int tiles
     const int first_row = tile / (across * down) * width * height;
 
     floatV sums[36];
-    UNROLL for (int n = 0; n < 36; n++) sums[n] = loadV(products + (n * tiles + tile) * columns + column);
+    UNROLL for (int n = 0; n < 36; n++) sums[n] = loadV(gemms + (n * tiles + tile) * columns + column);
     UNROLL for (int n = 0; n < 6; n++) collect(sums + n, 6);
     UNROLL for (int n = 0; n < 4; n++) collect(sums + 6 * n, 1);
 
-    // The lines queue up for one copy of the epilogue: see product_direct.cl.
+    // The lines queue up for one copy of the epilogue: see gemm_direct.cl.
 #pragma unroll 1
     for (int y = top; y < min(top + 4, height); y++) {
         const int row = first_row + y * width + left;

@@ -4,10 +4,10 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{fmt, panic, thread};
 
 use crate::backend::cpu::Threads;
-use crate::backend::select::{Selected, select};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::formats::Spec;
 use crate::games::{self, Decoder};
+use crate::select::{Selected, select};
 use crate::{BackendKind, Error, Evaluation, Model, Options, Position, Precision};
 
 /// How many positions go to the device at once. It bounds the memory that inputs take.

@@ -25,6 +25,7 @@
 //! driver. Without the default feature `cli`, the command line's dependencies are left out.
 
 mod backend;
+mod environment;
 mod error;
 mod evaluator;
 mod formats;
@@ -32,6 +33,7 @@ mod games;
 mod graph;
 mod model;
 mod options;
+mod select;
 mod selftest;
 mod tuning;
 
@@ -55,5 +57,5 @@ pub mod internals {
             }
         )*};
     }
-    expose!(backend, formats, games, graph, selftest, tuning);
+    expose!(backend, environment, formats, games, graph, select, selftest, tuning);
 }

@@ -3,7 +3,6 @@
 pub mod cpu;
 mod draft;
 pub mod opencl;
-pub mod select;
 
 use crate::graph::{Extent, Graph, Shape, Size};
 pub use crate::graph::{Logits, Sample};

@@ -7,7 +7,7 @@ use clforge_tune::Reason;
 
 use super::Verdict;
 use crate::backend::opencl::{Device, Exercise, Failure, Gpu, Kernel, Kernels, Result, Variant};
-use crate::backend::select::{Settings, Watched};
+use crate::select::{Settings, Watched};
 use crate::{Options, Precision};
 
 type Step = fn(&Exercise, &Rc<Gpu>, Precision, Kernels) -> Result<Vec<Variant>>;

@@ -9,8 +9,8 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::backend::opencl::Device;
-use crate::backend::select::{self, Settings};
 use crate::formats::embedded;
+use crate::select::{self, Settings};
 use crate::tuning::Tuner;
 use crate::{BackendKind, Error, Model, Options};
 
@@ -31,9 +31,9 @@ pub enum Check {
     KernelBuild,
     /// Every kernel computes what the plain CPU path does
     KnownAnswer,
-    /// A short tuning run finds winners, and stores them
+    /// A short tuning run finds results, and stores them
     Tuning,
-    /// The stored winners work on odd boards and batch sizes
+    /// The stored results work on odd boards and batch sizes
     Replay,
     /// The whole network computes what the CPU does
     Network,

@@ -4,10 +4,10 @@ use serde::Deserialize;
 
 use super::Verdict;
 use crate::backend::opencl::Device;
-use crate::backend::select::{self, Kind, Reference, Selected, Settings, Winners};
 use crate::backend::{Backend, Batch};
 use crate::formats::{Network, embedded};
 use crate::graph::Size;
+use crate::select::{self, Kind, Reference, Selected, Settings, Tuning};
 use crate::{Error, Evaluation, Evaluator, Model, Options, Position, games};
 
 /// The part of KataGo's answer that is compared.
@@ -52,13 +52,13 @@ pub fn against_cpu(
     device: Device,
     settings: Settings,
 ) -> Verdict {
-    let settings = Settings { winners: Winners::None, ..settings };
+    let settings = Settings { tuning: Tuning::None, ..settings };
     let mut selected = select::select_among(network, options, settings, Ok(vec![device]))?;
     let seen = agree(network, &mut selected, &[network.graph.board; 2], &[2])?;
     Ok([seen].into_iter().chain(selected.take_notes()).collect::<Vec<_>>().join("; "))
 }
 
-/// The stored winners, which must hold up to the end: any fall to other kernels fails.
+/// The stored results, which must hold up to the end: any fall to other kernels fails.
 pub fn replay(network: &Network, options: &Options, device: Device, settings: Settings) -> Verdict {
     let settings = Settings { race: false, ..settings };
     let mut selected = select::select_among(network, options, settings, Ok(vec![device]))?;
@@ -72,7 +72,7 @@ pub fn replay(network: &Network, options: &Options, device: Device, settings: Se
         return Ok(seen);
     }
     let notes = selected.take_notes().join("; ");
-    let nothing = "the cache has no winners for this device and network: tune first";
+    let nothing = "the cache has no results for this device and network: tune first";
     Err(Error::Tuning(if notes.is_empty() { nothing.to_owned() } else { notes }))
 }
 

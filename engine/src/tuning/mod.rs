@@ -1,4 +1,4 @@
-//! Finding the fastest tile for each of a network's products, and keeping it.
+//! Finding the fastest tile for each of a network's GEMMs, and keeping it.
 //!
 //! The search, the journal and the store belong to `clforge-tune`. This module tells it what the
 //! tasks are, and how to try one candidate on an OpenCL device.

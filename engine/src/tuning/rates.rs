@@ -7,11 +7,11 @@ use clforge_tune::{Journal, Search};
 use serde::Serialize;
 
 use super::{runner, tasks};
-use crate::backend::opencl::{Choices, Gpu, ProductShape, ProductTask, product_shapes};
-use crate::backend::select::{self, Settings, Watched};
+use crate::backend::opencl::{Choices, GemmShape, GemmTask, Gpu, gemm_shapes};
+use crate::select::{self, Settings, Watched};
 use crate::{Error, Model, Options, Precision};
 
-/// Smaller products are too short to time.
+/// Smaller GEMMs are too short to time.
 const LEAST_SHARE: f64 = 0.01;
 const BUDGET_EACH: Duration = Duration::from_secs(2);
 
@@ -30,7 +30,7 @@ pub struct Gemms {
     pub gemm: Vec<Gemm>,
 }
 
-/// Tunes and times a network's products as plain fp32 matrix products. A convolution's `k` covers
+/// Tunes and times a network's GEMMs as plain fp32 GEMMs. A convolution's `k` covers
 /// all its taps.
 pub fn gemm(model: &Model, options: &Options, batch: usize) -> Result<Gemms, Error> {
     let settings = Settings::new(options)?;
@@ -41,20 +41,19 @@ pub fn gemm(model: &Model, options: &Options, batch: usize) -> Result<Gemms, Err
     search.budget = BUDGET_EACH;
     let mut runner = runner::in_process(&device, options, &settings);
     let mut gemm: Vec<Gemm> = Vec::new();
-    for (shape, share) in product_shapes(graph)? {
+    for (shape, share) in gemm_shapes(graph)? {
         let (k, n) = (shape.size * shape.size * shape.depth, shape.columns);
         if share < LEAST_SHARE || gemm.iter().any(|known| (known.k, known.n) == (k, n)) {
             continue;
         }
-        let shape = ProductShape { size: 1, depth: k, columns: n, pairs: false };
-        let product =
-            ProductTask { shape, board: graph.board, batch, precision, tensor_cores: false };
-        let tasks = [tasks::for_product(&product, &device, &choices)];
+        let shape = GemmShape { size: 1, depth: k, columns: n, pairs: false };
+        let task = GemmTask { shape, board: graph.board, batch, precision, tensor_cores: false };
+        let tasks = [tasks::for_gemm(&task, &device, &choices)];
         let mut results = search.run(&tasks, &mut runner, &mut Journal::in_memory(), &mut |_| true);
         let result = results.tasks.remove(0);
         let none = || Error::Tuning(format!("no kernel computes {shape}: {}", result.rejected));
-        let seconds = result.winner.as_ref().ok_or_else(none)?.seconds;
-        let m = product.rows();
+        let seconds = result.fastest.as_ref().ok_or_else(none)?.seconds;
+        let m = task.rows();
         gemm.push(Gemm { m, n, k, flops_per_second: shape.flops() * m as f64 / seconds });
     }
     Ok(Gemms { device: device.name(), gemm })
@@ -72,7 +71,7 @@ pub fn peak_flops(options: &Options, precision: Precision) -> Result<f64, Error>
 
 impl fmt::Display for Gemms {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "fp32 matrix products on {}", self.device)?;
+        writeln!(f, "fp32 GEMMs on {}", self.device)?;
         self.gemm.iter().try_for_each(|Gemm { m, n, k, flops_per_second }| {
             writeln!(f, "  m {m:6}  n {n:5}  k {k:5}  {:9.1} GFLOP/s", flops_per_second / 1e9)
         })

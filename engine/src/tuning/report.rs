@@ -53,16 +53,16 @@ impl Tuned {
 
     pub(super) fn add(&mut self, precision: Precision, results: Results) {
         self.precision = precision;
-        self.record.barred.extend(results.harmful.into_keys());
+        self.record.blocked.extend(results.harmful.into_keys());
         self.tasks.retain(|old| results.tasks.iter().all(|new| new.task != old.task));
         self.tasks.extend(results.tasks);
-        add_winners(&mut self.record, &self.tasks);
+        add_fastest(&mut self.record, &self.tasks);
     }
 
     pub(super) fn save(&mut self, store: &mut Store) {
         let saved = store.update(&self.record.key, |record| {
-            record.barred.extend(self.record.barred.iter().cloned());
-            add_winners(record, &self.tasks);
+            record.blocked.extend(self.record.blocked.iter().cloned());
+            add_fastest(record, &self.tasks);
         });
         self.warnings.extend(store.take_warnings());
         self.file = saved.is_ok().then(|| store.path().to_owned());
@@ -79,8 +79,8 @@ impl Tuned {
         Ok(())
     }
 
-    pub(super) fn has_winner(&self) -> bool {
-        self.tasks.iter().any(|task| task.winner.is_some())
+    pub(super) fn has_result(&self) -> bool {
+        self.tasks.iter().any(|task| task.fastest.is_some())
     }
 
     /// Why the run was of no use, if it was not.
@@ -96,7 +96,7 @@ impl Tuned {
             None if !self.checked => "the time ran out".to_owned(),
             None => "the engine cannot use this device".to_owned(),
         };
-        if self.has_winner() {
+        if self.has_result() {
             return (self.checked && self.kernels.is_none())
                 .then(|| format!("the network fails its check: {fate}"));
         }
@@ -105,10 +105,10 @@ impl Tuned {
     }
 }
 
-fn add_winners(record: &mut Record, tasks: &[TaskResult]) {
-    let winners = tasks.iter().filter_map(|task| Some((task.task.clone(), task.winner.clone()?)));
-    record.winners.extend(winners);
-    record.winners.retain(|_, winner| !record.barred.contains(&winner.config));
+fn add_fastest(record: &mut Record, tasks: &[TaskResult]) {
+    let fastest = tasks.iter().filter_map(|task| Some((task.task.clone(), task.fastest.clone()?)));
+    record.fastest.extend(fastest);
+    record.fastest.retain(|_, fastest| !record.blocked.contains(&fastest.config));
 }
 
 fn fallen(task: &TaskResult) -> String {
@@ -126,13 +126,13 @@ impl fmt::Display for Tuned {
         }
         for task in &self.tasks {
             writeln!(f, "\n{}", task.task)?;
-            match &task.winner {
-                Some(winner) => {
-                    let (micros, config) = (winner.seconds * 1e6, &winner.config);
-                    let gain = task.first_seconds.unwrap_or(winner.seconds) / winner.seconds;
+            match &task.fastest {
+                Some(fastest) => {
+                    let (micros, config) = (fastest.seconds * 1e6, &fastest.config);
+                    let gain = task.first_seconds.unwrap_or(fastest.seconds) / fastest.seconds;
                     writeln!(f, "  {micros:.1} us, {gain:.2} times the default's speed: {config}")?;
                 }
-                None => writeln!(f, "  no winner")?,
+                None => writeln!(f, "  no candidate works")?,
             }
             writeln!(f, "  {} measured, {}", task.measured, fallen(task))?;
             for (reason, evidence) in &task.evidence {

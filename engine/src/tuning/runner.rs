@@ -1,23 +1,21 @@
 //! Trying one candidate: building it, checking its answer, and only then timing it.
 
+use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
-use std::{env, io};
 
 use clforge_tune::{Config, Job, Outcome, Reason, Runner, fingerprint, sample};
 
 use crate::Options;
 use crate::backend::cpu::Cpu;
 use crate::backend::opencl::{
-    Choices, Class, Device, Exercise, Failure, Gpu, Kernels, ProductTask, Pulse, Result, Session,
+    Choices, Class, Device, Exercise, Failure, GemmTask, Gpu, Kernels, Pulse, Result, Session,
     Tile, compare, random_samples,
 };
-use crate::backend::select::{Settings, Watched, tripwire};
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::graph::Size;
+use crate::select::{Settings, Watched, tripwire};
 
-/// Tells a worker the key of its tuner's device, lest it measure another.
-pub(super) const DEVICE_VARIABLE: &str = "CLFORGE_ENGINE_WORKER_DEVICE";
 /// Seconds that one launch may be expected to take. Watchdogs wake at about two.
 const LONGEST_LAUNCH: f64 = 0.5;
 /// Seconds that one timing should last, so that starting and stopping it count for little.
@@ -26,7 +24,7 @@ const MOST_REPEATS: f64 = 50.0;
 
 /// One layer of a task's shape, ready for any tile.
 struct Trial {
-    task: ProductTask,
+    task: GemmTask,
     /// A few samples with the CPU's answers. They run the very program that is timed.
     checking: (Session, Vec<Sample>, Vec<Logits>),
     /// One pass of the task's batch, already on the device.
@@ -34,7 +32,7 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(gpu: &Rc<Gpu>, task: ProductTask) -> Result<Self> {
+    fn new(gpu: &Rc<Gpu>, task: GemmTask) -> Result<Self> {
         let graph = Exercise::layer(&task.shape, task.board);
         let small = Size { width: task.board.width.min(5), height: task.board.height.min(3) };
         let samples = random_samples(&graph, &[task.board, small], 1);
@@ -100,7 +98,7 @@ impl Direct {
 
     fn seconds(&mut self, job: &Job) -> Result<f64> {
         let senseless = || Failure::new(Reason::Unsupported, "the job makes no sense");
-        let task = ProductTask::parse(&job.task).ok_or_else(senseless)?;
+        let task = GemmTask::parse(&job.task).ok_or_else(senseless)?;
         let tile = Tile::from_config(&job.config).ok_or_else(senseless)?;
         let gpu = match self.gpu.take() {
             Some(gpu) => gpu,
@@ -113,7 +111,7 @@ impl Direct {
         };
         let trial = self.trial.insert(trial);
         let seconds = trial.seconds(tile, job.cutoff, gpu.device.class())?;
-        // The likely winners are kept compiled, for the first start after tuning.
+        // Those likely to be the fastest are kept compiled, for the first start after tuning.
         if job.cutoff.is_none_or(|cutoff| seconds < cutoff) {
             trial.checking.0.settle_binaries(true);
         }
@@ -169,12 +167,10 @@ pub fn in_process(device: &Device, options: &Options, settings: &Settings) -> im
     }
 }
 
-/// Makes this process a tuner's worker for the device that `options` select, until its standard
-/// input closes.
-pub fn serve(options: Options) -> io::Result<()> {
-    let wanted = env::var(DEVICE_VARIABLE).ok();
-    let same =
-        move |device: &Device| wanted.as_ref().is_none_or(|key| *key == device.key().file_stem());
+/// Makes this process a tuner's worker until its standard input closes. `key` names the tuner's
+/// device among those that `options` select, lest it measure another.
+pub fn serve(options: Options, key: String) -> io::Result<()> {
+    let same = move |device: &Device| key == device.key().file_stem();
     let missing =
         || Failure::new(Reason::Unsupported, "the worker does not see the tuner's device");
     clforge_tune::serve(move || Direct {

@@ -3,10 +3,10 @@
 use clforge_tune::{Reason, Task};
 
 use crate::Precision;
-use crate::backend::opencl::{Choices, Class, Device, ProductTask, Result, Tile, product_shapes};
+use crate::backend::opencl::{Choices, Class, Device, GemmTask, Result, Tile, gemm_shapes};
 use crate::graph::Graph;
 
-/// A product with less of the arithmetic than this keeps its default.
+/// A GEMM with less of the arithmetic than this keeps its default.
 const LEAST_SHARE: f64 = 0.03;
 
 /// The batch sizes that stand for all. A large GPU wants another tile for each.
@@ -18,7 +18,7 @@ pub fn usual_batches(device: &Device) -> &'static [usize] {
     }
 }
 
-/// A task for each product that matters, at each batch size, the heaviest first.
+/// A task for each GEMM that matters, at each batch size, the heaviest first.
 pub fn for_graph(
     graph: &Graph,
     device: &Device,
@@ -26,20 +26,20 @@ pub fn for_graph(
     batches: &[usize],
 ) -> Result<Vec<Task>> {
     let mut tasks = Vec::new();
-    for (rank, (shape, share)) in product_shapes(graph)?.into_iter().enumerate() {
+    for (rank, (shape, share)) in gemm_shapes(graph)?.into_iter().enumerate() {
         for &batch in batches.iter().filter(|_| rank == 0 || share >= LEAST_SHARE) {
             let (precision, tensor_cores) = (choices.precision, choices.uses_tensor_cores(device));
-            let product = ProductTask { shape, board: graph.board, batch, precision, tensor_cores };
-            tasks.push(for_product(&product, device, choices).weighted(share.sqrt()));
+            let gemm = GemmTask { shape, board: graph.board, batch, precision, tensor_cores };
+            tasks.push(for_gemm(&gemm, device, choices).weighted(share.sqrt()));
         }
     }
     Ok(tasks)
 }
 
-pub fn for_product(product: &ProductTask, device: &Device, choices: &Choices) -> Task {
-    let half = product.precision == Precision::Fp16;
-    let tiles = choices.candidates(device, product);
-    let task = Task::new(product.to_string(), tiles.iter().map(|tile| tile.config(half)).collect());
+pub fn for_gemm(gemm: &GemmTask, device: &Device, choices: &Choices) -> Task {
+    let half = gemm.precision == Precision::Fp16;
+    let tiles = choices.candidates(device, gemm);
+    let task = Task::new(gemm.to_string(), tiles.iter().map(|tile| tile.config(half)).collect());
     task.filtered(|config| {
         Tile::from_config(config).ok_or(Reason::Unsupported)?.check(device, choices.kernels)
     })

@@ -7,8 +7,8 @@ use clforge_tune::{Journal, Record, Runner, Search, Store, Worker};
 
 use super::{Tuned, runner, tasks};
 use crate::backend::opencl::{Choices, Class, Device};
-use crate::backend::select::{self, Settings, Winners, tripwire};
 use crate::formats::Network;
+use crate::select::{self, Settings, Tuning, tripwire};
 use crate::{BackendKind, Error, Options, Precision};
 
 /// Where there are two precisions, the part of the time that the first gets before they are compared.
@@ -24,7 +24,8 @@ pub struct Tuner<'a> {
     /// The batch sizes to tune for. With none, it takes those usual for the device.
     pub batches: Vec<usize>,
     pub most_candidates: usize,
-    /// Starts a process that calls [`serve`](super::serve). Without one, candidates run here.
+    /// Starts a process that calls [`serve`](super::serve) with the one argument that is added to it.
+    /// Without one, candidates run here.
     pub worker: Option<&'a dyn Fn() -> Command>,
 }
 
@@ -58,7 +59,7 @@ impl<'a> Tuner<'a> {
         let crashed = journal.interrupted().filter(|config| {
             cache.is_some_and(|cache| tripwire::is_tripped(cache, &device, &runner::step(config)))
         });
-        record.barred.extend(crashed.cloned());
+        record.blocked.extend(crashed.cloned());
         let mut tuned = Tuned::new(record, journal.trials());
         let mut runner = self.runner(&device, &settings, &mut tuned);
 
@@ -72,7 +73,7 @@ impl<'a> Tuner<'a> {
         let (mut precision, mut reserve, mut done) = (precisions[0], CHECK, 0.0_f32);
         for &(from, to) in rounds {
             let is_spent = budget.is_zero() || at(1.0).is_some_and(|end| Instant::now() >= end);
-            let is_done = if is_limit { tuned.has_winner() } else { precision == tuned.precision };
+            let is_done = if is_limit { tuned.has_result() } else { precision == tuned.precision };
             if from > 0.0 && is_spent && is_done {
                 break;
             }
@@ -87,7 +88,7 @@ impl<'a> Tuner<'a> {
             });
             let round_end = at((to + CHECK + CHECK).min(1.0));
             (search.until, search.most_candidates) = (round_end, self.most_candidates);
-            search.barred = tuned.record.barred.clone();
+            search.blocked = tuned.record.blocked.clone();
             let choices = Choices::best(&device, precision, settings.kernels);
             let usual = self.batches.is_empty().then(|| tasks::usual_batches(&device));
             let batches = usual.unwrap_or(&self.batches);
@@ -112,7 +113,7 @@ impl<'a> Tuner<'a> {
                 (Instant::now(), Settings { until: round_end, ..settings.clone() });
             match self.check(network, &device, &settings, &mut tuned) {
                 Some(taken) => precision = taken,
-                None if tuned.checked || !tuned.has_winner() => {
+                None if tuned.checked || !tuned.has_result() => {
                     precision = precisions[precisions.len() - 1]
                 }
                 None => {}
@@ -127,6 +128,10 @@ impl<'a> Tuner<'a> {
             journal.clear();
         }
         tuned.seconds = started.elapsed().as_secs_f64();
+        if at(1.0 + CHECK).is_some_and(|end| Instant::now() > end) {
+            let why = "a first candidate and a call that is in the driver are let finish";
+            tuned.warnings.push(format!("it took {:.1} s, since {why}", tuned.seconds));
+        }
         Ok(tuned)
     }
 
@@ -134,7 +139,7 @@ impl<'a> Tuner<'a> {
         let worker = self.worker.and_then(|command| {
             let warn = |error| tuned.warnings.push(format!("tuning without a worker: {error}"));
             let mut command = command();
-            command.env(runner::DEVICE_VARIABLE, device.key().file_stem());
+            command.arg(device.key().file_stem());
             Worker::start(command, settings.deadline).map_err(warn).ok()
         });
         match worker {
@@ -158,8 +163,7 @@ impl<'a> Tuner<'a> {
             return None;
         }
         let options = Options { backend: Some(BackendKind::OpenCl), ..self.options.clone() };
-        let settings =
-            Settings { winners: Winners::Given(tuned.record.clone()), ..settings.clone() };
+        let settings = Settings { tuning: Tuning::Given(tuned.record.clone()), ..settings.clone() };
         let selected = select::select_among(network, &options, settings, Ok(vec![device.clone()]));
         tuned.checked = selected.is_ok() || in_time();
         let mut selected = Some(selected).filter(|_| tuned.checked)?;

@@ -74,7 +74,7 @@ fn fault_28_a_value_that_is_wrong_now_and_then_is_never_returned() {
 #[test]
 #[ignore = "needs PoCL"]
 fn fault_31_a_kernel_that_is_refused_after_its_build_is_passed_over() {
-    let twin = Twin::new("apple-m1", "fail:kernel,kernel=product,ONCE");
+    let twin = Twin::new("apple-m1", "fail:kernel,kernel=gemm,ONCE");
     tunes_past(&twin, "build_failed").says("CL_INVALID_KERNEL");
 }
 

@@ -40,7 +40,7 @@ mod slow {
 
     #[test]
     #[ignore = "needs PoCL"]
-    fn fault_40_every_check_passes_and_the_winners_replay_under_every_profile() {
+    fn fault_40_every_check_passes_and_the_tuning_replay_under_every_profile() {
         for profile in Profile::all() {
             passes_every_check(&Twin::new(&profile.id, ""), &[]);
         }

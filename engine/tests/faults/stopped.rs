@@ -116,19 +116,19 @@ fn an_app_without_a_worker_does_not_crash_twice_on_one_candidate() {
         assert_eq!(journal(&twin).len(), crashes);
     }
     assert!(crashes > 0);
-    assert_eq!(barred(&twin), crashes);
+    assert_eq!(blocked(&twin), crashes);
     twin.precision = "fp16";
     twin.eval_on("tuned");
 }
 
-fn barred(twin: &Twin) -> usize {
+fn blocked(twin: &Twin) -> usize {
     let stored = fs::read_to_string(twin.cache().join("tuning-v1.json")).unwrap();
     stored.parse::<Value>().unwrap()["records"][0]["barred"].as_array().unwrap().len()
 }
 
 #[test]
 #[ignore = "needs PoCL"]
-fn an_app_that_is_killed_in_the_driver_bars_nothing() {
+fn an_app_that_is_killed_in_the_driver_blocks_nothing() {
     act_as_app_if_asked();
     let mut twin = Twin::new("mali-g72", "hang:build");
     for (job, signal) in [("start", "TERM"), ("start", "KILL"), ("tune", "TERM"), ("tune", "KILL")]
@@ -142,7 +142,7 @@ fn an_app_that_is_killed_in_the_driver_bars_nothing() {
     twin.faults.clear();
     run(app(&twin).env(APP, "start")).success().says("default fp32");
     run(&mut app(&twin)).success();
-    assert_eq!(barred(&twin), 0);
+    assert_eq!(blocked(&twin), 0);
 }
 
 #[test]

@@ -89,6 +89,7 @@ fn wrong_usage_exits_2_with_one_document() {
 fn a_flag_that_cannot_take_effect_says_what_to_write() {
     for (flag, advice) in [
         ("--moves 3", "give --play only the moves to play"),
+        ("--play=", "--play is an empty text"),
         ("--game 1", "give --play only that game"),
         ("--rules aga", "--rules is for a Go record (--sgf)"),
         ("--komi 7", "--komi is for a Go record (--sgf)"),

@@ -33,7 +33,8 @@ fn komi_is_in_points_and_every_assumption_is_told() {
         ("AP[foxwq]RU[Japanese]KM[0]HA[0]RE[B+2.5]", 6.5, Some("Fox")),
         ("AP[GNU Go:3.8]GN[]RU[Japanese]KM[0]RE[W+R]", 6.5, Some("Fox")),
         ("AP[foxwq]RU[Chinese]KM[0]HA[0]", 7.5, Some("Fox")),
-        ("AP[foxwq]RU[Chinese]KM[0]HA[2]AB[dp][pd]", 0.5, Some("Fox")),
+        ("AP[foxwq]RU[Chinese]KM[0]HA[2]AB[dp][pd]", 0.0, Some("as written")),
+        ("AP[foxwq]RU[Japanese]KM[0]HA[2]AB[dp][pd]RE[W+0.5]", 0.5, Some("Fox")),
         ("AP[foxwq]RU[Japanese]KM[0]HA[1]RE[W+69.0]", 0.0, Some("whole points")),
         ("RU[Japanese]KM[0]HA[1]RE[W+1.5]", 0.5, Some("half point")),
     ] {

@@ -2,11 +2,11 @@
 
 use clforge_engine::internals::backend::cpu::Cpu;
 use clforge_engine::internals::backend::opencl::compare;
-use clforge_engine::internals::backend::select::select;
 use clforge_engine::internals::backend::{Backend, Batch};
 use clforge_engine::internals::formats::{self, embedded};
 use clforge_engine::internals::games::samples;
 use clforge_engine::internals::graph::Size;
+use clforge_engine::internals::select::select;
 use clforge_engine::{BackendKind, Options, Precision};
 
 #[test]

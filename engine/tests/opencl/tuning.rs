@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::Duration;
 
-use clforge_engine::internals::backend::opencl::{ProductTask, Tile};
+use clforge_engine::internals::backend::opencl::{GemmTask, Tile};
 use clforge_engine::internals::formats::embedded;
 use clforge_engine::{BackendKind, Error, Evaluator, Model, Options, import_tuning, tune};
 use clforge_testkit::{run, write};
@@ -74,9 +74,9 @@ fn a_file_of_release_0_1_opens_whole() {
     let keys = store.import(file.as_bytes()).unwrap();
     let record = store.own(&keys[0]);
     assert_eq!(Store::export(&record), file.replace("\r\n", "\n"));
-    assert!(!record.winners.is_empty());
-    for (task, winner) in &record.winners {
-        assert!(ProductTask::parse(task).is_some() && Tile::from_config(&winner.config).is_some());
+    assert!(!record.fastest.is_empty());
+    for (task, fastest) in &record.fastest {
+        assert!(GemmTask::parse(task).is_some() && Tile::from_config(&fastest.config).is_some());
     }
 }
 
@@ -88,10 +88,10 @@ fn another_releases_results_are_checked_once_and_those_that_do_not_fit_are_passe
     run(engine(&at("first"), TUNE).arg("--export").arg(at("file"))).success();
     let mut file: Value = fs::read_to_string(at("file")).unwrap().parse().unwrap();
     file["records"][0]["kernels"] = json!("0123456789abcdef");
-    let winners = &mut file["records"][0]["winners"];
-    let task = winners.as_object().unwrap().keys().next().unwrap().replace("batch 1", "batch 2");
+    let fastest = &mut file["records"][0]["winners"];
+    let task = fastest.as_object().unwrap().keys().next().unwrap().replace("batch 1", "batch 2");
     for task in [&task, "a task of another kind"] {
-        winners[task] = json!({"config": {"GM": 999, "NEW": 1}, "seconds": 1e-9});
+        fastest[task] = json!({"config": {"GM": 999, "NEW": 1}, "seconds": 1e-9});
     }
     write(at("file"), file.to_string());
     run(engine(&at("imported"), &["tune", "--import"]).arg(at("file"))).success();

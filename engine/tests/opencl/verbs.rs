@@ -45,6 +45,9 @@ fn a_flag_that_cannot_take_effect_is_refused_and_a_variable_is_not() {
     let cache = tempfile::tempdir().unwrap();
     for line in [
         "bench --model=net --backend=cpu --device=0",
+        "bench --model=net --backend=cpu --precision=fp16",
+        "bench --model=net --backend=cpu --cache-dir=cache",
+        "eval --model=net --fen=startpos --backend=cpu --cache-dir=cache",
         "tune --import=file --device=0",
         "tune --import=file --precision=fp16",
         "selftest cpu --digest=1f",
@@ -69,7 +72,7 @@ fn a_digest_that_differs_fails_the_model_load() {
 
 #[test]
 #[ignore = "needs an OpenCL driver"]
-fn every_check_passes_on_a_healthy_driver_and_replay_needs_winners() {
+fn every_check_passes_on_a_healthy_driver_and_replay_needs_tuning() {
     let cache = tempfile::tempdir().unwrap();
     run(&mut engine(cache.path(), &["selftest", "replay"])).exits(1).says("tune first");
     let checked = run(&mut engine(cache.path(), &["selftest", "--json"])).success().json();

@@ -4,7 +4,7 @@
 //! The caller lists candidates ([`Config::grid`]), filters them by the device's [`Limits`] into a
 //! [`Task`], and supplies a [`Runner`] that builds, checks and times one candidate. A [`Search`]
 //! spends a time budget on the tasks, writing to a [`Journal`] before each candidate. Wrapped in
-//! a [`Worker`], the runner lives in a process of its own with a deadline. Winners go to a
+//! a [`Worker`], the runner lives in a process of its own with a deadline. Results go to a
 //! [`Store`].
 //!
 //! ```
@@ -13,7 +13,7 @@
 //! let task = Task::new("copy", Config::grid(&[("WIDTH", &[1, 2, 4, 8])]));
 //! let mut runner = |job: &Job| Outcome::Seconds(1.0 / f64::from(job.config.get("WIDTH")));
 //! let results = Search::default().run(&[task], &mut runner, &mut Journal::in_memory(), &mut |_| true);
-//! assert_eq!(results.tasks[0].winner.as_ref().unwrap().config.get("WIDTH"), 8);
+//! assert_eq!(results.tasks[0].fastest.as_ref().unwrap().config.get("WIDTH"), 8);
 //! ```
 
 #[cfg(unix)]
@@ -22,6 +22,7 @@ mod fatal;
 mod files;
 mod journal;
 mod outcome;
+mod process;
 mod sampling;
 mod search;
 mod space;
@@ -32,9 +33,10 @@ mod worker;
 pub use files::{fingerprint, write_atomically};
 pub use journal::Journal;
 pub use outcome::{Job, Outcome, Reason, Runner, Tally};
+pub use process::{End, Process};
 pub use sampling::sample;
-pub use search::{Progress, Results, Search, TaskResult, Winner};
+pub use search::{Fastest, Progress, Results, Search, TaskResult};
 pub use space::{Config, Demand, Limits, Task};
 pub use store::{Key, Record, Store, StoreError};
 pub use tripwire::Tripwire;
-pub use worker::{Worker, serve, was_killed};
+pub use worker::{Worker, serve};

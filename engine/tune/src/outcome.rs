@@ -89,7 +89,8 @@ pub enum Reason {
     /// The process was killed, or the time ran out, while trying it. That says nothing against it.
     Interrupted,
     /// It crashed, hung or gave a wrong answer before.
-    Barred,
+    #[serde(rename = "barred")]
+    Blocked,
     /// The device that was named for it does not exist.
     NoSuchDevice,
 }
@@ -117,7 +118,7 @@ impl fmt::Display for Reason {
             Self::Hung => "hung the driver",
             Self::Interrupted => "interrupted twice",
             Self::NoSuchDevice => "meant for a device that is not there",
-            Self::Barred => "barred after an earlier failure",
+            Self::Blocked => "blocked after an earlier failure",
         })
     }
 }

@@ -14,7 +14,7 @@ const MARGIN: f64 = 1.25;
 const FINALISTS: usize = 3;
 /// Times that each finalist is measured, in turns, so that a passing slowdown hits them alike.
 const ROUNDS: usize = 3;
-/// The budget's parts for the two turns of each task. In the second, it meets the winners of all.
+/// The budget's parts for the two turns of each task. In the second, it meets the fastest of all.
 const SWEEPS: [f64; 2] = [0.7, 0.3];
 /// Hangs whose time is not charged to the budget, which one alone could use up.
 const FREE_HANGS: usize = 3;
@@ -32,7 +32,7 @@ pub struct Search {
     /// The most candidates to try for one task.
     pub most_candidates: usize,
     /// Candidates that did harm in an earlier search.
-    pub barred: BTreeSet<Config>,
+    pub blocked: BTreeSet<Config>,
 }
 
 impl Default for Search {
@@ -41,7 +41,7 @@ impl Default for Search {
             budget: Duration::from_secs(60),
             until: None,
             most_candidates: 32,
-            barred: BTreeSet::new(),
+            blocked: BTreeSet::new(),
         }
     }
 }
@@ -59,14 +59,14 @@ pub struct Progress<'a> {
 /// The fastest candidate that gave the right answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Winner {
+pub struct Fastest {
     /// Its parameters.
     pub config: Config,
     /// Its best time.
     pub seconds: f64,
 }
 
-impl Winner {
+impl Fastest {
     /// `config`, which took `seconds`.
     pub fn new(config: Config, seconds: f64) -> Self {
         Self { config, seconds }
@@ -80,7 +80,8 @@ pub struct TaskResult {
     /// The task's name.
     pub task: String,
     /// `None` when every candidate fell, or time ran out first.
-    pub winner: Option<Winner>,
+    #[serde(rename = "winner")]
+    pub fastest: Option<Fastest>,
     /// The time of the most promising candidate that worked: what not tuning would give.
     pub first_seconds: Option<f64>,
     /// Candidates that gave the right answer.
@@ -127,7 +128,7 @@ impl Search {
             let left = self.budget.saturating_sub(started.elapsed()).as_secs_f64();
             let share = left * weight / (all_weight - weight_done);
             while !cancelled {
-                let standing = Standing::new(task, journal, &self.barred);
+                let standing = Standing::new(task, journal, &self.blocked);
                 let by_time = task_started.elapsed().as_secs_f64() / share;
                 let by_count = standing.tried as f64 / self.most_candidates as f64;
                 let spent = by_time.max(by_count).min(1.0);
@@ -161,13 +162,13 @@ impl Search {
             }
             weight_done += weight;
         }
-        let result = |task| Standing::new(task, journal, &self.barred).into_result();
+        let result = |task| Standing::new(task, journal, &self.blocked).into_result();
         let harmful = harmful(journal).map(|(config, why)| (config.clone(), why)).collect();
         Results { tasks: tasks.iter().map(result).collect(), harmful, resumed, cancelled }
     }
 }
 
-/// A broken clock must not make a winner.
+/// A broken clock must not make a candidate the fastest.
 fn believable(outcome: Outcome) -> Outcome {
     match outcome {
         Outcome::Seconds(seconds) if !(seconds.is_finite() && seconds > 0.0) => {
@@ -197,7 +198,7 @@ struct Standing<'a> {
 }
 
 impl<'a> Standing<'a> {
-    fn new(task: &'a Task, journal: &Journal, barred: &BTreeSet<Config>) -> Self {
+    fn new(task: &'a Task, journal: &Journal, blocked: &BTreeSet<Config>) -> Self {
         let harmful: BTreeSet<_> = harmful(journal).map(|(config, _)| config).collect();
         let mut outcomes = BTreeMap::<_, Vec<_>>::new();
         for entry in journal.entries().iter().filter(|entry| entry.task == task.name) {
@@ -225,8 +226,8 @@ impl<'a> Standing<'a> {
             if let Some((why, detail)) = fell {
                 rejected.add(why);
                 evidence.entry(why).or_insert_with(|| format!("{config}: {detail}"));
-            } else if harmful.contains(config) || barred.contains(config) {
-                rejected.add(Reason::Barred);
+            } else if harmful.contains(config) || blocked.contains(config) {
+                rejected.add(Reason::Blocked);
             } else if seconds.is_empty() {
                 untried.push(config);
             } else {
@@ -244,19 +245,19 @@ impl<'a> Standing<'a> {
         ranked
     }
 
-    /// Another task's winner. It is likely to be good, and cheap to try since it has been built.
+    /// Another task's fastest. It is likely to be good, and cheap to try since it has been built.
     fn borrowed(&self, journal: &Journal) -> Option<&'a Config> {
-        let mut winners = BTreeMap::<&str, (f64, &Config)>::new();
+        let mut fastest = BTreeMap::<&str, (f64, &Config)>::new();
         for entry in journal.entries().iter().filter(|_| self.tried > 0) {
             if let Outcome::Seconds(seconds) = entry.outcome {
-                let best = winners.entry(&entry.task).or_insert((seconds, &entry.config));
+                let best = fastest.entry(&entry.task).or_insert((seconds, &entry.config));
                 if seconds < best.0 {
                     *best = (seconds, &entry.config);
                 }
             }
         }
-        let winners: BTreeSet<_> = winners.into_values().map(|(_, config)| config).collect();
-        self.untried.iter().copied().find(|config| winners.contains(config))
+        let fastest: BTreeSet<_> = fastest.into_values().map(|(_, config)| config).collect();
+        self.untried.iter().copied().find(|config| fastest.contains(config))
     }
 
     /// After the opening, the candidate most like a fast one. Near the best counts most, but near
@@ -291,7 +292,7 @@ impl<'a> Standing<'a> {
         let best = self.ranked().first().copied();
         TaskResult {
             task: self.task.name.clone(),
-            winner: best.map(|(config, seconds, _)| Winner { config: config.clone(), seconds }),
+            fastest: best.map(|(config, seconds, _)| Fastest { config: config.clone(), seconds }),
             first_seconds: self.times.first().map(|(_, times)| least(times)),
             measured: self.times.len(),
             rejected: self.rejected,

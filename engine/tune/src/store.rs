@@ -1,4 +1,4 @@
-//! The file of winners. The cache and the file that an app ships have the same format.
+//! The file of results. The cache and the file that an app ships have the same format.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Config, Winner, files};
+use crate::{Config, Fastest, files};
 
 const FORMAT: &str = "clforge-tuning";
 const VERSION: u32 = 1;
@@ -47,11 +47,12 @@ pub struct Record {
     /// What it was measured on.
     #[serde(flatten)]
     pub key: Key,
-    /// The winner of each task, by the task's name.
-    pub winners: BTreeMap<String, Winner>,
+    /// The fastest candidate of each task, by the task's name.
+    #[serde(rename = "winners")]
+    pub fastest: BTreeMap<String, Fastest>,
     /// Candidates that must not run again with this driver.
-    #[serde(default)]
-    pub barred: BTreeSet<Config>,
+    #[serde(default, rename = "barred")]
+    pub blocked: BTreeSet<Config>,
     /// Fingerprints of the records from other drivers and releases that have had their check.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     settled: BTreeSet<String>,
@@ -60,12 +61,13 @@ pub struct Record {
 impl Record {
     /// A record with nothing in it.
     pub fn new(key: Key) -> Self {
-        Self { key, winners: BTreeMap::new(), barred: BTreeSet::new(), settled: BTreeSet::new() }
+        Self { key, fastest: BTreeMap::new(), blocked: BTreeSet::new(), settled: BTreeSet::new() }
     }
 
     fn fingerprint(&self) -> String {
-        let winners = self.winners.iter().map(|(task, winner)| format!("{task} {}", winner.config));
-        files::fingerprint(winners.chain([self.key.file_stem()]))
+        let fastest =
+            self.fastest.iter().map(|(task, fastest)| format!("{task} {}", fastest.config));
+        files::fingerprint(fastest.chain([self.key.file_stem()]))
     }
 
     /// Whether it is for the same device under another driver, or from another release.
@@ -73,10 +75,10 @@ impl Record {
         self.key.device == key.device && self.key != *key
     }
 
-    /// Adds the winners of tasks that have none, unless they are barred.
-    fn adopt(&mut self, winners: &BTreeMap<String, Winner>) {
-        for (task, winner) in winners.iter().filter(|(_, it)| !self.barred.contains(&it.config)) {
-            self.winners.entry(task.clone()).or_insert_with(|| winner.clone());
+    /// Adds the results of tasks that have none, unless they are blocked.
+    fn adopt(&mut self, fastest: &BTreeMap<String, Fastest>) {
+        for (task, fastest) in fastest.iter().filter(|(_, it)| !self.blocked.contains(&it.config)) {
+            self.fastest.entry(task.clone()).or_insert_with(|| fastest.clone());
         }
     }
 }
@@ -139,7 +141,7 @@ impl Store {
         std::mem::take(&mut self.warnings)
     }
 
-    /// The record for `key`, with the winners that other drivers and releases found on the same
+    /// The record for `key`, with the results that other drivers and releases found on the same
     /// device for its other tasks. If any of those are new, it bears the key of their source: the
     /// caller checks them, then calls [`Self::settle`].
     pub fn find(&mut self, key: &Key) -> Option<Record> {
@@ -150,9 +152,9 @@ impl Store {
         // The latest come first, and of those the ones for the same kernels.
         records.sort_by_key(|record| record.key.kernels == key.kernels);
         for other in records.into_iter().rev() {
-            let before = all.winners.len();
-            all.adopt(&other.winners);
-            if all.winners.len() > before && all.key == *key {
+            let before = all.fastest.len();
+            all.adopt(&other.fastest);
+            if all.fastest.len() > before && all.key == *key {
                 all.key = other.key;
             }
         }
@@ -182,7 +184,7 @@ impl Store {
         self.edit(|records| change(record_for(records, key)))
     }
 
-    /// Ends the check of what [`Self::find`] offered: `key` inherits the winners in `old` if they
+    /// Ends the check of what [`Self::find`] offered: `key` inherits the results in `old` if they
     /// `passed`. Either way they are not offered to it again.
     pub fn settle(&mut self, key: &Key, old: &Record, passed: bool) -> Result<(), StoreError> {
         self.edit(|records| {
@@ -191,7 +193,7 @@ impl Store {
             let record = record_for(records, key);
             record.settled = settled;
             if passed {
-                record.adopt(&old.winners);
+                record.adopt(&old.fastest);
             }
         })
     }
@@ -202,7 +204,7 @@ impl Store {
     }
 
     /// Adds the records of an exported file, from any release, and returns their keys.
-    /// Winners that were measured here are kept.
+    /// Results that were measured here are kept.
     pub fn import(&mut self, file: &[u8]) -> Result<Vec<Key>, StoreError> {
         let imported = parse(file)?;
         if imported.is_empty() {
@@ -212,9 +214,9 @@ impl Store {
         self.edit(|records| {
             for new in imported {
                 let record = record_for(records, &new.key);
-                record.barred.extend(new.barred);
-                for (task, winner) in new.winners {
-                    record.winners.entry(task).or_insert(winner);
+                record.blocked.extend(new.blocked);
+                for (task, fastest) in new.fastest {
+                    record.fastest.entry(task).or_insert(fastest);
                 }
             }
             keys

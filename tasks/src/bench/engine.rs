@@ -44,13 +44,13 @@ pub struct Rate {
 }
 
 #[derive(Deserialize)]
-pub struct Products {
+pub struct Gemms {
     pub device: String,
-    pub gemm: Vec<Product>,
+    pub gemm: Vec<Gemm>,
 }
 
 #[derive(Deserialize)]
-pub struct Product {
+pub struct Gemm {
     pub m: usize,
     pub n: usize,
     pub k: usize,
@@ -97,7 +97,10 @@ impl Engine {
     fn command(&self, verb: &str, model: &Path) -> Command {
         let mut command = Command::new(&self.program);
         command.args([verb, "--json", "--precision", &self.precision]);
-        command.arg("--model").arg(model).arg("--cache-dir").arg(&self.cache);
+        command.arg("--model").arg(model);
+        if self.backend == Backend::Opencl {
+            command.arg("--cache-dir").arg(&self.cache);
+        }
         command.args(self.device.iter().map(|device| format!("--device={device}")));
         command.args(self.portable.then_some("--portable"));
         command

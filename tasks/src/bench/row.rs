@@ -18,7 +18,7 @@ pub enum Work {
     Rate,
     /// The same with portable kernels only, against KataGo with tensor cores off
     Portable,
-    /// The network's fp32 matrix products, against CLBlast
+    /// The network's fp32 GEMMs, against CLBlast
     Gemm,
     /// The time of a full tuning, against KataGo's first start
     Tuning,

@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use clforge::internal::progress;
 
-use super::engine::{self, Backend, Engine, Products, Ran, Rate};
+use super::engine::{self, Backend, Engine, Gemms, Ran, Rate};
 use super::katago::{KataGo, Running};
 use super::row::{Results, Row, Side, Unit, Work};
 use super::{clblast, first_answer};
@@ -137,23 +137,23 @@ impl Bench {
         Ok(Row::new(work, &device, Unit::Evaluations, ours, Some(theirs)))
     }
 
-    /// Each side's rate over one product of each of the network's shapes.
+    /// Each side's rate over one GEMM of each of the network's shapes.
     fn gemm(&self, model: &Path, batch: u32) -> Result<Row> {
         let (mut ours, mut theirs, mut device, mut count) = (vec![], vec![], String::new(), 0);
         for _ in 0..self.rounds {
             let mut command = self.engine.bench(model, batch, self.seconds);
-            let products: Products = engine::read(command.arg("--gemm"))?;
-            ensure!(!products.gemm.is_empty(), "the engine timed no product");
-            let shapes: Vec<_> = products.gemm.iter().map(|it| [it.m, it.n, it.k]).collect();
+            let gemms: Gemms = engine::read(command.arg("--gemm"))?;
+            ensure!(!gemms.gemm.is_empty(), "the engine timed no GEMM");
+            let shapes: Vec<_> = gemms.gemm.iter().map(|it| [it.m, it.n, it.k]).collect();
             let flops = shapes.iter().map(|[m, n, k]| 2.0 * (m * n * k) as f64);
-            let times = flops.clone().zip(&products.gemm).map(|(n, it)| n / it.flops_per_second);
+            let times = flops.clone().zip(&gemms.gemm).map(|(n, it)| n / it.flops_per_second);
             let gigaflops = flops.sum::<f64>() / 1e9;
             ours.push(gigaflops / times.sum::<f64>());
             if let Some(library) = &self.clblast {
-                let seconds = clblast::time(library, &products.device, &shapes, self.seconds)?;
+                let seconds = clblast::time(library, &gemms.device, &shapes, self.seconds)?;
                 theirs.push(gigaflops / seconds);
             }
-            (device, count) = (products.device, shapes.len());
+            (device, count) = (gemms.device, shapes.len());
         }
         let peer = self.clblast.as_ref().map(|_| Side::new("CLBlast", theirs));
         let mut row = Row::new(Work::Gemm, &device, Unit::Gigaflops, Side::new(ENGINE, ours), peer);

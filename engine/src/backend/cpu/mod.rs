@@ -29,10 +29,8 @@ use self::program::{Compiled, Program, Workspace};
 use self::simd::{Simd, Visitor};
 pub use self::threads::Threads;
 use super::{Backend, Batch, Error, Logits, Sample, Timing};
+use crate::environment::CPU_INSTRUCTIONS;
 use crate::graph::{Extent, Graph, Op};
-
-/// Names the instruction set to use in place of the fastest.
-const INSTRUCTIONS_VARIABLE: &str = "CLFORGE_CPU_INSTRUCTIONS";
 
 /// The bytes that may be spent on weights in the kernels' layout, where a 3x3 filter takes four
 /// times its size.
@@ -70,13 +68,24 @@ impl Visitor for Compile<'_> {
 impl Cpu {
     /// With `threads` as `None`, it uses every core.
     pub fn new(graph: Arc<Graph>, threads: Option<usize>) -> Result<Self, Error> {
+        Self::using(None, graph, threads)
+    }
+
+    /// With the instruction set of this name, or else the fastest.
+    pub fn using(
+        instructions: Option<&str>,
+        graph: Arc<Graph>,
+        threads: Option<usize>,
+    ) -> Result<Self, Error> {
         let mut programs = simd::available(&Compile(&graph));
         let names: Vec<_> = programs.iter().map(|program| program.instruction_set()).collect();
-        let wanted = std::env::var(INSTRUCTIONS_VARIABLE).unwrap_or_default();
-        programs.retain(|p| wanted.is_empty() || p.instruction_set().eq_ignore_ascii_case(&wanted));
+        let wanted = instructions.unwrap_or_default();
+        programs.retain(|p| wanted.is_empty() || p.instruction_set().eq_ignore_ascii_case(wanted));
         let program = programs.pop().ok_or_else(|| {
-            let names = names.join(", ");
-            Error(format!("{INSTRUCTIONS_VARIABLE} is {wanted:?}, and this processor has: {names}"))
+            Error(format!(
+                "{CPU_INSTRUCTIONS} is {wanted:?}, and this processor has: {}",
+                names.join(", ")
+            ))
         })?;
         let cores = || thread::available_parallelism().map_or(1, usize::from);
         Self::with_program(graph, program, threads.unwrap_or_else(cores))

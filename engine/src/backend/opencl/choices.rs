@@ -1,18 +1,18 @@
-//! Which kernel runs which layer: the tuner's winners first, then defaults for the class of device.
+//! Which kernel runs which layer: the tuner's results first, then defaults for the class of device.
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use clforge_tune::{Config, Record};
 
-use super::{Class, Device, Kernels, ProductShape, Tile, defaults};
+use super::{Class, Device, GemmShape, Kernels, Tile, defaults};
 use crate::Precision;
 use crate::graph::Size;
 
-/// One product at one batch size: what the tuner tunes, and the name of its winner.
+/// One GEMM at one batch size: what the tuner tunes, and the name of its result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ProductTask {
-    pub shape: ProductShape,
+pub struct GemmTask {
+    pub shape: GemmShape,
     pub board: Size,
     pub batch: usize,
     pub precision: Precision,
@@ -20,7 +20,7 @@ pub struct ProductTask {
     pub tensor_cores: bool,
 }
 
-impl fmt::Display for ProductTask {
+impl fmt::Display for GemmTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { shape, board: Size { width, height }, batch, precision, tensor_cores } = self;
         let units = if *tensor_cores { " on tensor cores" } else { "" };
@@ -28,7 +28,7 @@ impl fmt::Display for ProductTask {
     }
 }
 
-impl ProductTask {
+impl GemmTask {
     /// The inverse of `Display`. `None` also for sizes that no network has.
     pub fn parse(name: &str) -> Option<Self> {
         let numbers = name.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
@@ -36,7 +36,7 @@ impl ProductTask {
         let [size, _, depth, columns, width, height, batch, bits] =
             <[u16; 8]>::try_from(numbers).ok()?.map(usize::from);
         let task = Self {
-            shape: ProductShape { size, depth, columns, pairs: name.contains("paired") },
+            shape: GemmShape { size, depth, columns, pairs: name.contains("paired") },
             board: Size { width, height },
             batch,
             precision: if bits == 16 { Precision::Fp16 } else { Precision::Fp32 },
@@ -58,16 +58,16 @@ pub struct Choices {
     pub kernels: Kernels,
     /// Whether the defaults compute in 16 bits where the device claims that it can.
     pub half_math: bool,
-    /// The one tile for every product that it suits, with nothing to fall back on.
+    /// The one tile for every GEMM that it suits, with nothing to fall back on.
     pub forced: Option<Tile>,
-    pub winners: Vec<(ProductTask, Tile)>,
-    pub barred: BTreeSet<Config>,
+    pub fastest: Vec<(GemmTask, Tile)>,
+    pub blocked: BTreeSet<Config>,
 }
 
 impl Choices {
     pub fn untuned(precision: Precision, kernels: Kernels) -> Self {
-        let (winners, barred) = Default::default();
-        Self { precision, kernels, half_math: false, forced: None, winners, barred }
+        let (fastest, blocked) = Default::default();
+        Self { precision, kernels, half_math: false, forced: None, fastest, blocked }
     }
 
     /// The fastest that can be had on `device` without tuning.
@@ -80,14 +80,14 @@ impl Choices {
         device.tensor_cores && self.half() && self.kernels == Kernels::All
     }
 
-    /// Adds the winners that were found with these options. Senseless ones are passed over.
-    pub fn with_winners(mut self, device: &Device, record: &Record) -> Self {
-        let winners = record.winners.iter().filter_map(|(name, winner)| {
-            Some((ProductTask::parse(name)?, Tile::from_config(&winner.config)?))
+    /// Adds the results that were found with these options. Senseless ones are passed over.
+    pub fn with_tuned(mut self, device: &Device, record: &Record) -> Self {
+        let fastest = record.fastest.iter().filter_map(|(name, fastest)| {
+            Some((GemmTask::parse(name)?, Tile::from_config(&fastest.config)?))
         });
         let own = (self.precision, self.uses_tensor_cores(device));
-        self.winners =
-            winners.filter(|(task, _)| (task.precision, task.tensor_cores) == own).collect();
+        self.fastest =
+            fastest.filter(|(task, _)| (task.precision, task.tensor_cores) == own).collect();
         self
     }
 
@@ -96,7 +96,7 @@ impl Choices {
     }
 
     /// The tiles to try for `rows` rows of `shape`, best first. The first that builds is used.
-    pub fn tiles(&self, device: &Device, shape: &ProductShape, rows: usize) -> Vec<Tile> {
+    pub fn tiles(&self, device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
         if let Some(forced) = self.forced {
             let suitable = [forced, forced.with_winograd(false)];
             return suitable
@@ -105,37 +105,39 @@ impl Choices {
                 .take(1)
                 .collect();
         }
-        let mut tiles: Vec<_> = self.winner(device, shape, rows).into_iter().collect();
+        let mut tiles: Vec<_> = self.fastest(device, shape, rows).into_iter().collect();
         tiles.extend(self.defaults(device, shape, rows));
         tiles.retain(|tile| {
             tile.suits(shape, self.half())
                 && tile.check(device, self.kernels).is_ok()
-                && !self.barred.contains(&tile.config(self.half()))
+                && !self.blocked.contains(&tile.config(self.half()))
         });
         tiles.push(Tile::SAFE);
         tiles
     }
 
-    /// The winner for the nearest number of rows. A distant one still counts if it was found with
+    /// The fastest candidate for the nearest number of rows. A distant one still counts if it was found with
     /// enough rows to fill the device, since more of them change nothing.
-    fn winner(&self, device: &Device, shape: &ProductShape, rows: usize) -> Option<Tile> {
-        let gap = |task: &ProductTask| (task.rows() as f64 / rows as f64).log2().abs();
-        let full = |task: &ProductTask| task.rows() >= device.compute_units() * 64;
+    fn fastest(&self, device: &Device, shape: &GemmShape, rows: usize) -> Option<Tile> {
+        let gap = |task: &GemmTask| (task.rows() as f64 / rows as f64).log2().abs();
+        let full = |task: &GemmTask| task.rows() >= device.compute_units() * 64;
         let small_device = device.class() != Class::Desktop;
-        let applies = |task: &ProductTask| {
+        let applies = |task: &GemmTask| {
             task.shape == *shape
                 && (small_device || gap(task) <= 1.6 || full(task) && task.rows() < rows)
         };
-        let winners = self.winners.iter().filter(|(task, _)| applies(task));
-        winners.min_by(|left, right| gap(&left.0).total_cmp(&gap(&right.0))).map(|winner| winner.1)
+        let fastest = self.fastest.iter().filter(|(task, _)| applies(task));
+        fastest
+            .min_by(|left, right| gap(&left.0).total_cmp(&gap(&right.0)))
+            .map(|fastest| fastest.1)
     }
 
-    fn defaults(&self, device: &Device, shape: &ProductShape, rows: usize) -> Vec<Tile> {
-        defaults::for_product(device, shape, rows, self.half() && self.half_math)
+    fn defaults(&self, device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
+        defaults::for_gemm(device, shape, rows, self.half() && self.half_math)
     }
 
     /// Every candidate for `task`, in order of promise: the default, then its likeliest rivals.
-    pub fn candidates(&self, device: &Device, task: &ProductTask) -> Vec<Tile> {
+    pub fn candidates(&self, device: &Device, task: &GemmTask) -> Vec<Tile> {
         let defaults = self.defaults(device, &task.shape, task.rows());
         let usable = |tile: &&Tile| {
             tile.suits(&task.shape, self.half()) && tile.check(device, self.kernels).is_ok()
@@ -164,23 +166,23 @@ mod tests {
 
     use super::*;
 
-    fn task(precision: Precision, batch: usize) -> ProductTask {
-        let shape = ProductShape { size: 3, depth: 96, columns: 128, pairs: false };
-        ProductTask { shape, board: Size::square(19), batch, precision, tensor_cores: false }
+    fn task(precision: Precision, batch: usize) -> GemmTask {
+        let shape = GemmShape { size: 3, depth: 96, columns: 128, pairs: false };
+        GemmTask { shape, board: Size::square(19), batch, precision, tensor_cores: false }
     }
 
     #[test]
     fn a_task_is_read_back_from_its_name_and_from_nothing_else() {
         let plain = task(Precision::Fp32, 7);
-        let shape = ProductShape { pairs: true, ..plain.shape };
-        let fancy = ProductTask { shape, tensor_cores: true, ..task(Precision::Fp16, 1) };
+        let shape = GemmShape { pairs: true, ..plain.shape };
+        let fancy = GemmTask { shape, tensor_cores: true, ..task(Precision::Fp16, 1) };
         assert_eq!(plain.to_string(), "3x3 96 to 128, 19x19 board, batch 7, fp32");
         for task in [plain, fancy] {
-            assert_eq!(ProductTask::parse(&task.to_string()), Some(task));
+            assert_eq!(GemmTask::parse(&task.to_string()), Some(task));
         }
         for (from, to) in [("3x3", "2x2"), ("3x3", "3x5"), ("7", "0"), ("96", "99999"), ("32", "8")]
         {
-            assert_eq!(ProductTask::parse(&plain.to_string().replace(from, to)), None, "{to}");
+            assert_eq!(GemmTask::parse(&plain.to_string().replace(from, to)), None, "{to}");
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::mem::discriminant;
 
-use super::{Class, Device, ProductShape, Tile};
+use super::{Class, Device, GemmShape, Tile};
 
 /// Large tiles first. These two lists were measured on an H200.
 const TENSOR_CORES: &[Tile] = &[
@@ -18,7 +18,7 @@ const DESKTOP: &[Tile] = &[
     Tile::tiled(16, [8, 8], [4, 1]),
 ];
 /// These won there too, on some shape.
-const OCCASIONAL_WINNERS: &[Tile] = &[
+const OCCASIONALLY_FASTEST: &[Tile] = &[
     Tile::tensor_cores([32, 3], [2, 2], [4, 4]),
     Tile::tensor_cores([32, 3], [2, 2], [3, 4]),
     Tile::tensor_cores([64, 2], [2, 2], [3, 2]),
@@ -37,12 +37,7 @@ const PHONE: &[Tile] = &[
 const CPU: &[Tile] = &[Tile::direct(8, [1, 1], [6, 2]), Tile::direct(8, [1, 1], [4, 2])];
 
 /// Best first. The caller drops those that the device cannot take.
-pub fn for_product(
-    device: &Device,
-    shape: &ProductShape,
-    rows: usize,
-    half_math: bool,
-) -> Vec<Tile> {
+pub fn for_gemm(device: &Device, shape: &GemmShape, rows: usize, half_math: bool) -> Vec<Tile> {
     // The transforms cost more than they save on few channels.
     let winograd = shape.size == 3 && !shape.pairs && shape.depth.min(shape.columns) >= 48;
     let adapted = |tiles: &[Tile]| -> Vec<Tile> {
@@ -62,19 +57,19 @@ pub fn for_product(
 }
 
 /// Whether it would leave compute units idle, or much of itself unused.
-fn is_too_large(tile: &Tile, device: &Device, shape: &ProductShape, rows: usize) -> bool {
+fn is_too_large(tile: &Tile, device: &Device, shape: &GemmShape, rows: usize) -> bool {
     let [height, width] = tile.extent();
-    let (products, rows) = if tile.winograd { (36, rows / 14) } else { (1, rows) };
+    let (gemms, rows) = if tile.winograd { (36, rows / 14) } else { (1, rows) };
     let across = shape.columns.div_ceil(width);
     let least_tenths = if width > 64 { 9 } else { 7 };
-    2 * products * rows.div_ceil(height) * across < 3 * device.compute_units()
+    2 * gemms * rows.div_ceil(height) * across < 3 * device.compute_units()
         || 10 * shape.columns < least_tenths * across * width
         || 2 * rows < height
 }
 
 /// Tiles of the same kernel that are known to be good, the nearest in size first.
 pub fn rivals(default: Tile) -> Vec<Tile> {
-    let known = [TENSOR_CORES, DESKTOP, OCCASIONAL_WINNERS].concat().into_iter();
+    let known = [TENSOR_CORES, DESKTOP, OCCASIONALLY_FASTEST].concat().into_iter();
     let alike = known.filter(|tile| discriminant(&tile.method) == discriminant(&default.method));
     let mut rivals: Vec<_> = alike.map(|tile| tile.with_winograd(default.winograd)).collect();
     let area = |tile: &Tile| tile.extent().iter().product::<usize>();

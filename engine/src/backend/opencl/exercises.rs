@@ -3,9 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::{
-    Choices, Failure, Gpu, Kernels, ProductShape, Result, Session, Tile, Variant, compare,
-};
+use super::{Choices, Failure, GemmShape, Gpu, Kernels, Result, Session, Tile, Variant, compare};
 use crate::Precision;
 use crate::backend::cpu::plain;
 use crate::backend::draft::{Draft, noise, random_samples};
@@ -14,7 +12,7 @@ use crate::graph::{Activation, Graph, Pooling, Size, Tensor};
 
 const BOARD: Size = Size { width: 7, height: 6 };
 
-/// A graph, and the tile for its products.
+/// A graph, and the tile for its GEMMs.
 #[derive(Clone, Debug)]
 pub struct Exercise {
     pub graph: Arc<Graph>,
@@ -31,7 +29,7 @@ impl Draft {
 
 impl Exercise {
     /// One layer of `shape`, with the epilogue that such a layer usually has.
-    pub fn layer(shape: &ProductShape, board: Size) -> Arc<Graph> {
+    pub fn layer(shape: &GemmShape, board: Size) -> Arc<Graph> {
         let mut draft = Draft::new(board, shape.depth);
         let conv = draft.conv(Graph::SPATIAL, shape.size, shape.columns);
         conv.residual = (!shape.pairs && shape.depth == shape.columns).then_some(Graph::SPATIAL);
@@ -44,7 +42,7 @@ impl Exercise {
     }
 
     /// Every filter size, activation and step of the epilogue.
-    pub fn products(tiles: &[Tile]) -> Vec<Self> {
+    pub fn gemms(tiles: &[Tile]) -> Vec<Self> {
         let mut draft = Draft::new(BOARD, 5);
         let conv = draft.conv(Graph::GLOBAL, 1, 19);
         conv.activation = Activation::Tanh;
@@ -79,7 +77,7 @@ impl Exercise {
 
     pub(super) fn direct() -> Vec<Self> {
         let phone = Tile::direct(8, [4, 2], [3, 2]);
-        Self::products(&[Tile::SAFE, phone, phone.with_half_math(true)])
+        Self::gemms(&[Tile::SAFE, phone, phone.with_half_math(true)])
     }
 
     pub(super) fn tiled() -> Vec<Self> {
@@ -89,11 +87,11 @@ impl Exercise {
             Tile::tensor_cores([32, 3], [2, 2], [3, 2]),
             Tile::tensor_cores([64, 2], [1, 2], [1, 4]).with_winograd(true),
         ];
-        Self::products(&tiles)
+        Self::gemms(&tiles)
     }
 
     pub(super) fn winograd() -> Vec<Self> {
-        Self::products(&[Tile::SAFE.with_winograd(true)])
+        Self::gemms(&[Tile::SAFE.with_winograd(true)])
     }
 
     pub(super) fn attention() -> Vec<Self> {
@@ -139,7 +137,7 @@ impl Exercise {
 
     /// Whether `gpu` has what the tile needs.
     pub fn applies(&self, gpu: &Gpu, precision: Precision, kernels: Kernels) -> bool {
-        let shape = ProductShape { size: 3, depth: 8, columns: 8, pairs: false };
+        let shape = GemmShape { size: 3, depth: 8, columns: 8, pairs: false };
         self.tile.suits(&shape, precision == Precision::Fp16)
             && self.tile.check(&gpu.device, kernels).is_ok()
     }

@@ -50,8 +50,8 @@ macro_rules! kernels {
 }
 
 kernels! {
-    ProductDirect, product_direct: ["epilogue.cl", "product_direct.cl"], direct;
-    ProductTiled, product_tiled: ["epilogue.cl", "product_tiled.cl"], tiled;
+    GemmDirect, gemm_direct: ["epilogue.cl", "gemm_direct.cl"], direct;
+    GemmTiled, gemm_tiled: ["epilogue.cl", "gemm_tiled.cl"], tiled;
     WinogradInput, winograd_input: ["winograd_input.cl"], winograd;
     WinogradOutput, winograd_output: ["epilogue.cl", "winograd_output.cl"], winograd;
     Pool, pool: ["pool.cl"], pool;
@@ -62,12 +62,12 @@ kernels! {
     Gather, gather: ["gather.cl"], flatten;
 }
 
-/// The tensor-core forms of [`Kernel::ProductTiled`] and [`Kernel::Attention`]. Phones and Macs have
+/// The tensor-core forms of [`Kernel::GemmTiled`] and [`Kernel::Attention`]. Phones and Macs have
 /// no driver that takes PTX, so their builds do not hold a line of it.
 #[cfg(not(any(target_os = "android", target_vendor = "apple")))]
 const NVIDIA: Option<[&str; 4]> = Some([
     include_str!("../../../kernels/nvidia/ptx.cl"),
-    include_str!("../../../kernels/nvidia/product_mma.cl"),
+    include_str!("../../../kernels/nvidia/gemm_mma.cl"),
     include_str!("../../../kernels/nvidia/attention_mma.cl"),
     include_str!("../../../kernels/nvidia/peak_mma.cl"),
 ]);
@@ -146,7 +146,7 @@ impl Variant {
     pub fn name(&self) -> &'static str {
         match (self.tensor_cores, self.kernel) {
             (true, Kernel::Attention) => "attention_mma",
-            (true, _) => "product_mma",
+            (true, _) => "gemm_mma",
             (false, kernel) => kernel.name(),
         }
     }
@@ -155,10 +155,10 @@ impl Variant {
     pub fn source(&self) -> String {
         let macros = self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n"));
         let mut files = self.kernel.files().to_vec();
-        if let Some([ptx, product, attention, _]) = NVIDIA.filter(|_| self.tensor_cores) {
+        if let Some([ptx, gemm, attention, _]) = NVIDIA.filter(|_| self.tensor_cores) {
             files.pop();
             files.insert(1, ptx);
-            files.push(if self.kernel == Kernel::Attention { attention } else { product });
+            files.push(if self.kernel == Kernel::Attention { attention } else { gemm });
         }
         macros.collect::<String>() + &files.concat()
     }

@@ -1,4 +1,4 @@
-//! The graph as the device runs it: rotary encodings and gates move into the product before them.
+//! The graph as the device runs it: rotary encodings and gates move into the GEMM before them.
 
 use std::fmt;
 
@@ -7,9 +7,9 @@ use clforge_tune::Reason;
 use super::{Failure, Result, pitch};
 use crate::graph::{Conv, Extent, Graph, Op, Slots, Tensor};
 
-/// What decides how fast a product runs, apart from its number of rows.
+/// What decides how fast a GEMM runs, apart from its number of rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ProductShape {
+pub struct GemmShape {
     /// The width and height of the filter.
     pub size: usize,
     /// Input channels, padded.
@@ -20,21 +20,21 @@ pub struct ProductShape {
     pub pairs: bool,
 }
 
-impl ProductShape {
+impl GemmShape {
     /// Multiplications and additions for one row.
     pub fn flops(&self) -> f64 {
         2.0 * (self.size * self.size * self.depth) as f64 * self.columns as f64
     }
 }
 
-impl fmt::Display for ProductShape {
+impl fmt::Display for GemmShape {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { size, depth, columns, pairs } = self;
         write!(f, "{size}x{size} {depth} to {columns}{}", if *pairs { " paired" } else { "" })
     }
 }
 
-/// What a product's epilogue does with pairs of columns.
+/// What a GEMM's epilogue does with pairs of columns.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Pairs {
     Nothing,
@@ -81,7 +81,7 @@ impl Layers {
                 }
                 _ => Err(Failure::new(
                     Reason::Unsupported,
-                    "a gate or a rotary encoding does not follow a product of its own",
+                    "a gate or a rotary encoding does not follow a GEMM of its own",
                 )),
             };
             match op {
@@ -117,15 +117,15 @@ impl Layers {
     }
 
     /// The shape of `conv`, which is op `index`.
-    pub fn shape(&self, index: usize, conv: &Conv) -> ProductShape {
+    pub fn shape(&self, index: usize, conv: &Conv) -> GemmShape {
         let pairs = &self.origins[index].1;
         let columns = self.pitch(conv.output) * if *pairs == Pairs::Gate { 2 } else { 1 };
         let depth = self.pitch(conv.input);
-        ProductShape { size: conv.size, depth, columns, pairs: *pairs != Pairs::Nothing }
+        GemmShape { size: conv.size, depth, columns, pairs: *pairs != Pairs::Nothing }
     }
 
-    /// The products over boards, which are nearly all of the work.
-    pub fn board_products(&self) -> impl Iterator<Item = ProductShape> {
+    /// The GEMMs over boards, which are nearly all of the work.
+    pub fn board_gemms(&self) -> impl Iterator<Item = GemmShape> {
         self.graph.ops.iter().enumerate().filter_map(|(index, op)| match op {
             Op::Conv(conv) if self.graph.shape(conv.input).extent == Extent::Board => {
                 Some(self.shape(index, conv))
@@ -135,12 +135,12 @@ impl Layers {
     }
 }
 
-/// The distinct products over boards, each with its share of their arithmetic, largest first.
-pub fn product_shapes(graph: &Graph) -> Result<Vec<(ProductShape, f64)>> {
+/// The distinct GEMMs over boards, each with its share of their arithmetic, largest first.
+pub fn gemm_shapes(graph: &Graph) -> Result<Vec<(GemmShape, f64)>> {
     let layers = Layers::new(graph)?;
-    let all: f64 = layers.board_products().map(|shape| shape.flops()).sum();
-    let mut shares: Vec<(ProductShape, f64)> = Vec::new();
-    for shape in layers.board_products() {
+    let all: f64 = layers.board_gemms().map(|shape| shape.flops()).sum();
+    let mut shares: Vec<(GemmShape, f64)> = Vec::new();
+    for shape in layers.board_gemms() {
         match shares.iter_mut().find(|(known, _)| *known == shape) {
             Some((_, share)) => *share += shape.flops() / all,
             None => shares.push((shape, shape.flops() / all)),

@@ -2,7 +2,7 @@
 //!
 //! A [`Gpu`] is an open device with its compiled kernels. A [`Session`] runs one graph on it,
 //! with the kernels that its [`Choices`] prefer. Both trust the driver and belong to one thread:
-//! [`select`](super::select) adds the checks and the deadline that make them safe to rely on.
+//! [`select`](crate::select) adds the checks and the deadline that make them safe to rely on.
 
 mod binaries;
 mod choices;
@@ -23,19 +23,19 @@ mod tile;
 mod transfer;
 mod weights;
 
-use clforge_tune::Reason;
-
-pub use super::draft::random_samples;
 pub use binaries::Binaries;
-pub use choices::{Choices, ProductTask};
+pub use choices::{Choices, GemmTask};
+use clforge_tune::Reason;
 pub use compare::compare;
 pub use device::{Class, Device, Kernels};
 pub use exercises::Exercise;
 pub use gpu::{Gpu, Pulse};
 pub use kernels::{Kernel, Variant};
-pub use layers::{ProductShape, product_shapes};
+pub use layers::{GemmShape, gemm_shapes};
 pub use session::Session;
 pub use tile::Tile;
+
+pub use super::draft::random_samples;
 
 /// Why a device, or one way of using it, did not work.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -59,7 +59,7 @@ impl Session {
         Self::new(self.gpu.clone(), self.graph.clone(), self.choices.clone())
     }
 
-    /// Makes every product use `tile`.
+    /// Makes every GEMM use `tile`.
     pub fn force(&mut self, tile: Tile) {
         self.choices.forced = Some(tile);
         self.plans.clear();
@@ -78,8 +78,8 @@ impl Session {
             Op::Attention(op) => Some((2 * op.heads * (op.key_dim + op.value_dim) * points) as f64),
             _ => None,
         });
-        let products = self.layers.board_products().map(|shape| shape.flops());
-        let flops = products.chain(attention).fold(1.0, f64::max) * points as f64;
+        let gemms = self.layers.board_gemms().map(|shape| shape.flops());
+        let flops = gemms.chain(attention).fold(1.0, f64::max) * points as f64;
         let by_time = self.gpu.device.flops_per_launch(self.choices.kernels) / flops;
 
         // Winograd's 36 rows a tile are the most that a tensor can take, and a packet's word is at

@@ -17,8 +17,8 @@ pub enum Place {
     Slot(usize),
     /// Winograd's transformed input.
     Matrices,
-    /// Winograd's products.
-    Products,
+    /// Winograd's GEMMs.
+    Gemms,
 }
 
 /// What a buffer that never changes holds, with the index of its layer.

@@ -1,17 +1,17 @@
-//! The ways to compute a matrix product or a convolution: the tuner's search space.
+//! The ways to compute a GEMM or a convolution: the tuner's search space.
 
 use clforge_tune::{Config, Reason};
 
-use super::{Class, Device, Kernel, Kernels, ProductShape, Variant};
+use super::{Class, Device, GemmShape, Kernel, Kernels, Variant};
 
 /// Which kernel does the multiplying.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
-    /// `product_direct.cl`, with vectors of `width`.
+    /// `gemm_direct.cl`, with vectors of `width`.
     Direct { width: usize, half_math: bool },
-    /// `product_tiled.cl`, with `slice` channels at a time.
+    /// `gemm_tiled.cl`, with `slice` channels at a time.
     Tiled { slice: usize },
-    /// `nvidia/product_mma.cl`, with `stages` slices in flight.
+    /// `nvidia/gemm_mma.cl`, with `stages` slices in flight.
     TensorCores { slice: usize, stages: usize },
 }
 
@@ -171,21 +171,21 @@ impl Tile {
         match self.method {
             Method::Direct { width, .. } => {
                 let scalar_loads = device.class() == Class::Cpu && !half;
-                variant(Kernel::ProductDirect, width).with(&[("SCALAR_LOADS", scalar_loads.into())])
+                variant(Kernel::GemmDirect, width).with(&[("SCALAR_LOADS", scalar_loads.into())])
             }
             Method::Tiled { slice } => {
-                variant(Kernel::ProductTiled, 4).sharing(8 * slice * (rows + 4 + columns))
+                variant(Kernel::GemmTiled, 4).sharing(8 * slice * (rows + 4 + columns))
             }
             Method::TensorCores { slice, stages } => {
                 let slabs = self.lanes() * 2 * (self.each[1] * 16 + 8);
                 let bytes = slabs.max(2 * stages * slice * (rows + columns));
-                Variant { tensor_cores: true, ..variant(Kernel::ProductTiled, 8).sharing(bytes) }
+                Variant { tensor_cores: true, ..variant(Kernel::GemmTiled, 8).sharing(bytes) }
             }
         }
     }
 
     /// Whether it can compute this shape at this precision at all.
-    pub fn suits(&self, shape: &ProductShape, half: bool) -> bool {
+    pub fn suits(&self, shape: &GemmShape, half: bool) -> bool {
         let method_fits = match self.method {
             Method::Direct { half_math, .. } => half || !half_math,
             Method::Tiled { .. } => true,

@@ -9,7 +9,7 @@ use super::{Failure, Result, pitch};
 use crate::backend::{Batch, Logits, Sample};
 use crate::graph::{Graph, Shape, Size};
 
-/// Four values and their seal: see `gather.cl`.
+/// Four values and their checksum: see `gather.cl`.
 pub const PACKET_WORDS: usize = 5;
 
 /// The packets that `shape` takes for `count` samples.
@@ -126,16 +126,18 @@ impl Transfer {
     pub fn answers(&mut self, queue: &Queue, graph: &Graph, batch: Batch) -> Result<Vec<Logits>> {
         let (count, canvas) = (batch.0.len(), batch.canvas());
         let words = self.packets.with_room(queue, 0)?.values()?;
-        let mut sealed = words.as_chunks::<PACKET_WORDS>().0.iter().zip(0..);
+        let mut packed = words.as_chunks::<PACKET_WORDS>().0.iter().zip(0..);
         let mut answers = vec![Logits::new(); count];
         for &output in &graph.outputs {
             let shape = graph.shape(output);
             let mut values = Vec::with_capacity(shape.len(canvas) * count + 3);
-            for (&[a, b, c, d, seal], index) in sealed.by_ref().take(packets(shape, canvas, count))
+            for (&[a, b, c, d, checksum], index) in
+                packed.by_ref().take(packets(shape, canvas, count))
             {
-                let mix =
-                    |seal: u32, bits: u32| (seal ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(15);
-                if [a, b, c, d].into_iter().fold(self.serial.wrapping_add(index), mix) != seal {
+                let mix = |checksum: u32, bits: u32| {
+                    (checksum ^ bits).wrapping_mul(0x9e37_79b1).rotate_left(15)
+                };
+                if [a, b, c, d].into_iter().fold(self.serial.wrapping_add(index), mix) != checksum {
                     return Err(wrong("values were changed on their way from the device"));
                 }
                 values.extend([a, b, c, d].map(f32::from_bits));

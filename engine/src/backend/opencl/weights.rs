@@ -3,7 +3,7 @@
 use std::f32::consts::{FRAC_1_SQRT_2, PI, SQRT_2};
 
 use super::layers::Pairs;
-use super::{ProductShape, pitch};
+use super::{GemmShape, pitch};
 use crate::graph::{Affine, Conv};
 
 /// A kernel reads a whole slice of depth even where the last panel has ended.
@@ -33,8 +33,8 @@ fn arrange(row: &[f32], pairs: &Pairs, columns: &mut [f32]) {
 }
 
 /// The panels of `conv`: one matrix, or 36 for Winograd.
-pub fn panels(conv: &Conv, shape: &ProductShape, pairs: &Pairs, winograd: bool) -> Vec<f32> {
-    let &ProductShape { size, depth, columns, .. } = shape;
+pub fn panels(conv: &Conv, shape: &GemmShape, pairs: &Pairs, winograd: bool) -> Vec<f32> {
+    let &GemmShape { size, depth, columns, .. } = shape;
     let (taps, outputs) = (size * size, conv.bias.len());
     let inputs = conv.weights.len() / (taps * outputs);
     let mut panels = vec![0.0; if winograd { 36 } else { taps } * depth * columns + SPARE];
@@ -68,7 +68,7 @@ pub fn panels(conv: &Conv, shape: &ProductShape, pairs: &Pairs, winograd: bool) 
 }
 
 /// The epilogue's rows of biases, scales and shifts.
-pub fn epilogue(conv: &Conv, shape: &ProductShape, pairs: &Pairs) -> Vec<f32> {
+pub fn epilogue(conv: &Conv, shape: &GemmShape, pairs: &Pairs) -> Vec<f32> {
     let mut biases = vec![0.0; shape.columns];
     arrange(&conv.bias, pairs, &mut biases);
     let mut rest = conv.second.as_ref().map_or(Vec::new(), |(second, _)| affine(second));

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clforge_engine::internals::backend::opencl::{Class, Device};
-use clforge_engine::internals::backend::select::{self, Settings};
+use clforge_engine::internals::select::{self, Settings};
 use clforge_engine::{Options, Precision};
 use serde::Serialize;
 

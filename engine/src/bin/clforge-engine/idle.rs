@@ -22,13 +22,16 @@ pub fn refuse(matches: &ArgMatches) -> Result<()> {
     };
     let no_digest =
         verb == "selftest" && typed("checks") && values("checks").all(|it| it != "model-load");
+    let no_opencl =
+        "`--backend cpu` uses no OpenCL device: leave it out, or write --backend opencl";
     let import = "`--import` stores every device's results: leave it out";
     let rules = [
-        (
-            "device",
-            on_cpu,
-            "`--backend cpu` uses no OpenCL device: write `--backend opencl`, or leave it out",
-        ),
+        ("device", on_cpu, no_opencl),
+        ("precision", on_cpu && values("precision").any(|it| it == "fp16"), no_opencl),
+        ("cache_dir", on_cpu, no_opencl),
+        ("portable", on_cpu, no_opencl),
+        ("untuned", on_cpu, no_opencl),
+        ("gemm", on_cpu, no_opencl),
         ("device", typed("import"), import),
         ("precision", typed("import"), import),
         ("digest", no_digest, "only `model-load` compares it: add that check"),
@@ -49,7 +52,9 @@ pub fn refuse(matches: &ArgMatches) -> Result<()> {
         ),
     ];
     match rules.into_iter().find(|&(flag, is_idle, _)| is_idle && typed(flag)) {
-        Some((flag, _, why)) => bail!(Usage(format!("--{flag} has no effect, since {why}"))),
+        Some((flag, _, why)) => {
+            bail!(Usage(format!("--{} has no effect, since {why}", flag.replace('_', "-"))))
+        }
         None => Ok(()),
     }
 }

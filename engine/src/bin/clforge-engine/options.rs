@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{self, PathBuf};
 
 use clap::ValueEnum;
+use clforge_engine::internals::environment::{CACHE, DEVICE, ENGINE_CACHE, USER_CACHE, Variable};
 use clforge_engine::{BackendKind, Options, Precision};
 
 #[derive(clap::Args)]
@@ -18,13 +19,13 @@ pub struct ModelArgs {
 #[derive(clap::Args)]
 pub struct DeviceArgs {
     /// Which OpenCL device: an index, part of a name, `gpu` or `cpu`
-    #[arg(long, env = "CLFORGE_DEVICE")]
+    #[arg(long, env = DEVICE.0)]
     device: Option<String>,
     /// How wide the numbers are; `auto` takes fp16 where it is faster and passes its check
     #[arg(long, value_enum, default_value_t = PrecisionArg::Auto)]
     precision: PrecisionArg,
     /// Where tuning results and compiled kernels are kept [default: `engine` in clforge's cache]
-    #[arg(long, value_name = "DIR", env = "CLFORGE_ENGINE_CACHE")]
+    #[arg(long, value_name = "DIR", env = ENGINE_CACHE.0)]
     cache_dir: Option<PathBuf>,
     /// Leave out the kernels that were written for one vendor
     #[arg(long, hide = true)]
@@ -96,7 +97,7 @@ fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
 }
 
 fn default_cache_dir() -> Option<PathBuf> {
-    let toolkit = folder_in("CLFORGE_CACHE").or_else(|| Some(user_cache_dir()?.join("clforge")))?;
+    let toolkit = folder_in(CACHE).or_else(|| Some(user_cache_dir()?.join("clforge")))?;
     Some(toolkit.join("engine"))
 }
 
@@ -105,14 +106,14 @@ fn user_cache_dir() -> Option<PathBuf> {
         // A shell's home there is `/`, which is read-only.
         Some(env::temp_dir())
     } else if cfg!(windows) {
-        folder_in("LOCALAPPDATA")
+        folder_in(USER_CACHE)
     } else if cfg!(target_os = "macos") {
         Some(env::home_dir()?.join("Library/Caches"))
     } else {
-        folder_in("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")))
+        folder_in(USER_CACHE).or_else(|| Some(env::home_dir()?.join(".cache")))
     }
 }
 
-fn folder_in(variable: &str) -> Option<PathBuf> {
-    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+fn folder_in(variable: Variable) -> Option<PathBuf> {
+    variable.value().map(PathBuf::from)
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
+use clforge_engine::internals::environment::{DEVICE, ENGINE_CACHE};
 use clforge_engine::internals::formats::embedded;
 use clforge_engine::internals::tuning::{self, Tuned, Tuner};
 use clforge_engine::{Model, Options};
@@ -44,12 +45,12 @@ pub struct Args {
     /// Add the results in an exported file to the cache, instead of tuning
     #[arg(long, value_name = "FILE", conflicts_with_all = ["model", "seconds", "batch", "export"])]
     import: Option<PathBuf>,
-    /// The most candidates to try for each product
+    /// The most candidates to try for each GEMM
     #[arg(long, value_name = "N", hide = true, default_value_t = Search::default().most_candidates)]
     candidates: usize,
     /// Try the candidates on standard input, for a tuner in another process
-    #[arg(long, hide = true)]
-    worker: bool,
+    #[arg(long, value_name = "DEVICE_KEY", hide = true)]
+    worker: Option<String>,
     #[command(flatten)]
     device: DeviceArgs,
 }
@@ -62,8 +63,8 @@ impl Report for Tuned {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let options = args.device.options();
-    if args.worker {
-        return Ok(tuning::serve(options).map(|()| ExitCode::SUCCESS)?);
+    if let Some(key) = args.worker {
+        return Ok(tuning::serve(options, key).map(|()| ExitCode::SUCCESS)?);
     }
     if let Some(file) = &args.import {
         let imported = import(file, &options).with_context(|| file.display().to_string())?;
@@ -123,8 +124,8 @@ pub fn worker(options: &Options) -> impl Fn() -> Command {
     move || {
         let mut command = Command::new(env::current_exe().unwrap_or_default());
         command.args(["tune", "--worker"]).envs(environment.clone());
-        command.envs(options.device.as_ref().map(|device| ("CLFORGE_DEVICE", device)));
-        command.envs(options.cache_dir.as_ref().map(|folder| ("CLFORGE_ENGINE_CACHE", folder)));
+        command.envs(options.device.as_ref().map(|device| (DEVICE.0, device)));
+        command.envs(options.cache_dir.as_ref().map(|folder| (ENGINE_CACHE.0, folder)));
         command
     }
 }

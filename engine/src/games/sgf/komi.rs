@@ -67,13 +67,16 @@ impl Header<'_> {
         Ok((komi, Some(remark)))
     }
 
-    /// Fox writes `KM[0]` whatever the komi. Under territory scoring, the result has half a point
+    /// Fox writes `KM[0]` for an even game too. Under territory scoring, the result has half a point
     /// exactly when the komi has.
     fn zero(&self, rules: Rules) -> Result<(f32, Option<&str>), &str> {
         let margin = self.text("RE").filter(|_| !rules.counts_area());
         let half = margin.and_then(|text| Some(number(text.split_once('+')?.1)?.fract() == 0.5));
         match (self.is_from_fox(), half) {
             (true, Some(false)) => Ok((0.0, Some("from Fox fits the result's whole points"))),
+            (true, None) if self.is_handicap_game() => {
+                Ok((0.0, Some("from Fox is taken as written in a handicap game")))
+            }
             (true, _) => {
                 Ok((self.customary_komi(rules).0, Some("is Fox's word for the usual komi")))
             }

@@ -28,6 +28,6 @@ fn search(runner: &mut dyn Runner, journal: &mut Journal) -> Results {
     Search::default().run(&[task("copy")], runner, journal, &mut |_| true)
 }
 
-fn winner(results: &Results) -> Option<Config> {
-    results.tasks[0].winner.as_ref().map(|winner| winner.config.clone())
+fn found(results: &Results) -> Option<Config> {
+    results.tasks[0].fastest.as_ref().map(|fastest| fastest.config.clone())
 }

@@ -8,14 +8,14 @@ use clforge_tune::{Config, Demand, Job, Journal, Limits, Outcome, Reason, Search
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use crate::{fastest, search, task, timed, winner};
+use crate::{fastest, found, search, task, timed};
 
 #[test]
 fn it_finds_the_fastest_without_trying_all() {
     let mut few = Search::default();
     few.most_candidates = 14;
     let results = few.run(&[task("copy")], &mut timed, &mut Journal::in_memory(), &mut |_| true);
-    assert_eq!(winner(&results), Some(fastest()));
+    assert_eq!(found(&results), Some(fastest()));
     assert_eq!((results.tasks[0].measured, results.tasks[0].untried), (14, 11));
 }
 
@@ -32,7 +32,7 @@ fn fault_29_candidates_over_a_limit_are_counted_and_never_run() {
     };
     let results =
         Search::default().run(&[filtered], &mut runner, &mut Journal::in_memory(), &mut |_| true);
-    assert_eq!(winner(&results), None);
+    assert_eq!(found(&results), None);
     assert_eq!(
         results.tasks[0].rejected.to_string(),
         "3 over the device's work-group size, 12 over the limit of one dimension, \
@@ -44,7 +44,7 @@ fn fault_29_candidates_over_a_limit_are_counted_and_never_run() {
 fn a_candidate_that_lies_once_or_has_no_real_time_cannot_win() {
     for lie in [Outcome::Seconds(0.0), Outcome::Seconds(f64::NAN)] {
         let mut runner = |job: &Job| if job.config == fastest() { lie.clone() } else { timed(job) };
-        assert!(winner(&search(&mut runner, &mut Journal::in_memory())).unwrap() != fastest());
+        assert!(found(&search(&mut runner, &mut Journal::in_memory())).unwrap() != fastest());
     }
     let mut runner = |job: &Job| match (job.config == fastest(), job.task.as_str()) {
         (true, "second") => Outcome::Rejected(Reason::WrongAnswer, String::new()),
@@ -53,18 +53,18 @@ fn a_candidate_that_lies_once_or_has_no_real_time_cannot_win() {
     let tasks = [task("first"), task("second")];
     let results =
         Search::default().run(&tasks, &mut runner, &mut Journal::in_memory(), &mut |_| true);
-    assert!(winner(&results).unwrap() != fastest());
+    assert!(found(&results).unwrap() != fastest());
     assert_eq!(results.harmful[&fastest()], Reason::WrongAnswer);
 }
 
 #[test]
-fn a_task_meets_the_winners_of_those_after_it() {
+fn a_task_meets_the_tuning_of_those_after_it() {
     let mut candidates = Config::grid(&[("WIDTH", &[1, 2]), ("DEPTH", &[1, 2, 8, 16])]);
     candidates.push(fastest());
     let tasks = [Task::new("starved", candidates).weighted(1e-20), task("rich")];
     let results =
         Search::default().run(&tasks, &mut timed, &mut Journal::in_memory(), &mut |_| true);
-    assert_eq!((winner(&results), results.tasks[0].measured), (Some(fastest()), 2));
+    assert_eq!((found(&results), results.tasks[0].measured), (Some(fastest()), 2));
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_cancelled_search_goes_on_where_it_stopped() {
     );
     assert!(first.cancelled && fractions.is_sorted());
     let second = search(&mut runner, &mut Journal::open(&path));
-    assert_eq!((second.resumed, winner(&second), tried.len()), (5, Some(fastest()), 25));
+    assert_eq!((second.resumed, found(&second), tried.len()), (5, Some(fastest()), 25));
 }
 
 #[test]
@@ -105,7 +105,7 @@ fn a_journal_of_version_1_is_resumed() {
     fs::write(&path, include_bytes!("samples/journal-v1")).unwrap();
     let results = search(&mut timed, &mut Journal::open(&path));
     assert_eq!((results.resumed, results.harmful.len(), results.tasks[0].measured), (3, 0, 24));
-    assert_eq!(results.tasks[0].winner.as_ref().unwrap().seconds, 0.25);
+    assert_eq!(results.tasks[0].fastest.as_ref().unwrap().seconds, 0.25);
 }
 
 #[test]
@@ -113,7 +113,7 @@ fn a_journal_that_cannot_be_written_is_only_a_warning() {
     let file = tempfile::NamedTempFile::new().unwrap();
     let mut journal = Journal::open(&file.path().join("journal"));
     assert!(journal.warning().unwrap().contains("cannot resume"));
-    assert_eq!(winner(&search(&mut timed, &mut journal)), Some(fastest()));
+    assert_eq!(found(&search(&mut timed, &mut journal)), Some(fastest()));
 }
 
 #[test]

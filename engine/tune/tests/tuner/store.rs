@@ -1,8 +1,8 @@
-//! The file of winners.
+//! The file of results.
 
 use std::{fs, thread};
 
-use clforge_tune::{Key, Record, Store, StoreError, Winner};
+use clforge_tune::{Fastest, Key, Record, Store, StoreError};
 
 use crate::fastest;
 
@@ -13,7 +13,7 @@ fn own() -> Key {
 }
 
 fn add(task: &str) -> impl FnOnce(&mut Record) {
-    move |record| drop(record.winners.insert(task.into(), Winner::new(fastest(), 1.0)))
+    move |record| drop(record.fastest.insert(task.into(), Fastest::new(fastest(), 1.0)))
 }
 
 #[test]
@@ -23,7 +23,7 @@ fn version_1_is_read_however_it_was_saved_and_written_back_the_same() {
         let mut store = Store::new(folder.path());
         assert_eq!(store.import(file.as_bytes()).unwrap(), [own()]);
         let record = store.find(&own()).unwrap();
-        assert_eq!(record.winners["copy"].config, fastest());
+        assert_eq!(record.fastest["copy"].config, fastest());
         assert_eq!(Store::export(&record), SAMPLE.replace("\r\n", "\n"));
     }
 }
@@ -41,7 +41,7 @@ fn a_file_that_does_not_fit_is_refused_with_the_cause() {
 }
 
 #[test]
-fn fault_39_another_driver_is_offered_the_winners_once() {
+fn fault_39_another_driver_is_offered_the_tuning_once() {
     for passed in [true, false] {
         let folder = tempfile::tempdir().unwrap();
         let mut store = Store::new(folder.path());
@@ -53,20 +53,20 @@ fn fault_39_another_driver_is_offered_the_winners_once() {
         assert_eq!(offered.key, own());
         store.settle(&updated, &offered, passed).unwrap();
         let settled = store.find(&updated).unwrap();
-        assert_eq!((settled.key, settled.winners.len()), (updated, usize::from(passed)));
+        assert_eq!((settled.key, settled.fastest.len()), (updated, usize::from(passed)));
     }
 }
 
 #[test]
-fn another_releases_winners_fill_the_gaps_in_this_ones() {
+fn another_releases_results_fill_the_gaps_in_this_ones() {
     let folder = tempfile::tempdir().unwrap();
     let (mut store, later) = (Store::new(folder.path()), Key::new("Mali-G72", "r26", "later"));
     store.update(&later, add("sum")).unwrap();
     store.import(SAMPLE.as_bytes()).unwrap();
     let offered = store.find(&later).unwrap();
-    assert_eq!((&offered.key, offered.winners.len(), offered.barred.len()), (&own(), 2, 0));
+    assert_eq!((&offered.key, offered.fastest.len(), offered.blocked.len()), (&own(), 2, 0));
     store.settle(&later, &offered, false).unwrap();
-    assert_eq!(Vec::from_iter(store.find(&later).unwrap().winners.into_keys()), ["sum"]);
+    assert_eq!(Vec::from_iter(store.find(&later).unwrap().fastest.into_keys()), ["sum"]);
     assert_eq!(Store::export(&store.own(&own())), SAMPLE.replace("\r\n", "\n"));
 }
 
@@ -82,7 +82,7 @@ fn a_damaged_file_is_set_aside_with_a_message() {
         SAMPLE[..90]
     );
     store.update(&own(), add("copy")).unwrap();
-    assert_eq!(store.find(&own()).unwrap().winners.len(), 1);
+    assert_eq!(store.find(&own()).unwrap().fastest.len(), 1);
 }
 
 #[test]
@@ -99,5 +99,5 @@ fn writers_at_the_same_time_lose_nothing_and_readers_see_no_half() {
             });
         }
     });
-    assert_eq!(Store::new(folder.path()).find(&own()).unwrap().winners.len(), 32);
+    assert_eq!(Store::new(folder.path()).find(&own()).unwrap().fastest.len(), 32);
 }

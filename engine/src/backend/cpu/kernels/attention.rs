@@ -76,8 +76,8 @@ impl Attending<'_> {
         });
 
         // Added to the last vector of scores, it takes the padding out of the softmax.
-        let mut barred = [0.0; LINE];
-        barred[S::LANES - (keys.columns - points)..].fill(f32::MIN);
+        let mut blocked = [0.0; LINE];
+        blocked[S::LANES - (keys.columns - points)..].fill(f32::MIN);
         let width = heads * value_dim;
         let pieces =
             output.chunks_exact_mut(points * width).enumerate().flat_map(|(sample, board)| {
@@ -109,7 +109,7 @@ impl Attending<'_> {
                         for (rows, totals) in rows.zip(totals).take(count.div_ceil(SIDE_BY_SIDE)) {
                             for row in rows.chunks_exact_mut(keys.columns) {
                                 let last = &mut row[keys.columns - S::LANES..];
-                                s.store(last, s.add(s.load(last), s.load(&barred)));
+                                s.store(last, s.add(s.load(last), s.load(&blocked)));
                             }
                             *totals = exponentiate(s, rows);
                         }

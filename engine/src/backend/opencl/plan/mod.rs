@@ -1,7 +1,7 @@
 //! The launches that evaluate one pass: every layer, in order, with its kernel and arguments.
 
 mod attention;
-mod product;
+mod gemm;
 mod small;
 
 use std::collections::HashMap;
@@ -58,7 +58,7 @@ pub struct Plan {
     /// The values that each buffer must hold.
     pub needs: HashMap<Place, usize>,
     pub packets: usize,
-    /// The tile of each product.
+    /// The tile of each GEMM.
     pub tiles: Vec<Tile>,
 }
 
@@ -80,13 +80,13 @@ impl Planner<'_> {
         self.tensor(Graph::GLOBAL);
         for (index, op) in graph.ops.iter().enumerate() {
             match op {
-                Op::Conv(conv) => self.product(index, conv),
+                Op::Conv(conv) => self.gemm(index, conv),
                 Op::Attention(attention) => self.attention(attention),
                 Op::RmsNorm(norm) => self.rms_norm(index, norm),
                 Op::Excite(excite) => self.excite(excite),
                 Op::Pool { input, kind, output } => self.pool(*input, *kind, *output),
                 Op::Flatten { input, output } => self.flatten(*input, *output),
-                Op::SwiGlu { .. } => unreachable!("every gate is fused into a product"),
+                Op::SwiGlu { .. } => unreachable!("every gate is fused into a GEMM"),
             }?;
         }
         for &output in &graph.outputs {

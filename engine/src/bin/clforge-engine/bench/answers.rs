@@ -4,9 +4,9 @@
 use anyhow::{Result, anyhow};
 use clforge_engine::internals::backend::cpu::{Cpu, plain};
 use clforge_engine::internals::backend::opencl::compare;
-use clforge_engine::internals::backend::select::Status;
 use clforge_engine::internals::backend::{Backend, Batch, Logits, Sample};
 use clforge_engine::internals::formats::Network;
+use clforge_engine::internals::select::Status;
 use clforge_engine::{BackendKind, Precision};
 use serde::Serialize;
 
@@ -76,10 +76,10 @@ fn agree(position: usize, answer: &Logits, expected: &Logits, precision: Precisi
 #[cfg(test)]
 mod tests {
     use clforge_engine::Options;
-    use clforge_engine::internals::backend::select::select;
     use clforge_engine::internals::formats::{self, embedded};
     use clforge_engine::internals::games::samples;
     use clforge_engine::internals::graph::Size;
+    use clforge_engine::internals::select::select;
 
     use super::*;
 

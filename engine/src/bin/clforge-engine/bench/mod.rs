@@ -6,17 +6,16 @@
 mod answers;
 mod report;
 
-use std::path;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{fs, path, thread};
 
 use anyhow::{Context, Result, ensure};
 use clforge_engine::internals::backend::cpu::{Cpu, Threads};
-use clforge_engine::internals::backend::select::select;
 use clforge_engine::internals::backend::{Backend, Batch};
 use clforge_engine::internals::games::samples;
 use clforge_engine::internals::graph::Size;
+use clforge_engine::internals::select::{Settings, select};
 use clforge_engine::internals::tuning;
 use clforge_engine::{BackendKind, GameKind, Model};
 
@@ -58,7 +57,7 @@ pub struct Args {
     /// Also measure the rate of bare arithmetic on the same device
     #[arg(long, hide = true)]
     peak: bool,
-    /// Instead, tune and time the network's products as plain fp32 matrix products on OpenCL
+    /// Instead, tune and time the network's GEMMs as plain fp32 GEMMs on OpenCL
     #[arg(long, hide = true)]
     gemm: bool,
     #[command(flatten)]
@@ -126,7 +125,11 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let peak_flops = match (args.peak, status.kind) {
         (false, _) => None,
         (true, BackendKind::Cpu) => {
-            Some(Cpu::new(network.graph.clone(), Some(threads))?.peak_flops())
+            let instructions = Settings::new(&options)?.instructions;
+            Some(
+                Cpu::using(instructions.as_deref(), network.graph.clone(), Some(threads))?
+                    .peak_flops(),
+            )
         }
         (true, _) => Some(tuning::peak_flops(&options, status.precision)?),
     };

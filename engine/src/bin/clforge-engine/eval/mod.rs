@@ -3,7 +3,6 @@
 mod json;
 mod text;
 
-use std::env;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 use std::process::ExitCode;
@@ -147,19 +146,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 impl Args {
     fn refuse_idle_flags(&self) -> Result<(), Usage> {
-        let options = self.backend.options();
-        // The variable is meant for whichever call uses OpenCL.
-        let names_device =
-            options.device.is_some() && options.device != env::var("CLFORGE_DEVICE").ok();
-        let for_opencl = [
-            ("--device", names_device),
-            ("--precision fp16", options.precision == Some(Precision::Fp16)),
-        ];
-        if options.backend == Some(BackendKind::Cpu)
-            && let Some((flag, _)) = for_opencl.into_iter().find(|&(_, given)| given)
-        {
-            let advice = "leave it out, or write --backend opencl";
-            return Err(Usage(format!("{flag} has no effect with --backend cpu: {advice}")));
+        if !self.play.is_empty() && self.play.iter().all(|text| text.trim().is_empty()) {
+            // Most likely `--play "$(cat game.pgn)"`, with a file that is missing.
+            return Err(Usage("--play is an empty text: give it moves, or leave it out".into()));
         }
         let for_go = [
             ("--moves", self.moves.is_some(), "give --play only the moves to play"),

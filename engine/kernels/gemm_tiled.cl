@@ -1,4 +1,4 @@
-// A matrix product through local memory, for GPUs that have it on the chip. VW is 4, and GM
+// A GEMM through local memory, for GPUs that have it on the chip. VW is 4, and GM
 // is even.
 //
 // A work-group of GM by GN work-items takes KT of the depth at a time, and fetches the next slice
@@ -19,15 +19,15 @@
 #define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
 #define HAS_VECTOR(n, vectors) ((vectors) % LANES == 0 || lane + n * LANES < (vectors))
 
-KERNEL product_tiled(PRODUCT_PARAMETERS) {
+KERNEL gemm_tiled(GEMM_PARAMETERS) {
     __local float4 left[2][KT * LEFT_LINE];
     __local float4 right[2][KT * RIGHT_LINE];
-    const int lane = get_local_id(0), product = get_group_id(2);
+    const int lane = get_local_id(0), gemm = get_group_id(2);
     const int first_row = get_group_id(0) * TILE_ROWS, first_column = get_group_id(1) * TILE_COLUMNS;
     const int panel_length = size * size * depth * 8, reach = size / 2;
     // Four neighbours take 2 by 2 blocks, so that each read of local memory serves two of them.
     const int own_row = lane / (2 * GN) * 2 + lane % 2, own_column = lane / 2 % GN;
-    output += product * rows * columns;
+    output += gemm * rows * columns;
 
     const int left_k = lane % (KT / 4) * 4;
     int2 points[LEFT_SHARE];
@@ -36,7 +36,7 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
     EACH(n, RIGHT_SHARE) {
         const int vector = lane + n * LANES;
         const int column = min(first_column + vector % RIGHT_LINE * 4, columns - 4);
-        panels[n] = (product * columns + column) / 8 * panel_length + vector / RIGHT_LINE * 8 + column % 8;
+        panels[n] = (gemm * columns + column) / 8 * panel_length + vector / RIGHT_LINE * 8 + column % 8;
     }
     // Unpacking a slice would wait for it, so that is left until after the arithmetic.
     packed4 next_left[LEFT_SHARE], next_right[RIGHT_SHARE];
@@ -53,7 +53,7 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
                 EACH(n, LEFT_SHARE) {
                     const int row = first_row + (lane + n * LANES) / (KT / 4);
                     const bool real = row < rows && has_neighbour(points[n], dx, dy, width, height);
-                    sources[n] = real ? (product * rows + row + dy * width + dx) * depth : zeros;
+                    sources[n] = real ? (gemm * rows + row + dy * width + dx) * depth : zeros;
                 }
             }
             EACH(n, LEFT_SHARE) {
@@ -97,7 +97,7 @@ KERNEL product_tiled(PRODUCT_PARAMETERS) {
         barrier(CLK_LOCAL_MEM_FENCE);
     }
 
-    // The rows queue up for one copy of the epilogue: see product_direct.cl.
+    // The rows queue up for one copy of the epilogue: see gemm_direct.cl.
 #pragma unroll 1
     for (int i = 0; i < TM; i++) {
         const int row = first_row + (i / 4 * GM + own_row) * 4 + i % 4;

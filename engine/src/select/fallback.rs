@@ -1,4 +1,4 @@
-//! Standing on the fastest way to run a network that works, and stepping down when it fails.
+//! Using the fastest way to run a network that works, and stepping down when it fails.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -8,15 +8,15 @@ use std::sync::Arc;
 use clforge_tune::{Reason, Record, Store, Tripwire};
 
 use super::checked::Checked;
-use super::rungs::{Rung, rungs};
-use super::settings::{Settings, Winners};
+use super::kernel_sets::{KernelSet, kernel_sets};
+use super::settings::{Settings, Tuning};
 use super::{Reference, tripwire};
-use crate::backend::opencl::{Binaries, Choices, Device, Failure, Gpu, ProductTask, Pulse, Result};
+use crate::backend::opencl::{Binaries, Choices, Device, Failure, GemmTask, Gpu, Pulse, Result};
 use crate::backend::{Batch, Logits};
 use crate::{Options, Precision};
 
-/// Stands on the best rung that has not failed.
-pub struct Ladder {
+/// Runs the best kernel set that has not failed.
+pub struct Fallback {
     device: Device,
     reference: Arc<Reference>,
     cache: Option<PathBuf>,
@@ -24,8 +24,8 @@ pub struct Ladder {
     /// Whether fp16 has yet to show that it is faster.
     race: bool,
     pulse: Pulse,
-    below: VecDeque<Rung>,
-    /// Winners that were found under another driver or by another release, until they have been checked.
+    below: VecDeque<KernelSet>,
+    /// Results that were found under another driver or by another release, until they have been checked.
     inherited: Option<Record>,
     gpu: Option<Rc<Gpu>>,
     current: Option<(String, Checked)>,
@@ -33,7 +33,7 @@ pub struct Ladder {
     pub notes: Vec<String>,
 }
 
-impl Ladder {
+impl Fallback {
     pub fn new(
         device: Device,
         reference: Arc<Reference>,
@@ -44,14 +44,14 @@ impl Ladder {
         pulse.stop_at(settings.until);
         let key = device.key();
         let mut store = options.cache_dir.as_deref().map(Store::new);
-        let record = match &settings.winners {
-            Winners::Stored => store.as_mut().and_then(|store| store.find(&key)),
-            Winners::Given(record) => Some(record.clone()),
-            Winners::None => None,
+        let record = match &settings.tuning {
+            Tuning::Stored => store.as_mut().and_then(|store| store.find(&key)),
+            Tuning::Given(record) => Some(record.clone()),
+            Tuning::None => None,
         };
         let notes = store.map(|mut store| store.take_warnings()).unwrap_or_default();
         let below =
-            rungs(&device, &reference, options.precision, settings.kernels, record.as_ref());
+            kernel_sets(&device, &reference, options.precision, settings.kernels, record.as_ref());
         Self {
             inherited: record.filter(|record| record.key != key),
             cache: options.cache_dir.clone(),
@@ -67,32 +67,30 @@ impl Ladder {
         }
     }
 
-    /// The name of the rung in use, and what runs on it. Climbs down until one passes its check.
-    pub fn stand(&mut self) -> Result<(&str, &mut Checked)> {
+    /// The name of the kernel set in use, and what runs on it. Steps down until one passes its check.
+    pub fn current(&mut self) -> Result<(&str, &mut Checked)> {
         let mut last = Failure::new(Reason::Unsupported, "every way to use it has failed");
         while self.current.is_none() {
-            let Some(rung) = self.below.pop_front() else { return Err(last) };
-            match self.climb(&rung) {
-                Ok(Some(checked)) => {
-                    (self.current, self.race) = (Some((rung.name, checked)), false)
-                }
+            let Some(set) = self.below.pop_front() else { return Err(last) };
+            match self.try_set(&set) {
+                Ok(Some(checked)) => (self.current, self.race) = (Some((set.name, checked)), false),
                 Ok(None) => self.below.retain(|lower| lower.choices.precision == Precision::Fp32),
-                Err(failure) => last = self.fall(&rung.name, failure),
+                Err(failure) => last = self.demote(&set.name, failure),
             }
         }
         self.current.as_mut().map(|(name, checked)| (name.as_str(), checked)).ok_or(last)
     }
 
-    /// Evaluates `batch`, on a lower rung if this one fails.
+    /// Evaluates `batch`, on safer kernels if this one fails.
     pub fn run(&mut self, batch: Batch) -> Result<Vec<Logits>> {
         loop {
-            let (name, checked) = self.stand()?;
+            let (name, checked) = self.current()?;
             let (name, is_new) = (name.to_owned(), checked.is_new(batch));
             let wire = if is_new { self.wire(&name) } else { Ok(None) };
-            match wire.and_then(|_wire| self.stand()?.1.run(batch)) {
+            match wire.and_then(|_wire| self.current()?.1.run(batch)) {
                 Ok(answers) => return Ok(answers),
                 Err(failure) => {
-                    let failure = self.fall(&name, failure);
+                    let failure = self.demote(&name, failure);
                     if self.below.is_empty() {
                         return Err(failure);
                     }
@@ -101,26 +99,25 @@ impl Ladder {
         }
     }
 
-    /// `None` if the rung is in fp16, and fp32 is as fast. That is measured once, and remembered.
-    fn climb(&mut self, rung: &Rung) -> Result<Option<Checked>> {
-        let races = self.race && rung.choices.precision == Precision::Fp16;
+    /// `None` if the set is in fp16, and fp32 is as fast. That is measured once, and remembered.
+    fn try_set(&mut self, set: &KernelSet) -> Result<Option<Checked>> {
+        let races = self.race && set.choices.precision == Precision::Fp16;
         let rival = self.below.iter().find(|lower| lower.choices.precision == Precision::Fp32);
         let Some(rival) =
             rival.filter(|it| races && !it.is_suspect(&self.device, &self.reference)).cloned()
         else {
-            return self.open(rung).map(Some);
+            return self.open(set).map(Some);
         };
 
         let graph = &self.reference.graph;
-        let question =
-            format!("which is faster: {:?}", (rung, &rival, &graph.tensors, graph.board));
+        let question = format!("which is faster: {:?}", (set, &rival, &graph.tensors, graph.board));
         let memory = self.cache.as_ref().map(|cache| Binaries::new(cache, &self.device.key()));
         match memory.as_ref().and_then(|memory| memory.load(&question)).as_deref() {
-            Some(b"fp16") => return self.open(rung).map(Some),
+            Some(b"fp16") => return self.open(set).map(Some),
             Some(b"fp32") => return Ok(None),
             _ => {}
         }
-        let (checked, half) = self.time(rung)?;
+        let (checked, half) = self.time(set)?;
         // Even under a supervisor, since its answer to a crash is to give up kernels that work.
         let wire = tripwire::set(self.cache.as_deref(), &self.device, "timing fp32");
         let wins = match wire.and_then(|_wire| self.time(&rival)) {
@@ -134,16 +131,16 @@ impl Ladder {
         Ok(wins.then_some(checked))
     }
 
-    fn time(&mut self, rung: &Rung) -> Result<(Checked, f64)> {
-        let mut checked = self.open(rung)?;
+    fn time(&mut self, set: &KernelSet) -> Result<(Checked, f64)> {
+        let mut checked = self.open(set)?;
         let seconds =
-            self.wire(&rung.name).and_then(|_wire| checked.seconds(self.device.class()))?;
+            self.wire(&set.name).and_then(|_wire| checked.seconds(self.device.class()))?;
         Ok((checked, seconds))
     }
 
-    fn open(&mut self, Rung { name, choices }: &Rung) -> Result<Checked> {
+    fn open(&mut self, KernelSet { name, choices }: &KernelSet) -> Result<Checked> {
         let opened = self.wire(name).and_then(|_wire| self.check(choices.clone()));
-        if !choices.winners.is_empty() {
+        if !choices.fastest.is_empty() {
             self.settle_inherited(choices.precision, opened.is_ok());
         }
         opened
@@ -157,7 +154,7 @@ impl Ladder {
         Checked::open(self.gpu.insert(gpu).clone(), self.reference.clone(), choices)
     }
 
-    fn fall(&mut self, name: &str, failure: Failure) -> Failure {
+    fn demote(&mut self, name: &str, failure: Failure) -> Failure {
         // A failed launch can leave a context that fails everything after it.
         self.release(failure.reason == Reason::LaunchFailed);
         if !self.below.is_empty() {
@@ -189,8 +186,8 @@ impl Ladder {
         let (Some(mut old), Some(cache)) = (self.inherited.take(), &self.cache) else { return };
         let key = self.device.key();
         // Those of the other precision get their check when they are first used.
-        old.winners.retain(|name, _| {
-            ProductTask::parse(name).is_some_and(|task| passed || task.precision != precision)
+        old.fastest.retain(|name, _| {
+            GemmTask::parse(name).is_some_and(|task| passed || task.precision != precision)
         });
         let source = if old.key.kernels == key.kernels {
             format!("under driver \"{}\"", old.key.driver)
@@ -210,7 +207,7 @@ impl Ladder {
     }
 }
 
-impl Drop for Ladder {
+impl Drop for Fallback {
     fn drop(&mut self) {
         self.release(true);
     }

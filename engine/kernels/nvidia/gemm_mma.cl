@@ -1,4 +1,4 @@
-// A matrix product on tensor cores: halves in, sums in 32 bits. VW is 8, and size at most 5.
+// A GEMM on tensor cores: halves in, sums in 32 bits. VW is 8, and size at most 5.
 //
 // A work-group is GM by GN warps, and a warp sums TM by TN blocks of 16x16. Slices of KT channels
 // of one tap stream into a ring of STAGES buffers while earlier ones are multiplied. The taps of a
@@ -25,7 +25,7 @@ INLINE uint left_offset(int row, int piece) {
     return (row * ROW_PIECES + (piece ^ scramble)) * 16;
 }
 
-KERNEL product_mma(PRODUCT_PARAMETERS) {
+KERNEL gemm_mma(GEMM_PARAMETERS) {
     __local uint4 memory[RING_PIECES > SLAB_PIECES ? RING_PIECES : SLAB_PIECES];
     const uint ring = local_address(memory);
     const uint item = get_local_id(0), lane = item % 32, warp = item / 32;
@@ -34,15 +34,15 @@ KERNEL product_mma(PRODUCT_PARAMETERS) {
     const uint across = get_num_groups(1);
     const int first_row = group / across * TILE_ROWS, first_column = group % across * TILE_COLUMNS;
     const int warp_row = warp / GN * (TM * 16), warp_column = warp % GN * (TN * 16);
-    const int product = get_group_id(2), taps = size * size, reach = size / 2;
-    output += product * rows * columns;
+    const int gemm = get_group_id(2), taps = size * size, reach = size / 2;
+    output += gemm * rows * columns;
 
     const int own_row = item / ROW_PIECES, own_k = item % ROW_PIECES * 8;
     int sources[LEFT_SHARE], panels[RIGHT_SHARE];
     uint real_taps[LEFT_SHARE];
     EACH(n, LEFT_SHARE) {
         const int row = first_row + own_row + n * (LANES / ROW_PIECES);
-        sources[n] = (product * rows + row) * depth + own_k;
+        sources[n] = (gemm * rows + row) * depth + own_k;
         real_taps[n] = row < rows;
         if (size > 1 && row < rows) {
             const int2 point = point_of(row, width, height);
@@ -57,7 +57,7 @@ KERNEL product_mma(PRODUCT_PARAMETERS) {
     EACH(n, RIGHT_SHARE) {
         const uint piece = item + n * LANES;
         const int panel = min(first_column / 8 + (int)(piece / KT), columns / 8 - 1);
-        panels[n] = ((product * (columns / 8) + panel) * taps * depth + piece % KT) * 8;
+        panels[n] = ((gemm * (columns / 8) + panel) * taps * depth + piece % KT) * 8;
     }
 
     // The next slice to fetch. Past the last one, it closes an empty group to keep the count.
@@ -110,7 +110,7 @@ KERNEL product_mma(PRODUCT_PARAMETERS) {
     __local float* slab = (__local float*)memory + warp * 16 * SLAB_LINE;
     const int slab_row = lane / (2 * TN), slab_column = lane % (2 * TN) * 8;
     const int column = first_column + warp_column + slab_column;
-    // The blocks queue up for one copy of the epilogue: see product_direct.cl.
+    // The blocks queue up for one copy of the epilogue: see gemm_direct.cl.
 #pragma unroll 1
     for (int i = 0; i < TM; i++) {
         const int top = first_row + warp_row + i * 16 + slab_row;

@@ -1,14 +1,14 @@
 //! Choosing a backend, and leaving it when it fails.
 //!
 //! No number from a device is returned unless its kernels have matched the CPU on the whole network
-//! (`checked`) and it arrived sealed. A failure moves down a ladder of ever safer kernels, then to
+//! (`checked`) and it arrived with a right checksum. A failure moves down to ever safer kernels, then to
 //! the next device, then to the CPU if the caller allows. The driver runs on a thread of its own,
 //! which is abandoned if it hangs.
 
 mod checked;
-mod ladder;
+mod fallback;
+mod kernel_sets;
 mod reference;
-mod rungs;
 mod settings;
 pub mod tripwire;
 mod watched;
@@ -18,14 +18,14 @@ use std::sync::Arc;
 
 use checked::is_finite;
 use clforge_tune::Reason;
-use ladder::Ladder;
+use fallback::Fallback;
 pub use reference::{Kind, Reference};
-pub use settings::{BARRED_VARIABLE, KERNELS_VARIABLE, SUPERVISED_VARIABLE, Settings, Winners};
+pub use settings::{Settings, Tuning};
 pub use watched::Watched;
 
-use super::cpu::Cpu;
-use super::opencl::{self, Class, Device, Failure};
-use super::{Backend, Batch, Error, Logits, Sample, Timing};
+use crate::backend::cpu::Cpu;
+use crate::backend::opencl::{self, Class, Device, Failure};
+use crate::backend::{Backend, Batch, Error, Logits, Sample, Timing};
 use crate::formats::Network;
 use crate::{BackendKind, Options, Precision};
 
@@ -52,7 +52,7 @@ impl Status {
 
 enum Running {
     Cpu(Cpu),
-    OpenCl(Watched<Ladder>),
+    OpenCl(Watched<Fallback>),
     /// Everything that the caller allows has failed, for this reason.
     Nothing(String),
 }
@@ -140,7 +140,7 @@ fn names_a_kind(options: &Options) -> bool {
 
 /// The devices that `wanted` names, or all, best first. There is at least one.
 pub fn devices(wanted: Option<&str>, settings: &Settings) -> opencl::Result<Vec<Device>> {
-    if let Some(why) = &settings.barred {
+    if let Some(why) = &settings.no_opencl {
         return Err(Failure::new(Reason::Crashed, why));
     }
     let wanted = wanted.map(str::to_owned);
@@ -165,7 +165,7 @@ impl Selected {
             return cpu.profile(batch);
         }
         let samples = batch.0.to_vec();
-        self.on_ladder(move |ladder| ladder.stand()?.1.session.profile(Batch(&samples)))
+        self.on_device(move |fallback| fallback.current()?.1.session.profile(Batch(&samples)))
             .map_err(Error)
     }
 
@@ -177,7 +177,7 @@ impl Selected {
                 self.notes.push(why);
             }
             self.start(device)?;
-            match self.on_ladder(|_| Ok(())) {
+            match self.on_device(|_| Ok(())) {
                 Ok(()) => return Ok(()),
                 Err(text) => (why, has_failed) = (text, true),
             }
@@ -199,25 +199,25 @@ impl Selected {
         self.reference = Some(reference.clone());
         (self.status.kind, self.status.device) = (BackendKind::OpenCl, device.name());
         let (options, settings) = (self.options.clone(), self.settings.clone());
-        let ladder = move |pulse| Ladder::new(device, reference, &options, &settings, pulse);
-        self.running = Running::OpenCl(Watched::start(self.settings.deadline, ladder)?);
+        let fallback = move |pulse| Fallback::new(device, reference, &options, &settings, pulse);
+        self.running = Running::OpenCl(Watched::start(self.settings.deadline, fallback)?);
         Ok(())
     }
 
     /// Runs `call` on the driver's thread, and brings back the news.
-    fn on_ladder<R: Send + 'static>(
+    fn on_device<R: Send + 'static>(
         &mut self,
-        call: impl FnOnce(&mut Ladder) -> opencl::Result<R> + Send + 'static,
+        call: impl FnOnce(&mut Fallback) -> opencl::Result<R> + Send + 'static,
     ) -> Result<R, String> {
         let Running::OpenCl(thread) = &mut self.running else {
             return Err("no OpenCL device is in use".to_owned());
         };
-        let reply = thread.call(|ladder| {
-            let result = call(ladder).and_then(|result| {
-                let (name, checked) = ladder.stand()?;
+        let reply = thread.call(|fallback| {
+            let result = call(fallback).and_then(|result| {
+                let (name, checked) = fallback.current()?;
                 Ok((result, name.to_owned(), checked.precision))
             });
-            (result, std::mem::take(&mut ladder.notes))
+            (result, std::mem::take(&mut fallback.notes))
         });
         let result = reply.and_then(|(result, notes)| {
             self.notes.extend(notes);
@@ -233,7 +233,8 @@ impl Selected {
         if self.options.precision == Some(Precision::Fp16) {
             return Err(Error("the CPU backend computes in fp32 only".to_owned()));
         }
-        let cpu = Cpu::new(self.network.graph.clone(), self.threads())?;
+        let instructions = self.settings.instructions.as_deref();
+        let cpu = Cpu::using(instructions, self.network.graph.clone(), self.threads())?;
         let (kind, precision) = (BackendKind::Cpu, Precision::Fp32);
         self.status = Status {
             kind,
@@ -282,7 +283,9 @@ impl Backend for Selected {
             }
             // The thread gets a copy, since it may outlive this call.
             let (copies, count) = (copy(batch, std::mem::take(&mut self.copies)), batch.0.len());
-            match self.on_ladder(move |ladder| Ok((ladder.run(Batch(&copies[..count]))?, copies))) {
+            match self
+                .on_device(move |fallback| Ok((fallback.run(Batch(&copies[..count]))?, copies)))
+            {
                 Ok((mut answers, copies)) => {
                     self.copies = copies;
                     self.recompute(batch, &mut answers)?;

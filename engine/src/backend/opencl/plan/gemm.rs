@@ -1,11 +1,11 @@
-//! Launches for convolutions and matrix products.
+//! Launches for convolutions and GEMMs.
 
 use std::rc::Rc;
 
 use super::super::gpu::Built;
 use super::super::layers::Pairs;
 use super::super::storage::{Fixed, Place};
-use super::super::{Class, Kernel, ProductShape, Result, Tile, Variant, weights};
+use super::super::{Class, GemmShape, Kernel, Result, Tile, Variant, weights};
 use super::{Launch, Operand, Planner, activation_code, ints};
 use crate::graph::{Conv, Extent, Op, Size};
 
@@ -20,7 +20,7 @@ const GATE_PAIRS: usize = 64;
 const RAW: usize = 128;
 
 impl Planner<'_> {
-    pub(super) fn product(&mut self, index: usize, conv: &Conv) -> Result<()> {
+    pub(super) fn gemm(&mut self, index: usize, conv: &Conv) -> Result<()> {
         let (device, half) = (&self.gpu.device, self.choices.half());
         let shape = self.layers.shape(index, conv);
         let (count, canvas) = self.pass.chosen_for;
@@ -56,20 +56,14 @@ impl Planner<'_> {
     }
 
     fn multiply(&mut self, kernel: (Tile, Rc<Built>), size: [usize; 3], operands: Vec<Operand>) {
-        let ((tile, built), [rows, columns, products]) = (kernel, size);
-        let groups =
-            [rows.div_ceil(tile.extent()[0]), columns.div_ceil(tile.extent()[1]), products];
+        let ((tile, built), [rows, columns, gemms]) = (kernel, size);
+        let groups = [rows.div_ceil(tile.extent()[0]), columns.div_ceil(tile.extent()[1]), gemms];
         self.plan.launches.push(Launch { built, operands, groups, label: String::new() });
     }
 
     /// `EPILOGUE_PARAMETERS`. A pointer that the flags leave unused gets the constants, since some
     /// drivers refuse a null one.
-    fn epilogue(
-        &mut self,
-        index: usize,
-        conv: &Conv,
-        shape: &ProductShape,
-    ) -> Result<Vec<Operand>> {
+    fn epilogue(&mut self, index: usize, conv: &Conv, shape: &GemmShape) -> Result<Vec<Operand>> {
         let pairs = &self.layers.origins[index].1;
         let constants = || weights::epilogue(conv, shape, pairs);
         let constants = Operand::Fixed(self.storage.fixed(Fixed::Constants(index), constants)?);
@@ -112,7 +106,7 @@ impl Planner<'_> {
     fn winograd(
         &mut self,
         conv: &Conv,
-        &ProductShape { depth, columns, .. }: &ProductShape,
+        &GemmShape { depth, columns, .. }: &GemmShape,
         kernel: (Tile, Rc<Built>),
         panels: Operand,
         epilogue: Vec<Operand>,
@@ -120,7 +114,7 @@ impl Planner<'_> {
         let Size { width, height } = self.pass.canvas;
         let tiles = self.pass.count * width.div_ceil(4) * height.div_ceil(4);
         let matrices = self.room(Place::Matrices, 36 * tiles * depth);
-        let products = self.room(Place::Products, 36 * tiles * columns);
+        let gemms = self.room(Place::Gemms, 36 * tiles * columns);
         // A work-item holds 36 vectors, so their width is what a device has registers for.
         let vector = match self.gpu.device.class() {
             Class::Cpu => 8,
@@ -137,7 +131,7 @@ impl Planner<'_> {
 
         let mut operands = vec![matrices, panels.clone()];
         operands.extend(ints([tiles, depth, 1]));
-        operands.extend([Operand::Zeros(Place::Matrices), products.clone()]);
+        operands.extend([Operand::Zeros(Place::Matrices), gemms.clone()]);
         operands.extend(vec![panels; 4]);
         operands.push(Operand::Boards);
         operands.extend(ints([columns, 1, 1, KEEP_OUTPUT | RAW, 0, 0]));
@@ -145,7 +139,7 @@ impl Planner<'_> {
 
         let built =
             self.untuned(|half, lanes| Variant::new(Kernel::WinogradOutput, half, lanes, vector))?;
-        let operands = [vec![products, Operand::Int(tiles)], epilogue].concat();
+        let operands = [vec![gemms, Operand::Int(tiles)], epilogue].concat();
         self.launch(built, tiles * columns / vector, [1, 1], operands);
         Ok(())
     }

@@ -1,6 +1,5 @@
-//! How OpenCL is used, as the options and the environment have it.
+//! How the backends are used, as the options and the environment have it.
 
-use std::env;
 use std::time::{Duration, Instant};
 
 use clforge_tune::Record;
@@ -8,19 +7,11 @@ use clforge_tune::Record;
 use crate::Options;
 use crate::backend::Error;
 use crate::backend::opencl::Kernels;
-
-/// `all`, `portable` or `safe`.
-pub const KERNELS_VARIABLE: &str = "CLFORGE_KERNELS";
-/// Seconds that one call to a driver may take.
-const DEADLINE_VARIABLE: &str = "CLFORGE_DRIVER_DEADLINE";
-/// The id of a parent process that will notice a crash, so that no note of it is needed on disk.
-pub const SUPERVISED_VARIABLE: &str = "CLFORGE_ENGINE_SUPERVISED";
-/// Set by that parent to why OpenCL must not be touched again.
-pub const BARRED_VARIABLE: &str = "CLFORGE_ENGINE_BARRED";
+use crate::environment::{CPU_INSTRUCTIONS, DRIVER_DEADLINE, KERNELS, NO_OPENCL, SUPERVISED};
 
 /// Which tuning results are used.
 #[derive(Clone, Debug)]
-pub enum Winners {
+pub enum Tuning {
     Stored,
     Given(Record),
     None,
@@ -28,7 +19,7 @@ pub enum Winners {
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    pub winners: Winners,
+    pub tuning: Tuning,
     pub kernels: Kernels,
     pub deadline: Duration,
     /// When to give up, through no fault of the driver's.
@@ -36,33 +27,35 @@ pub struct Settings {
     /// Whether fp16 that was not asked for must be faster than fp32.
     pub race: bool,
     pub supervised: bool,
-    pub barred: Option<String>,
+    /// Why OpenCL must not be touched.
+    pub no_opencl: Option<String>,
+    pub instructions: Option<String>,
 }
 
 impl Settings {
     pub fn new(options: &Options) -> Result<Self, Error> {
-        let text = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let refused =
             |name, value: &str, wanted| Error(format!("{name} is {value:?}, not {wanted}"));
-        let kernels = match text(KERNELS_VARIABLE).as_deref() {
+        let kernels = match KERNELS.text().as_deref() {
             None | Some("all") => Kernels::All,
             Some("portable") => Kernels::Portable,
             Some("safe") => Kernels::Safe,
-            Some(other) => return Err(refused(KERNELS_VARIABLE, other, "all, portable or safe")),
+            Some(other) => return Err(refused(KERNELS, other, "all, portable or safe")),
         };
         // An emulated driver needs a good part of the default to compile one kernel.
-        let seconds = text(DEADLINE_VARIABLE).map_or(Ok(120.0), |value| {
+        let seconds = DRIVER_DEADLINE.text().map_or(Ok(120.0), |value| {
             let seconds = value.parse().ok().filter(|seconds| (0.001..=1e6).contains(seconds));
-            seconds.ok_or_else(|| refused(DEADLINE_VARIABLE, &value, "a number of seconds"))
+            seconds.ok_or_else(|| refused(DRIVER_DEADLINE, &value, "a number of seconds"))
         })?;
         Ok(Self {
-            winners: if options.untuned { Winners::None } else { Winners::Stored },
+            tuning: if options.untuned { Tuning::None } else { Tuning::Stored },
             kernels: if options.portable { kernels.min(Kernels::Portable) } else { kernels },
             deadline: Duration::from_secs_f64(seconds),
             until: None,
             race: true,
-            supervised: text(SUPERVISED_VARIABLE).is_some(),
-            barred: text(BARRED_VARIABLE),
+            supervised: SUPERVISED.text().is_some(),
+            no_opencl: NO_OPENCL.text(),
+            instructions: CPU_INSTRUCTIONS.text(),
         })
     }
 }

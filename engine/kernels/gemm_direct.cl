@@ -1,4 +1,4 @@
-// A matrix product that needs no local memory and no barrier: for phones, whose local memory is
+// A GEMM that needs no local memory and no barrier: for phones, whose local memory is
 // only cache, for CPUs, and as the safe configuration.
 //
 // A work-item sums TM rows by TN vectors. A work-group is GM by GN work-items. With HALF_MATH,
@@ -36,18 +36,18 @@ typedef float4 term4;
 #define LEFT(i, offset, component) a[i].component
 #endif
 
-KERNEL product_direct(PRODUCT_PARAMETERS) {
-    const int lane = get_local_id(0), product = get_group_id(2);
+KERNEL gemm_direct(GEMM_PARAMETERS) {
+    const int lane = get_local_id(0), gemm = get_group_id(2);
     const int first_row = ((int)get_group_id(0) * GM + lane / GN) * TM;
     const int first_column = ((int)get_group_id(1) * GN + lane % GN) * (TN * VW);
     if (first_row >= rows || first_column >= columns) return;
     const int panel_length = size * size * depth * 8, reach = size / 2;
-    output += product * rows * columns;
+    output += gemm * rows * columns;
 
     __global const stored* panels[TN];
     UNROLL for (int j = 0; j < TN; j++) {
         const int column = min(first_column + j * VW, columns - VW);
-        panels[j] = weights + (product * columns + column) / 8 * panel_length + column % 8;
+        panels[j] = weights + (gemm * columns + column) / 8 * panel_length + column % 8;
     }
     int2 points[TM];
     UNROLL for (int i = 0; i < TM; i++) points[i] = point_of(first_row + i, width, height);
@@ -60,7 +60,7 @@ KERNEL product_direct(PRODUCT_PARAMETERS) {
             UNROLL for (int i = 0; i < TM; i++) {
                 const int row = first_row + i;
                 const bool real = row < rows && has_neighbour(points[i], dx, dy, width, height);
-                sources[i] = input + (real ? (product * rows + row + dy * width + dx) * depth : zeros);
+                sources[i] = input + (real ? (gemm * rows + row + dy * width + dx) * depth : zeros);
             }
             for (int start = 0; start < depth; start += RUN) {
                 const int end = min(start + RUN, depth);
