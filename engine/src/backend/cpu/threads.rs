@@ -57,5 +57,9 @@ impl Drop for Threads {
         let Some(pool) = self.pool.take() else { return };
         drop(pool);
         self.handles.drain(..).for_each(|handle| drop(handle.join()));
+        // Rayon's queues keep a record of each thread, which a leak checker reports until someone
+        // sweeps them. Sweeping registers the thread that does it, so the caller's is spared.
+        let sweeper = thread::Builder::new().spawn(|| crossbeam_epoch::pin().flush());
+        drop(sweeper.map(JoinHandle::join));
     }
 }
