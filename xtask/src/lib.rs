@@ -46,7 +46,7 @@ struct Cli<V: Subcommand = commands::Verb> {
 pub mod internal {
     pub use crate::commands::Verb;
     pub use crate::report::{Output, Report, SCHEMA};
-    pub use crate::support::{cache, console, process, progress};
+    pub use crate::support::{cache, console, process, progress, variables};
 }
 
 #[doc(hidden)]

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::value_parser;
 use clforge::internal::cache::Cache;
 use clforge::internal::console::Usage;
-use clforge::internal::{Output, process};
+use clforge::internal::{Output, process, variables};
 
 use super::chart::chart;
 use super::clblast;
@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value = "opencl")]
     backend: Backend,
     /// Which OpenCL device: an index, part of a name, `gpu` or `cpu`
-    #[arg(long, env = crate::support::variables::DEVICE)]
+    #[arg(long, env = variables::DEVICE)]
     device: Option<String>,
     /// For both programs; with `auto` each makes its own choice, and the report names it
     #[arg(long, default_value = "auto", value_parser = ["auto", "fp32", "fp16"])]
