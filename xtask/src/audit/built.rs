@@ -35,9 +35,11 @@ pub fn build(
 fn expectations(job: &Job, target: &'static Target, built: &Built) -> Result<Expectations> {
     let (plan, mut minimums) = (&built.plan, job.options.minimums()?);
     minimums.api_level = plan.api_level.unwrap_or(minimums.api_level);
+    let shared = built.artifacts.iter().filter(|it| it.kind == Kind::Cdylib);
     Ok(Expectations {
         macos: plan.macos,
-        run_paths: [&plan.opencl.runpath[..], &built.padding].concat(),
+        run_paths: plan.opencl.runpath.clone(),
+        library_folders: shared.filter_map(|it| Some(it.path.parent()?.to_owned())).collect(),
         ..Expectations::for_target(target, minimums)
     })
 }

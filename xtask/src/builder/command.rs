@@ -3,13 +3,13 @@
 use std::path::Path;
 use std::{fs, process};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::{Family, Target};
 
 use super::gather::Output;
 use super::tree::Tree;
 use super::{Builder, Built, Distribution, Job, Kind, Test, mirror};
-use crate::binary::{self, Binary};
+use crate::binary::Binary;
 use crate::project::Package;
 use crate::project::files::for_target;
 use crate::project::settings::{About, Words};
@@ -37,7 +37,17 @@ impl Builder for Command<'_> {
         let mut tree = Tree::open(job, prepared, self.package)?;
         let line = self.command(job, target);
         let mut command = process::Command::new(&line[0]);
-        let changed = tree.has_changed(command.args(&line[1..]), &[])?;
+        if let [shell, flag, script] = &words(self.words, target)[..]
+            && flag == "-c"
+            && line.len() > 3
+        {
+            bail!(
+                "`{shell} -c` would drop `{}`: write [{shell:?}, \"-c\", '{script} \"$@\"', {shell:?}]",
+                line[3]
+            );
+        }
+        let changed =
+            tree.has_changed(command.args(&self.words.arguments).args(tree.arguments(&[])?), &[])?;
         if !settings.in_source {
             tree.source = mirror::update(&tree, changed.is_some())?;
         }
@@ -108,11 +118,7 @@ fn matched(folder: &Path, pattern: &str) -> Result<Vec<Output>> {
             path.strip_prefix(folder)?.display()
         );
         let code = Binary::read(&path).context("name other files in `dist.files`")?;
-        let kind = match code[0].kind {
-            binary::Kind::Executable => Kind::Bin,
-            binary::Kind::Library => Kind::Cdylib,
-            binary::Kind::Objects => Kind::Staticlib,
-        };
+        let kind = Kind::from(&code[0]);
         outputs.push(Output { path, kind, is_installed: true, is_borrowed: false });
     }
     ensure!(!outputs.is_empty(), "the command made nothing that matches it");

@@ -7,13 +7,13 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
+use super::install::install;
 use super::tree::Tree;
-use super::{Built, Kind, vendored};
-use crate::binary::{Binary, file_name};
+use super::{Built, Kind, run_path, vendored};
+use crate::binary::{self, Binary, is_code};
 use crate::project::settings::About;
-use crate::support::cache::Cache;
+use crate::support::files;
 use crate::support::paths::{last_part, name_of};
-use crate::support::{files, progress};
 
 /// A program or a library that a build system says it makes.
 pub struct Output {
@@ -22,6 +22,16 @@ pub struct Output {
     pub is_installed: bool,
     /// Whether it belongs to a project that this one only uses.
     pub is_borrowed: bool,
+}
+
+impl From<&Binary> for Kind {
+    fn from(binary: &Binary) -> Self {
+        match binary.kind {
+            binary::Kind::Executable => Self::Bin,
+            binary::Kind::Library => Self::Cdylib,
+            binary::Kind::Objects => Self::Staticlib,
+        }
+    }
 }
 
 impl Tree<'_> {
@@ -39,20 +49,26 @@ impl Tree<'_> {
         let programs = outputs.iter().filter(|it| it.kind == Kind::Bin);
         built.programs.extend(programs.map(|it| last_part(&it.path)));
         for test in built.tests.iter_mut().filter(|it| it.package_folder == Path::new("")) {
-            let program = Path::new(test.command.first().map_or("", String::as_str));
-            test.is_portable = program.starts_with(&self.build) && crate::binary::is_code(program);
-            test.package_folder.clone_from(&self.package.folder);
             test.roots = vec![self.build.clone(), self.source.clone()];
+            let program = Path::new(test.command.first().map_or("", String::as_str));
+            test.is_portable =
+                test.roots.iter().any(|it| program.starts_with(it)) && is_code(program);
+            test.package_folder.clone_from(&self.package.folder);
         }
 
         let stage = self.folder.join(if self.job.is_release() { "release" } else { "out" });
         let _ = fs::remove_dir_all(&stage);
         fs::create_dir_all(&stage)?;
-        match rules.filter(|_| self.job.is_release() && outputs.iter().any(|it| it.is_installed)) {
-            Some((command, prefix)) => self.install(command, prefix, &outputs, &stage)?,
+        let has_rules = outputs.iter().any(|it| it.is_installed && !it.is_borrowed);
+        match rules.filter(|_| self.job.is_release() && has_rules) {
+            Some((command, prefix)) => install(command, prefix, &outputs, &stage)?,
             None => {
-                let wanted = outputs.iter().filter(|it| self.is_wanted(it, &outputs, &name, built));
-                wanted.into_iter().try_for_each(|output| place(output, &stage))?;
+                for output in
+                    outputs.iter().filter(|it| self.is_wanted(it, &outputs, has_rules, built))
+                {
+                    place(output, &stage)?;
+                    self.add_kernels(output, &stage)?;
+                }
             }
         }
         let files = WalkDir::new(&stage).sort_by_file_name().into_iter();
@@ -61,24 +77,26 @@ impl Tree<'_> {
         for entry in files.filter_entry(is_shown).collect::<Result<Vec<_>, _>>()? {
             let (path, file) = (entry.path().to_owned(), last_part(entry.path()));
             let place = name_of(path.strip_prefix(&stage)?).unwrap_or_default();
-            match outputs.iter().find(|it| real_name(&it.path) == file) {
+            // A rule may give a file another name.
+            let renamed = || {
+                let all = Binary::read(Some(&path).filter(|it| is_code(it))?).ok()?;
+                all.iter().find(|it| it.arch == built.plan.target.arch).map(Kind::from)
+            };
+            let named = outputs
+                .iter()
+                .find(|it| real_name(&it.path) == file && is_code(&it.path) == is_code(&path));
+            match named.map(|it| it.kind).or_else(renamed) {
                 _ if entry.file_type().is_dir() => {}
-                Some(output) if !entry.path_is_symlink() => {
-                    let short = match output.kind {
-                        Kind::Bin => file.trim_end_matches(".exe"),
-                        _ => file
-                            .strip_prefix("lib")
-                            .unwrap_or(&file)
-                            .split('.')
-                            .next()
-                            .unwrap_or_default(),
-                    };
-                    let artifact = built.artifact(
-                        output.kind,
-                        path,
-                        short,
-                        (&name, self.package.folder.clone()),
-                    );
+                Some(kind) if !entry.path_is_symlink() => {
+                    let library = file.strip_prefix("lib").unwrap_or(&file).split('.').next();
+                    let short = library
+                        .filter(|_| kind != Kind::Bin)
+                        .unwrap_or(file.trim_end_matches(".exe"));
+                    if kind != Kind::Staticlib {
+                        run_path::settle(&path, &place)?;
+                    }
+                    let package = (&*name, self.package.folder.clone());
+                    let artifact = built.artifact(kind, path, short, package);
                     built.artifacts.push(super::Artifact { place, ..artifact });
                 }
                 _ => {
@@ -93,106 +111,67 @@ impl Tree<'_> {
         }
         if self.job.is_release() {
             built.components.extend(vendored::components(self, built.compile_commands.is_some())?);
-        } else {
-            let code = built.artifacts.iter().filter(|it| it.kind != Kind::Staticlib);
-            let entries = code.flat_map(|it| Binary::read(&it.path).unwrap_or_default());
-            let entries = entries.flat_map(|binary| binary.run_paths);
-            built.padding = entries.filter(|it| it.bytes().all(|letter| letter == b'X')).collect();
+        }
+        // An editor must be led to the sources, and not to their copy.
+        if let Some(file) =
+            built.compile_commands.as_mut().filter(|_| self.source.starts_with(&self.folder))
+        {
+            let spelt =
+                |path: &Path| serde_json::to_string(path).map(|it| it.trim_matches('"').to_owned());
+            let (text, real) = (fs::read_to_string(&*file)?, spelt(&self.job.project.root)?);
+            *file = self.folder.join("compile_commands.json");
+            let text = text.replace(&spelt(&self.source)?, &real).replace("../source", &real);
+            files::update(file, text.as_bytes(), None)?;
         }
         Ok(())
     }
 
     /// Whether `output` is a result of the build, and no test or part of another result.
-    fn is_wanted(&self, output: &Output, all: &[&Output], project: &str, built: &Built) -> bool {
-        let name = last_part(&output.path);
-        let own = |kind| all.iter().filter(|it| it.kind == kind && !it.is_borrowed).count();
-        let is_test = || {
-            let mut programs = built.tests.iter().filter_map(|test| test.command.first());
-            programs.any(|it| Path::new(it) == output.path)
-                && !name.eq_ignore_ascii_case(project)
-                && (own(Kind::Bin) + own(Kind::Cdylib) > 1 || all.iter().any(|it| it.is_installed))
-        };
+    fn is_wanted(&self, output: &Output, all: &[&Output], has_rules: bool, built: &Built) -> bool {
+        let mut tested = built.tests.iter().filter_map(|test| test.command.first());
+        let below = output.path.strip_prefix(&self.folder).unwrap_or(&output.path);
+        let is_test = tested.any(|it| Path::new(it) == output.path)
+            && (has_rules || below.to_string_lossy().to_lowercase().contains("test"));
         match output.kind {
-            _ if output.is_installed || self.package.settings.smoke.mentions(&name) => true,
+            _ if self.package.settings.smoke.mentions(&last_part(&output.path)) => true,
             Kind::Cdylib => true,
-            Kind::Staticlib => !output.is_borrowed && own(Kind::Bin) + own(Kind::Cdylib) == 0,
-            Kind::Bin | Kind::Test => !output.is_borrowed && !is_test(),
+            _ if output.is_borrowed => false,
+            _ if output.is_installed => true,
+            Kind::Staticlib => all.iter().all(|it| it.is_borrowed || it.kind == Kind::Staticlib),
+            Kind::Bin | Kind::Test => !is_test,
         }
     }
 
-    fn install(
-        &self,
-        mut rules: Command,
-        prefix: &str,
-        outputs: &[&Output],
-        stage: &Path,
-    ) -> Result<()> {
-        let whole = self.folder.join("installed");
-        let _ = fs::remove_dir_all(&whole);
-        progress::status("Installing", format_args!("into {}", stage.display()));
-        crate::support::process::read(
-            rules.env("DESTDIR", &whole),
-            std::time::Duration::from_secs(3600),
-        )?;
-        let prefix: PathBuf = Path::new(prefix)
-            .components()
-            .filter(|it| matches!(it, std::path::Component::Normal(_)))
-            .collect();
-        for entry in WalkDir::new(&whole).into_iter().collect::<Result<Vec<_>, _>>()? {
-            let below = entry.path().strip_prefix(&whole)?;
-            let to = stage.join(below.strip_prefix(&prefix).unwrap_or(below));
-            if !entry.file_type().is_dir() {
-                fs::create_dir_all(to.parent().unwrap_or(stage))?;
-                fs::rename(entry.path(), &to)?;
-                self.forget_cache(&to)?;
-            }
-        }
-        // A rule is often missing for a shared library that an installed program needs.
-        let mut queue: Vec<_> = outputs.iter().filter(|it| it.is_installed).collect();
-        let mut left: Vec<_> =
-            outputs.iter().filter(|it| !it.is_installed && it.kind == Kind::Cdylib).collect();
-        while let Some(user) = queue.pop().map(|it| Binary::read(&it.path).unwrap_or_default()) {
-            let is_needed = |library: &mut &&Output| {
-                let mut needed = user.iter().flat_map(|it| &it.needed);
-                needed.any(|it| {
-                    real_name(&library.path.with_file_name(file_name(&it.name)))
-                        == real_name(&library.path)
-                })
-            };
-            for library in left.extract_if(.., is_needed) {
-                place(library, stage)?;
-                queue.push(library);
+    /// Many builds copy their kernels beside the program, or into a folder there, for it to open.
+    fn add_kernels(&self, output: &Output, stage: &Path) -> Result<()> {
+        let Some(folder) = output
+            .path
+            .parent()
+            .filter(|it| output.kind == Kind::Bin && !it.starts_with(&self.source))
+        else {
+            return Ok(());
+        };
+        for file in WalkDir::new(folder).max_depth(2).into_iter().flatten() {
+            let to = stage.join("bin").join(file.path().strip_prefix(folder)?);
+            if is_kernel(file.path()) && !to.exists() {
+                files::copy(file.path(), &to)?;
             }
         }
         Ok(())
     }
+}
 
-    /// An installed CMake package or pkg-config file names the OpenCL library that it was linked
-    /// with, which lies in this machine's cache.
-    fn forget_cache(&self, file: &Path) -> Result<()> {
-        let (library, prefix) = match file.extension().and_then(|it| it.to_str()) {
-            _ if file.is_symlink() => return Ok(()),
-            Some("cmake") => ("OpenCL", "$${_IMPORT_PREFIX}"),
-            Some("pc") => ("-lOpenCL", "$${prefix}"),
-            _ => return Ok(()),
-        };
-        let cache = regex_lite::escape(&Cache::open()?.path("").to_string_lossy());
-        let libraries =
-            regex_lite::Regex::new(&format!(r#"{cache}[^\s;">]*/(lib)?OpenCL[^\s;">]*"#))?;
-        let folders = regex_lite::Regex::new(&format!(r#"{cache}[^\s;">]*"#))?;
-        let Ok(text) = fs::read_to_string(file) else { return Ok(()) };
-        let text = folders.replace_all(&libraries.replace_all(&text, library), prefix).into_owned();
-        files::update(file, text.as_bytes(), None).map(drop)
-    }
+pub fn is_kernel(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it == "cl" || it == "spv")
 }
 
 /// A versioned library has several names, of which one is the file's.
-fn real_name(file: &Path) -> String {
+pub fn real_name(file: &Path) -> String {
     last_part(&file.canonicalize().unwrap_or_else(|_| file.to_owned()))
 }
 
 /// Puts `output` into `bin` or `lib`, with the links to it that lie beside it.
-fn place(output: &Output, stage: &Path) -> Result<()> {
+pub fn place(output: &Output, stage: &Path) -> Result<()> {
     let real = output.path.canonicalize()?;
     let (folder, name) =
         (stage.join(if output.kind == Kind::Bin { "bin" } else { "lib" }), last_part(&real));

@@ -131,20 +131,10 @@ impl Job {
             c_compiler: prepared.tools.compiler_version(),
             ndk: prepared.ndk.as_ref().map(|ndk| ndk.version.clone()),
         };
-        let (artifacts, files, programs, tests, components, compile_commands, padding) =
-            Default::default();
+        let (artifacts, files, programs, tests, components, compile_commands) = Default::default();
         let plan = prepared.plan.clone();
-        let mut built = Built {
-            plan,
-            artifacts,
-            files,
-            programs,
-            tests,
-            components,
-            compile_commands,
-            padding,
-            origin,
-        };
+        let mut built =
+            Built { plan, artifacts, files, programs, tests, components, compile_commands, origin };
         self.builders().iter().try_for_each(|it| it.build(self, &prepared, &mut built))?;
         for artifact in &mut built.artifacts {
             if self.is_release() {

@@ -20,9 +20,12 @@ use crate::toolchain::{Prepared, export};
 const OLDEST: &str = "0.63";
 const ASKED: &str = r"meson_version\s*:\s*'>=?\s*(\d+\.\d+)";
 const HELPERS: [&str; 2] = ["ninja", "pkg-config"];
-/// Introspection leaves out which tests must fail.
-const MUST_FAIL: &str = "import json, pickle; print(json.dumps([t.name for t in pickle.load(open(\
-    'meson-private/meson_test_setup.dat', 'rb')) if getattr(t, 'should_fail', 0) or getattr(t, 'expected_fail', 0)]))";
+/// Introspection leaves out which tests must fail, and the default set-up for them.
+const ABOUT_TESTS: &str = "import json, pickle; from mesonbuild import build; b = build.load('.'); \
+    s = b.test_setups.get(b.test_setup_default_name); \
+    tests = pickle.load(open('meson-private/meson_test_setup.dat', 'rb')); \
+    print(json.dumps({'env': s and s.env.get_env({}), 'excluded': s and s.exclude_suites, \
+    'must_fail': [getattr(t, 'should_fail', False) or getattr(t, 'expected_fail', False) for t in tests]}))";
 
 pub struct Meson;
 
@@ -45,14 +48,14 @@ impl Builder for Meson {
         let is_test = job.request.purpose == Purpose::Test;
         ninja.current_dir(&tree.build).args(tree.jobs()).arg("all");
         tree.run(ninja.args(is_test.then_some("meson-test-prereq")))?;
-        let mut must_fail = Vec::new();
+        let mut more = Value::Null;
         if is_test {
             let mut python = meson(&tree)?;
-            python.current_dir(&tree.build).args(["runpython", "-c", MUST_FAIL]);
-            must_fail =
-                serde_json::from_str(&process::read(&mut python, Duration::from_secs(600))?)?;
+            python.current_dir(&tree.build).args(["runpython", "-c", ABOUT_TESTS]);
+            more = serde_json::from_str(&process::read(&mut python, Duration::from_secs(600))?)?;
         }
-        built.tests = list(&info(&tree, "tests")?).map(|it| test(it, &tree, &must_fail)).collect();
+        built.tests =
+            list(&info(&tree, "tests")?).enumerate().map(|it| test(it, &tree, &more)).collect();
         built.compile_commands = Some(tree.build.join("compile_commands.json"));
         let mut install = meson(&tree)?;
         install.args(["install", "--no-rebuild", "-C"]).arg(&tree.build);
@@ -110,8 +113,8 @@ fn configure(tree: &mut Tree) -> Result<About> {
     // Introspection has the licence only in the latest releases.
     let declared =
         String::from_utf8_lossy(&fs::read(tree.source.join("meson.build"))?).into_owned();
-    let terms =
-        regex_lite::Regex::new(r"\blicense\s*:\s*(\[[^\]]*\]|'[^']*')")?.captures(&declared);
+    let terms = regex_lite::Regex::new(r"(?m)^[^#\n]*\blicense\s*:\s*(\[[^\]]*\]|'[^']*')")?
+        .captures(&declared);
     let terms =
         terms.map(|it| it[1].split('\'').skip(1).step_by(2).collect::<Vec<_>>().join(" AND "));
     Ok(About {
@@ -140,9 +143,14 @@ fn output(target: &Value) -> Option<Output> {
     (!is_for_build || is_installed).then_some(Output { path, kind, is_installed, is_borrowed })
 }
 
-fn test(listed: &Value, tree: &Tree, must_fail: &[String]) -> Test {
-    let (name, is_tap) = (text(&listed["name"]), listed["protocol"] == "tap");
-    let variables = listed["env"].as_object().into_iter().flatten();
+fn test((index, listed): (usize, &Value), tree: &Tree, more: &Value) -> Test {
+    let is_excluded = |suite: String| {
+        list(&more["excluded"])
+            .map(text)
+            .any(|it| suite == it || suite.split(':').any(|part| part == it))
+    };
+    let variables =
+        [&more["env"], &listed["env"]].into_iter().filter_map(Value::as_object).flatten();
     // The libraries travel with the test.
     let variables = variables.filter(|(name, _)| !name.ends_with("LD_LIBRARY_PATH"));
     Test {
@@ -150,10 +158,12 @@ fn test(listed: &Value, tree: &Tree, must_fail: &[String]) -> Test {
         folder: listed["workdir"].as_str().map_or(tree.build.clone(), PathBuf::from),
         variables: variables.map(|(name, value)| (name.clone(), text(value))).collect(),
         timeout: listed["timeout"].as_u64().map(Duration::from_secs),
-        must_fail: must_fail.contains(&name),
+        is_disabled: list(&listed["suite"]).map(text).any(is_excluded),
+        must_fail: more["must_fail"][index] == true,
         skips_with: Some(77),
-        fails_on: Vec::from_iter(is_tap.then(|| r"(?m)^not ok[^#\n]*$|^Bail out!".to_owned())),
-        name,
+        errs_with: Some(99),
+        is_tap: listed["protocol"] == "tap",
+        name: text(&listed["name"]),
         ..Test::default()
     }
 }

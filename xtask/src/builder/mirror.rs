@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
@@ -26,11 +26,12 @@ pub fn update(tree: &Tree, afresh: bool) -> Result<PathBuf> {
     let old = fs::read(&record).ok().and_then(|json| serde_json::from_slice(&json).ok());
     let (mut old, new): (Listing, _) = (old.unwrap_or_default(), listing(from)?);
     let is_changed = |old: &Listing, name: &PathBuf| old.get(name) != new.get(name);
-    // make would not see that a library of the sources has changed, since its copy is always old.
-    if afresh
-        || old.is_empty()
-        || new.keys().any(|it| is_changed(&old, it) && is_code(&from.join(it)))
-    {
+    // make sees neither that its rules have changed, nor a library whose copy is always old.
+    let is_unseen = |name: &PathBuf| {
+        let file = paths::last_part(name).to_lowercase();
+        file.contains("makefile") || file.ends_with(".mk") || is_code(&from.join(name))
+    };
+    if afresh || old.is_empty() || new.keys().any(|it| is_changed(&old, it) && is_unseen(it)) {
         let _ = (fs::remove_file(&record), fs::remove_dir_all(&to));
         old.clear();
     }
@@ -39,7 +40,9 @@ pub fn update(tree: &Tree, afresh: bool) -> Result<PathBuf> {
     }
     for name in new.keys().filter(|name| is_changed(&old, name)) {
         let failed = || format!("cannot copy {}", from.join(name).display());
-        copy(from, name, &to.join(name)).with_context(failed)?;
+        // A first copy keeps the order of the times. A later one is newer than what was built.
+        let time = if old.is_empty() { new[name].1 } else { SystemTime::now() };
+        copy(from, name, &to.join(name), time).with_context(failed)?;
     }
     files::replace(&record, serde_json::to_vec(&new)?)?;
     Ok(to)
@@ -57,8 +60,10 @@ fn listing(folder: &Path) -> Result<Listing> {
     while let Some(entry) = walk.next() {
         let entry = entry?;
         let (name, about) = (entry.path().strip_prefix(folder)?.to_owned(), entry.metadata()?);
-        if entry.file_name() == ".git" && about.is_dir() {
-            walk.skip_current_dir();
+        if about.is_dir() {
+            if entry.file_name() == ".git" {
+                walk.skip_current_dir();
+            }
             files.insert(name, (0, LONG_AGO));
         } else if about.is_file() || about.is_symlink() {
             files.insert(name, (about.len(), about.modified()?));
@@ -67,7 +72,7 @@ fn listing(folder: &Path) -> Result<Listing> {
     Ok(files)
 }
 
-fn copy(sources: &Path, name: &Path, to: &Path) -> Result<()> {
+fn copy(sources: &Path, name: &Path, to: &Path, time: SystemTime) -> Result<()> {
     let from = sources.join(name);
     fs::create_dir_all(to.parent().unwrap_or(to))?;
     let _ = fs::remove_file(to);
@@ -78,10 +83,12 @@ fn copy(sources: &Path, name: &Path, to: &Path) -> Result<()> {
             files::link(if real.starts_with(sources) { &link } else { &real }, to)
         }
         // Makefiles ask Git for their version.
-        Err(_) if from.is_dir() => files::link(&from, to),
+        Err(_) if from.is_dir() && name.ends_with(".git") => files::link(&from, to),
+        Err(_) if from.is_dir() => Ok(fs::create_dir_all(to)?),
         Err(_) => {
             fs::copy(&from, to)?;
-            let time = if is_code(to) { LONG_AGO } else { SystemTime::now() };
+            let time =
+                if is_code(to) { LONG_AGO } else { time.max(LONG_AGO + Duration::from_secs(1)) };
             Ok(File::open(to)?.set_modified(time)?)
         }
     }

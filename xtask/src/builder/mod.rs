@@ -6,9 +6,11 @@ mod command;
 mod distribution;
 pub mod finish;
 mod gather;
+mod install;
 mod job;
 mod meson;
 mod mirror;
+mod run_path;
 mod test;
 mod tree;
 mod vendored;
@@ -21,6 +23,7 @@ use clforge_targets::{Plan, Route, Target};
 use serde::Serialize;
 
 pub use self::distribution::{Component, Distribution, keep_tagged};
+pub use self::gather::is_kernel;
 pub use self::job::Job;
 pub use self::test::{Outcome, Test};
 use crate::project::Package;
@@ -82,7 +85,7 @@ pub enum Purpose {
 pub struct Built {
     pub plan: Plan,
     pub artifacts: Vec<Artifact>,
-    /// What else the install rules name, by its path in a release. Some are links.
+    /// What else the install rules name, or else the kernels beside its programs, by its path in a release. Some are links.
     pub files: BTreeMap<String, PathBuf>,
     /// The names of all the programs that it made, whether or not they are artifacts.
     pub programs: BTreeSet<String>,
@@ -90,8 +93,6 @@ pub struct Built {
     /// The project, and what of others' is compiled into it.
     pub components: Vec<Component>,
     pub compile_commands: Option<PathBuf>,
-    /// The entries of a RUNPATH that only keep room for those of the installed file.
-    pub padding: Vec<String>,
     origin: Origin,
 }
 

@@ -25,10 +25,16 @@ pub struct Test {
     pub timeout: Option<Duration>,
     /// The names of the tests that prepare it.
     pub after: Vec<String>,
+    /// Files without which it fails.
+    pub needs: Vec<String>,
     pub is_disabled: bool,
     pub must_fail: bool,
     /// An exit status.
     pub skips_with: Option<i64>,
+    /// An exit status that fails even a test which must fail.
+    pub errs_with: Option<i32>,
+    /// Whether it reports in the Test Anything Protocol.
+    pub is_tap: bool,
     /// Regular expressions for its output. With any that pass, its exit status does not count.
     pub passes_on: Vec<String>,
     pub fails_on: Vec<String>,
@@ -45,7 +51,8 @@ pub enum Outcome {
 
 impl Test {
     pub fn reads_output(&self) -> bool {
-        [&self.passes_on, &self.fails_on, &self.skips_on].iter().any(|it| !it.is_empty())
+        self.is_tap
+            || [&self.passes_on, &self.fails_on, &self.skips_on].iter().any(|it| !it.is_empty())
     }
 
     /// A crash, a hang or a program that never began fails, whatever the test expects.
@@ -65,21 +72,58 @@ impl Test {
             End::Exited(status) if Some(status.into()) == self.skips_with => {
                 return Ok(Outcome::Skip);
             }
-            End::Exited(status @ (..=123 | 193..)) if !ran.never_began() => status,
+            End::Exited(status) if Some(status) == self.errs_with => return Ok(Outcome::Fail),
+            End::Exited(status @ (..=125 | 193..)) if !ran.never_began() => status,
             _ => return Ok(Outcome::Fail),
         };
-        if finds(&self.skips_on)? {
+        let reported = if self.is_tap { tap(&ran.stdout) } else { Some(Outcome::Pass) };
+        let Some(reported) = reported else { return Ok(Outcome::Fail) };
+        if finds(&self.skips_on)? || reported == Outcome::Skip && status == 0 {
             return Ok(Outcome::Skip);
         }
         let is_good = if self.passes_on.is_empty() { status == 0 } else { finds(&self.passes_on)? };
-        let is_good = is_good && !finds(&self.fails_on)?;
+        let is_good = is_good && reported == Outcome::Pass && !finds(&self.fails_on)?;
         Ok(if is_good != self.must_fail { Outcome::Pass } else { Outcome::Fail })
     }
+}
+
+/// What a report in TAP says, unless it is cut short or breaks its own plan.
+fn tap(report: &str) -> Option<Outcome> {
+    let has = |line: &str, directive| {
+        line.to_uppercase().split('#').skip(1).any(|it| it.trim_start().starts_with(directive))
+    };
+    let results: Vec<_> =
+        report.lines().filter(|it| it.starts_with("ok") || it.starts_with("not ok")).collect();
+    let plan = report
+        .lines()
+        .find_map(|line| line.strip_prefix("1..")?.split([' ', '#']).next()?.parse().ok());
+    let is_whole = plan.map_or(!results.is_empty(), |count: usize| count == results.len());
+    (is_whole && !report.lines().any(|line| line.starts_with("Bail out!"))).then(
+        || match &results {
+            all if all.iter().any(|it| it.starts_with("not") && !has(it, "TODO")) => Outcome::Fail,
+            all if all.iter().all(|it| has(it, "SKIP")) => Outcome::Skip,
+            _ => Outcome::Pass,
+        },
+    )
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_report_in_tap_must_keep_its_plan() {
+        for (report, outcome) in [
+            ("1..2\nok 1\nnot ok 2 # TODO later", Some(Outcome::Pass)),
+            ("1..1\nnot ok 1 - see #12", Some(Outcome::Fail)),
+            ("1..0 # SKIP no GPU", Some(Outcome::Skip)),
+            ("1..3\nok 1", None),
+            ("ok 1\nBail out!", None),
+            ("", None),
+        ] {
+            assert_eq!(tap(report), outcome, "{report}");
+        }
+    }
 
     #[test]
     fn each_property_counts_as_ctest_counts_it() {
@@ -93,6 +137,7 @@ mod tests {
             (plain(), End::Exited(77), "", Fail),
             (Test { skips_with: Some(77), ..plain() }, End::Exited(77), "", Skip),
             (must_fail(), End::Exited(1), "", Pass),
+            (Test { errs_with: Some(99), ..must_fail() }, End::Exited(99), "", Fail),
             (must_fail(), End::Exited(0), "", Fail),
             (must_fail(), End::Signalled(11), "", Fail),
             (must_fail(), End::Exited(139), "", Fail),

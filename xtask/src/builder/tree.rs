@@ -13,7 +13,7 @@ use super::Job;
 use crate::project::{CargoArgs, Package};
 use crate::support::cache::{self, Cache};
 use crate::support::console::Usage;
-use crate::support::paths::plain_name;
+use crate::support::paths::{last_part, plain_name};
 use crate::support::process::{self, End};
 use crate::toolchain::Prepared;
 use crate::toolchain::provision::build_tools;
@@ -50,7 +50,7 @@ impl<'a> Tree<'a> {
         let source = source.canonicalize()?;
         let (cache, target) = (Cache::open()?, &prepared.plan.target);
         let key = cache::key(format!("{:?}", (&source, &package.folder, &prepared.tools.cc)));
-        let entry = format!("builds/{}-{target}-{key}", plain_name(&package.name));
+        let entry = format!("builds/{}-{target}-{key}", plain_name(&last_part(&source)));
         let folder = match &job.request.build_dir {
             Some(own) => std::path::absolute(own)?.join(format!("{target}-{key}")),
             None => cache.workspace(&entry)?,
@@ -93,8 +93,8 @@ impl<'a> Tree<'a> {
         Ok(command)
     }
 
-    /// Whether `command`, the `files` that it reads or the user's flags differ from the last time.
-    /// If so, [`Self::remember`] takes the answer once it has succeeded.
+    /// Whether `command`, the `files` that it reads or the user's flags differ from the last time,
+    /// or this is a release, which nothing of an earlier build may shape. If so, [`Self::remember`] takes the answer once it has succeeded.
     pub fn has_changed(&self, command: &Command, files: &[PathBuf]) -> Result<Option<String>> {
         let variables = env::vars_os().filter(|(name, _)| {
             let name = name.to_string_lossy();
@@ -104,7 +104,7 @@ impl<'a> Tree<'a> {
         let files: Vec<_> = files.iter().map(|file| fs::read(file).ok()).collect();
         let stamp = cache::key(format!("{} {variables:?} {files:?}", process::show(command)));
         let file = self.folder.join("configured");
-        if fs::read_to_string(&file).is_ok_and(|old| old == stamp) {
+        if !self.job.is_release() && fs::read_to_string(&file).is_ok_and(|old| old == stamp) {
             return Ok(None);
         }
         fs::write(file, "")?;
@@ -135,6 +135,8 @@ impl<'a> Tree<'a> {
         let ships = !self.package.settings.dist.files.is_empty() || self.prepared.ndk.is_some();
         if shares || ships && self.job.is_release() {
             added.link = run_path(family);
+            let is_elf = matches!(family, Family::Android | Family::Linux);
+            added.link.extend(is_elf.then(|| format!("-Wl,-rpath,{}", super::run_path::SPARE)));
         }
         added.give(command)
     }
@@ -143,8 +145,14 @@ impl<'a> Tree<'a> {
     pub fn run(&self, command: &mut Command) -> Result<()> {
         let end = End::from(process::spawn(command.stdout(io::stderr()))?.wait()?);
         let (name, target) = (command.get_program().as_ref(), &self.prepared.plan.target);
-        let name = crate::support::paths::last_part(name);
-        ensure!(end.success(), "could not build for {target}: `{name}` {end}");
+        let name = last_part(name);
+        let hint = match self.build == self.source && self.source.starts_with(&self.folder) {
+            true => {
+                "\nIt ran in a copy of the project's folder: `build.source` can name one above that"
+            }
+            false => "",
+        };
+        ensure!(end.success(), "could not build for {target}: `{name}` {end}{hint}");
         Ok(())
     }
 }

@@ -9,8 +9,9 @@ use anyhow::Result;
 
 use super::Component;
 use super::tree::Tree;
-use crate::project::licences;
 use crate::project::settings::About;
+use crate::project::{licences, repository};
+use crate::support::cache::Cache;
 use crate::support::paths::{last_part, plain_name, without_parents};
 use crate::support::process;
 
@@ -28,8 +29,15 @@ pub fn components(tree: &Tree, has_record: bool) -> Result<Vec<Component>> {
     let lines: BTreeSet<_> =
         record.stdout.lines().filter_map(|it| it.strip_prefix("    ")).collect();
     let files: Vec<_> = lines.iter().map(|it| without_parents(&tree.build.join(it))).collect();
-    let is_inside =
-        |it: &&Path| [&tree.build, &tree.source].iter().any(|top| it != top && it.starts_with(top));
+    // A neighbour in the repository counts too, but none of the folders around the project.
+    let (root, cache) = (&tree.job.project.root, Cache::open()?.path(""));
+    let around =
+        repository(root).or(root.parent().filter(|it| it.parent().is_some())).unwrap_or(root);
+    let is_inside = |it: &&Path| {
+        let is_near =
+            it.starts_with(&tree.folder) || it.starts_with(around) && !it.starts_with(&cache);
+        is_near && ![&tree.build, &tree.source].iter().any(|top| top.starts_with(it))
+    };
     let folders: BTreeSet<_> =
         files.iter().flat_map(|it| it.ancestors().skip(1).take_while(is_inside)).collect();
     let mut found = Vec::new();

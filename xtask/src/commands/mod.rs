@@ -24,7 +24,7 @@ use crate::report::Output;
 pub enum Verb {
     /// List the targets and whether each is ready to build
     Targets(targets::Args),
-    /// Build a crate for one or more targets, and check what comes out
+    /// Build a project for one or more targets, and check what comes out
     Build(build::Args),
     /// Print a target's toolchain settings for another build system
     Env(env::Args),
@@ -36,7 +36,7 @@ pub enum Verb {
     Smoke(smoke::Args),
     /// Run a program on a machine, with the libraries that it needs
     Run(run::Args),
-    /// Run a crate's cargo tests on a machine
+    /// Run a project's own tests on a machine
     Test(test::Args),
     /// Tune on a machine, and bring the tuning file back
     Tune(tune::Args),

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::builder::{Kind, Purpose};
+use crate::builder::{Kind, Purpose, Test};
 use crate::deploy::{Conditions, Payload, Source, Stage, Subject, testing};
 use crate::report::{Executions, Output};
 use crate::support::progress;
@@ -55,9 +55,14 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     executions.on_each(pairs, |executions, target, machine| {
         let mut built = subject.build_for(target, Purpose::Test)?;
         ensure!(!built.tests.is_empty(), "the project has no test program for {target}");
-        built
-            .tests
-            .retain(|test| filters.is_empty() || filters.iter().any(|it| test.name.contains(it)));
+        // Each test stands after those that prepare it.
+        let mut wanted = Vec::new();
+        for test in built.tests.iter().rev() {
+            if filters.iter().any(|it| test.name.contains(it)) || wanted.contains(&test.name) {
+                wanted.extend(test.after.iter().chain([&test.name]).cloned());
+            }
+        }
+        built.tests.retain(|test| filters.is_empty() || wanted.contains(&test.name));
         ensure!(!built.tests.is_empty(), "no test has `{}` in its name", filters.join("` or `"));
         // As under cargo and CTest, a test that can see its folder runs there.
         let stays = machine.shares_files() && args.push.is_empty();
@@ -75,10 +80,8 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
                 built.artifacts.iter().filter(|it| it.kind == Kind::Cdylib).map(|it| &it.path);
             let mut libraries = shared.chain(built.artifacts.iter().flat_map(|it| &it.libraries));
             libraries.try_for_each(|library| payload.add_library(library))?;
-            for test in tests {
-                ensure!(!test.command.is_empty(), "the program of `{}` was not built", test.name);
-                payload.add_test(test, stays)?;
-            }
+            let is_built = |test: &&Test| !test.command.is_empty();
+            tests.iter().filter(is_built).try_for_each(|test| payload.add_test(test, stays))?;
             let like = args.like.as_deref();
             let stage =
                 Stage::set(
@@ -90,6 +93,16 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
                     |_| Ok(Vec::new()),
                 )?;
             for test in tests {
+                let absent = test.needs.iter().find(|it| !test.folder.join(it).exists());
+                if let Some(what) =
+                    absent.map(String::as_str).or(test.command.is_empty().then_some("its program"))
+                {
+                    executions.fail(format!(
+                        "`{}` did not run: the build did not make {what}",
+                        test.name
+                    ));
+                    continue;
+                }
                 progress::status(
                     "Running",
                     format_args!("{} for {target} on {machine}", test.name),
@@ -98,6 +111,10 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
             }
         }
         ensure!(executions.judged() > judged, "every test was skipped on {machine}");
+        progress::status(
+            "Ran",
+            format_args!("{} tests for {target} on {machine}", executions.judged() - judged),
+        );
         Ok(())
     })?;
     executions.finish()

@@ -183,7 +183,7 @@ impl Subject {
         } else if self.project.is_built() {
             let built = self.build_for(target, Purpose::Use)?;
             payload.starts = built.starts(self.packages());
-            expected.run_paths = built.padding;
+            built.files.iter().try_for_each(|(name, path)| payload.add_file(path, name))?;
             payload.own = built.programs;
             for Artifact { kind, path, name, libraries, .. } in built.artifacts {
                 libraries.iter().try_for_each(|library| payload.add_library(library))?;
@@ -230,6 +230,7 @@ fn add_archive(top: &Path, payload: &mut Payload) -> Result<Vec<PathBuf>> {
         match name.split('/').collect::<Vec<_>>()[..] {
             // macOS's tar adds a `._NAME` for a file's attributes.
             _ if !path.is_file() || file.starts_with('.') => {}
+            [PROGRAMS, ..] if builder::is_kernel(&path) => payload.add_file(&path, &name)?,
             [PROGRAMS, _] => payload.add_program(&path, &file)?,
             [LIBRARIES, _] if file.starts_with("lib") && path.metadata()?.len() == 0 => {
                 bail!("{name} is empty")

@@ -20,7 +20,10 @@ impl Payload {
             return Ok(());
         }
         self.add_program(program, &test.command[0])?;
-        let words = test.command[1..].iter().chain(test.variables.iter().map(|it| &it.1));
+        let words = test.command[1..]
+            .iter()
+            .chain(&test.needs)
+            .chain(test.variables.iter().map(|it| &it.1));
         for (_, path, name) in words.filter_map(|word| named(test, word)) {
             let mut found = Vec::new();
             walk(&path, &name, &mut found)?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::Settings;
 use crate::support::paths::without_parents;
@@ -62,6 +62,13 @@ pub fn settings_of(folder: &Path) -> Result<Option<(PathBuf, Settings)>> {
     };
     let settings = Settings::read(&home.join(SETTINGS_FILE))?;
     let source = home.join(settings.build.source.as_deref().unwrap_or("."));
+    let is_idle = settings.build.command.is_none()
+        && MANIFESTS[2..4].iter().all(|it| !source.join(it).exists());
+    ensure!(
+        home == folder || !is_idle || settings.build.is_default() && settings.project.is_default(),
+        "{} has settings for no build: name the folder of the sources in its `build.source`",
+        home.join(SETTINGS_FILE).display()
+    );
     let is_its = home == folder || same_file::is_same_file(source, folder).unwrap_or(false);
     Ok(is_its.then(|| (home.to_owned(), settings)))
 }

@@ -143,7 +143,7 @@ impl Project {
         let project = Self { root, manifest, packages, system };
         ensure!(
             project.is_built() || !has_arguments,
-            "no build takes `build.args`: give a `build.command`, or remove them"
+            "no build takes `build.args`: give a `build.source` or a `build.command`"
         );
         Ok(project)
     }

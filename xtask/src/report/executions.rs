@@ -125,6 +125,10 @@ impl Executions {
         Ok(())
     }
 
+    pub fn fail(&mut self, reason: String) {
+        self.errors.push(reason);
+    }
+
     pub fn skip(&mut self, reason: String) {
         progress::status("Skipping", &reason);
         self.skipped.push(reason);
@@ -204,7 +208,8 @@ impl Executions {
     pub fn finish(self) -> Result<ExitCode> {
         let failed = self.runs.iter().map(|run| run.end).find(|end| !end.success());
         // A lone program that chose its own status has said why.
-        let is_plain = matches!(self.runs[..], [Execution { end: End::Exited(_), .. }]);
+        let is_plain =
+            matches!(self.runs[..], [Execution { end: End::Exited(_), status: None, .. }]);
         if is_plain && self.errors.is_empty() && !self.output.is_json() {
             return Ok(failed.map_or(ExitCode::SUCCESS, End::exit_code));
         }

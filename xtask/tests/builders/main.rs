@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod building;
+mod habits;
 mod releases;
 mod settings;
 mod testing;

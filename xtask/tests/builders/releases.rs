@@ -12,7 +12,7 @@ use crate::{CMAKE, MAKE, MESON, Project, SYSTEMS, files, pairs};
 const CHECK: &str = "smoke.checks = [{ name = 'k', run = 'doubler --verify', opencl = true }]";
 
 impl Project {
-    fn unpack(&self, target: &str) -> PathBuf {
+    pub fn unpack(&self, target: &str) -> PathBuf {
         let top = format!("doubler-1.2.3-{target}");
         let archive = self.folder.join(format!("dist/{top}.tar.gz"));
         run(Command::new("tar").arg("-xf").arg(archive).current_dir(&self.scratch)).success();

@@ -11,10 +11,14 @@ use crate::builder::Test;
 use crate::builder::tree::{self, Tree, text};
 use crate::support::process;
 
+/// The emulator for programs that need none.
+pub const AS_IT_IS: &str = "/usr/bin/env";
+
 /// Each comes after those that it depends on, as a test does on its fixtures.
-pub fn list(ctest: &Path, tree: &Tree) -> Result<Vec<Test>> {
+pub fn list(ctest: &Path, tree: &Tree, build_type: Option<String>) -> Result<Vec<Test>> {
     let mut command = Command::new(ctest);
     command.arg("--show-only=json-v1").current_dir(&tree.build);
+    command.args(build_type.iter().flat_map(|it| ["-C", it]));
     let listed: Value =
         serde_json::from_str(&process::read(&mut command, Duration::from_secs(600))?)?;
     let mut waiting: Vec<_> = tree::list(&listed["tests"]).map(test).collect();
@@ -37,11 +41,31 @@ fn test(listed: &Value) -> Test {
     let mut variables: Vec<(String, String)> =
         texts("ENVIRONMENT").iter().filter_map(assigned).collect();
     for (name, change) in texts("ENVIRONMENT_MODIFICATION").iter().filter_map(assigned) {
-        variables.extend(change.strip_prefix("set:").map(|value| (name, value.to_owned())));
+        let old = variables.iter().rfind(|it| it.0 == name).map(|it| it.1.clone());
+        let old = old.or(std::env::var(&name).ok()).unwrap_or_default();
+        let (operation, new) = change.split_once(':').unwrap_or_default();
+        let gap = match operation.split('_').next() {
+            Some("path") if !old.is_empty() => ":",
+            Some("cmake") if !old.is_empty() => ";",
+            _ => "",
+        };
+        variables.push((
+            name,
+            match operation.rsplit('_').next() {
+                Some("append") => [&old, gap, new].concat(),
+                Some("prepend") => [new, gap, &old].concat(),
+                _ => new.to_owned(),
+            },
+        ));
+    }
+    let mut command: Vec<_> = tree::list(&listed["command"]).map(text).collect();
+    if command.len() > 1 && command[0] == AS_IT_IS && Path::new(&command[1]).is_absolute() {
+        command.remove(0);
     }
     Test {
         name: text(&listed["name"]),
-        command: tree::list(&listed["command"]).map(text).collect(),
+        command,
+        needs: texts("REQUIRED_FILES"),
         folder: text(property("WORKING_DIRECTORY")).into(),
         variables,
         timeout: property("TIMEOUT").as_f64().and_then(|it| Duration::try_from_secs_f64(it).ok()),

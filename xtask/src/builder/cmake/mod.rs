@@ -7,20 +7,23 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::Target;
 use serde_json::Value;
 
 use super::gather::Output;
 use super::tree::{self, Tree, list, read_json, text};
-use super::{Builder, Built, Distribution, Job, Kind, Purpose};
+use super::{Builder, Built, Distribution, Job, Kind, Purpose, mirror};
 use crate::project::settings::About;
+use crate::project::{licences, source_files};
+use crate::support::paths::without_parents;
 use crate::support::{files, process};
 use crate::toolchain::{Prepared, export, wrapper};
 
 /// The first that takes its build type from the environment.
 const OLDEST: &str = "3.22";
 const ASKED: &str = r"(?i)cmake_minimum_required\s*\(\s*VERSION\s+(\d+\.\d+)";
+const WRITES_SOURCES: &str = r#"(?im)^\s*(configure_file\s*\(\s*\S+|file\s*\(\s*(WRITE|APPEND|DOWNLOAD\s+\S+))\s+"?\$\{\w*(SOURCE|LIST)_DIR\}"#;
 const OWN_OPTIONS: [&str; 7] = [
     "-G",
     "-B",
@@ -48,8 +51,8 @@ impl Builder for CMake {
     }
 
     fn build(&self, job: &Job, prepared: &Prepared, built: &mut Built) -> Result<()> {
-        let tree = Tree::open(job, prepared, &job.project.packages[0])?;
-        let model = configure(&tree)?;
+        let mut tree = Tree::open(job, prepared, &job.project.packages[0])?;
+        let model = configure(&mut tree)?;
         let shares = model.outputs.iter().any(|it| it.kind == Kind::Cdylib);
         let is_debug =
             model.value("CMAKE_BUILD_TYPE").is_some_and(|it| it.eq_ignore_ascii_case("debug"));
@@ -57,7 +60,8 @@ impl Builder for CMake {
         tree.relocate(&mut ninja, is_debug, shares)?;
         tree.run(ninja.args(tree.jobs()))?;
         let program = Path::new(model.cmake.get_program());
-        match ctest::list(&program.with_file_name("ctest"), &tree) {
+        match ctest::list(&program.with_file_name("ctest"), &tree, model.value("CMAKE_BUILD_TYPE"))
+        {
             Ok(tests) => built.tests = tests,
             Err(error) if job.request.purpose == Purpose::Test => return Err(error),
             // Some projects list their tests by running them, which a cross build cannot.
@@ -73,7 +77,7 @@ impl Builder for CMake {
     fn distributions(&self, job: &Job) -> Result<Vec<Distribution>> {
         Distribution::single(job, |target| {
             let prepared = job.plan(target)?;
-            Ok(configure(&Tree::open(job, &prepared, &job.project.packages[0])?)?.about())
+            Ok(configure(&mut Tree::open(job, &prepared, &job.project.packages[0])?)?.about())
         })
     }
 }
@@ -95,17 +99,52 @@ fn ninja(tree: &Tree) -> Result<Command> {
     Ok(ninja)
 }
 
-fn configure(tree: &Tree) -> Result<Model> {
+/// A project that writes into its sources is built from a copy of them.
+fn configure(tree: &mut Tree) -> Result<Model> {
+    let writes = regex_lite::Regex::new(WRITES_SOURCES)?;
+    let is_script = |file: &&PathBuf| {
+        file.ends_with("CMakeLists.txt") || file.extension().is_some_and(|it| it == "cmake")
+    };
+    let says_so = |file: &PathBuf| files::read_text(file).is_ok_and(|text| writes.is_match(&text));
+    let mark = tree.folder.join("writes-sources");
+    if !mark.exists() && !source_files(&tree.source).iter().filter(is_script).any(says_so) {
+        let model = describe(tree)?;
+        if model.outputs.iter().all(|it| it.path.starts_with(&tree.folder)) {
+            return Ok(model);
+        }
+        fs::write(mark, "")?;
+    }
+    tree.source = mirror::update(tree, false)?;
+    let model = describe(tree)?;
+    if let Some(Output { path, .. }) =
+        model.outputs.iter().find(|it| !it.path.starts_with(&tree.folder))
+    {
+        bail!(
+            "every target would be built into {}: choose a folder below CMAKE_BINARY_DIR",
+            path.display()
+        );
+    }
+    Ok(model)
+}
+
+fn describe(tree: &Tree) -> Result<Model> {
     let oldest = tree::oldest_tool(&tree.source.join("CMakeLists.txt"), ASKED, OLDEST)?;
     let mut cmake = with_defaults(tree.tool("cmake", &oldest, &["ninja"])?, tree);
     let hook = tree.folder.join("hook.cmake");
     files::update(&hook, include_bytes!("hook.cmake"), None)?;
     cmake.args(["-G", "Ninja", "-S"]).arg(&tree.source).arg("-B").arg(&tree.build);
     cmake.arg(format!("-DCMAKE_PROJECT_INCLUDE_BEFORE={}", hook.display()));
-    cmake.args(tree.arguments(&OWN_OPTIONS)?);
+    // This lets a build run the generators that it makes, where this machine can.
+    let (target, host) = (&tree.prepared.plan.target, Target::host());
+    if !target.is_host() && (target.family, target.arch) == (host.family, host.arch) {
+        cmake.arg(format!("-DCMAKE_CROSSCOMPILING_EMULATOR:STRING={}", ctest::AS_IT_IS));
+    }
+    let given = tree.arguments(&OWN_OPTIONS)?;
+    cmake.args(&given);
     let api = tree.build.join(".cmake/api/v1");
-    let presets = ["CMakePresets.json", "CMakeUserPresets.json"].map(|it| tree.source.join(it));
-    let changed = tree.has_changed(&cmake, &presets)?;
+    // A preset or a script may read any file or variable.
+    let is_opaque = given.iter().any(|it| it.starts_with("--preset") || it.starts_with("-C"));
+    let changed = tree.has_changed(&cmake, &[])?.or(is_opaque.then(String::new));
     if let Some(stamp) = &changed {
         // An option that is no longer given must not live on. The objects stay.
         let _ = fs::remove_file(tree.build.join("CMakeCache.txt"));
@@ -144,11 +183,17 @@ fn configure(tree: &Tree) -> Result<Model> {
             _ => continue,
         };
         let path = PathBuf::from(text(&target["artifacts"][0]["path"]));
+        let source = PathBuf::from(text(&target["paths"]["source"]));
+        let mut folders =
+            source.ancestors().filter(|it| it.file_name().is_some() && source.is_relative());
+        let has_licence = |it: &Path| {
+            licences::within(&tree.source.join(it), false).is_ok_and(|it| !it.is_empty())
+        };
         model.outputs.push(Output {
             kind,
             is_installed: !target["install"].is_null(),
-            is_borrowed: path.starts_with("_deps"),
-            path: tree.build.join(path),
+            is_borrowed: path.starts_with("_deps") || folders.any(has_licence),
+            path: without_parents(&tree.build.join(path)),
         });
     }
     Ok(model)
