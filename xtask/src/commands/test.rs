@@ -54,7 +54,11 @@ pub fn run(mut args: Args, output: Output) -> Result<ExitCode> {
     let mut executions = Executions::new(output, args.conditions.deadline());
     executions.on_each(pairs, |executions, target, machine| {
         let mut built = subject.build_for(target, Purpose::Test)?;
-        ensure!(!built.tests.is_empty(), "the project has no test program for {target}");
+        ensure!(
+            !built.tests.is_empty(),
+            "the project has no test program for {target}: `test` runs those of a Cargo.toml, of \
+             CTest and of Meson"
+        );
         // Each test stands after those that prepare it.
         let mut wanted = Vec::new();
         for test in built.tests.iter().rev() {

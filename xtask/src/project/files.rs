@@ -52,7 +52,11 @@ impl Smoke {
                     });
                     paths
                 };
-                ensure!(!paths.is_empty(), "nothing in {} matches it", folder.display());
+                ensure!(
+                    !paths.is_empty(),
+                    "nothing in {} matches it, or only hidden files: name those",
+                    folder.display()
+                );
                 paths.iter().try_for_each(|path| {
                     let name = name_of(path.strip_prefix(folder)?).context("it leads outside")?;
                     take(&relative, path, &name)
