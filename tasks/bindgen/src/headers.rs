@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bindgen::{Builder, Formatter, RustEdition, RustTarget};
 use tempfile::TempDir;
 
@@ -64,9 +64,14 @@ impl Headers {
             .allowlist_var(EXTENSION_CONSTANTS)
             .dynamic_library_name("Api")
             .wrap_unsafe_ops(true)
-            .generate()?;
+            .generate()?
+            .to_string();
+        // `Api` ends with a method for each function, which panics if the library lacks it. Callers
+        // take the field instead, whose type makes them handle that.
+        let (fields, _) =
+            bindings.split_once("pub unsafe fn cl").context("bindgen wrote no methods")?;
         // The two differ only on 32-bit Windows, where OpenCL uses stdcall.
-        Ok(bindings.to_string().replace("extern \"C\"", "extern \"system\""))
+        Ok(fields.replace("extern \"C\"", "extern \"system\"") + "}\n")
     }
 
     fn builder(&self, (major, minor): (u8, u8), header: &str) -> Builder {

@@ -111,6 +111,8 @@ fn the_type_images_and_newer_functions_follow_the_profile() {
         let (api, device) = (library.api(), library.devices()?[0]);
         let properties = [ffi::CL_CONTEXT_PLATFORM as isize, device.platform().id() as isize, 0];
         let from_type = api.clCreateContextFromType.as_ref().map_err(|_| Error::Missing("it"))?;
+        let create_queue = api.clCreateCommandQueueWithProperties.as_ref().unwrap();
+        let create_image = api.clCreateImage2D.as_ref().unwrap();
         // SAFETY: each list ends with 0, and the handles are live.
         unsafe {
             let mut of_type = |kind: u32| {
@@ -121,13 +123,13 @@ fn the_type_images_and_newer_functions_follow_the_profile() {
             };
             of_type(ffi::CL_DEVICE_TYPE_CPU);
             let context = of_type(ffi::CL_DEVICE_TYPE_GPU);
-            api.clCreateCommandQueueWithProperties(context, device.id(), null(), &mut code);
+            create_queue(context, device.id(), null(), &mut code);
             println!("queue: {code};");
             let format = ffi::cl_image_format {
                 image_channel_order: ffi::CL_RGBA,
                 image_channel_data_type: ffi::CL_FLOAT,
             };
-            api.clCreateImage2D(context, 0, &format, 2, 2, 0, null_mut(), &mut code);
+            create_image(context, 0, &format, 2, 2, 0, null_mut(), &mut code);
             println!("image: {code};");
         }
         Ok(())
