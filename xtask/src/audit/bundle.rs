@@ -7,7 +7,7 @@ use super::manifest::{Form, Manifest};
 use super::rules::{self, Abi, Subject, archive, install, package, wheel};
 use super::source::{App, Container, Content, Entry, Source, may_name_code};
 use super::{Audit, Expectations, Summary, Unexamined};
-use crate::binary::{Binary, Kind, Libc, file_name};
+use crate::binary::{Binary, Kind, Libc, Mark, file_name};
 use crate::support::finding::Finding;
 
 /// Stands for the folder at which an AppImage is mounted.
@@ -258,7 +258,11 @@ impl<'a> Bundle<'a> {
 
 /// What `objcopy --only-keep-debug` leaves, filed where a debugger looks. Nothing loads it.
 fn is_detached_symbols(name: &str, binary: &Binary) -> bool {
-    name.contains(".build-id/") && name.ends_with(".debug") && binary.needed.is_empty()
+    let is_filed = [".debug", ".dbg", ".sym"].iter().any(|it| name.ends_with(it))
+        || name.contains(".debug/")
+        || name.contains("lib/debug/");
+    is_filed && binary.marks.contains_key(&Mark::OnlySymbols)
+        || name.contains(".build-id/") && name.ends_with(".debug") && binary.needed.is_empty()
 }
 
 fn folder(path: &str) -> &str {

@@ -42,7 +42,12 @@ impl Expectations {
         }
     }
 
-    /// Whether the files stay on this machine, with its libraries and its paths.
+    /// Whether the files stay where they were built, and so may name any path.
+    pub(super) fn stays_in_place(&self) -> bool {
+        self.is_for_host() && self.before_packaging
+    }
+
+    /// Whether the files stay on this machine, with its libraries.
     pub(super) fn is_for_host(&self) -> bool {
         matches!(self.targets[..], [target] if target.is_host())
     }

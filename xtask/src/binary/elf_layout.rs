@@ -15,7 +15,7 @@ impl<Elf: FileHeader<Endian = Endianness>> Image<'_, Elf> {
         // No loader is given a file of debug information, whose segments are empty.
         let is_hollow = |it: &Elf::ProgramHeader| it.file_range(self.endian).1 == 0;
         if self.of_type(elf::PT_DYNAMIC).any(is_hollow) {
-            return;
+            return binary.mark(Mark::OnlySymbols, "its segments are empty");
         }
         self.mark_tls(binary);
         self.mark_pages(binary);

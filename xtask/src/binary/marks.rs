@@ -5,6 +5,8 @@
 pub enum Mark {
     /// Headers or tables that contradict each other, or lack a part.
     Malformed,
+    /// What `objcopy --only-keep-debug` leaves.
+    OnlySymbols,
 
     /// Thread-local variables that the loader has to lay out.
     ElfTls,

@@ -46,6 +46,7 @@ impl Tree<'_> {
         let about = self.package.settings.project.clone().or(about);
         let name = about.name.clone().unwrap_or_else(|| self.package.name.clone());
         let outputs: Vec<_> = outputs.iter().filter(|it| it.path.is_file()).collect();
+        built.folders.push(self.folder.clone());
         let programs = outputs.iter().filter(|it| it.kind == Kind::Bin);
         built.programs.extend(programs.map(|it| last_part(&it.path)));
         for test in built.tests.iter_mut().filter(|it| it.package_folder == Path::new("")) {

@@ -133,8 +133,18 @@ impl Job {
         };
         let (artifacts, files, programs, tests, components, compile_commands) = Default::default();
         let plan = prepared.plan.clone();
-        let mut built =
-            Built { plan, artifacts, files, programs, tests, components, compile_commands, origin };
+        let folders = vec![self.project.root.clone()];
+        let mut built = Built {
+            plan,
+            artifacts,
+            files,
+            programs,
+            tests,
+            components,
+            compile_commands,
+            folders,
+            origin,
+        };
         self.builders().iter().try_for_each(|it| it.build(self, &prepared, &mut built))?;
         for artifact in &mut built.artifacts {
             if self.is_release() {

@@ -8,6 +8,7 @@ pub mod finish;
 mod gather;
 mod install;
 mod job;
+mod listing;
 mod meson;
 mod mirror;
 mod run_path;
@@ -93,6 +94,8 @@ pub struct Built {
     /// The project, and what of others' is compiled into it.
     pub components: Vec<Component>,
     pub compile_commands: Option<PathBuf>,
+    /// Those of its sources, and those in which C or C++ was built.
+    pub folders: Vec<PathBuf>,
     origin: Origin,
 }
 

@@ -1,5 +1,7 @@
 //! The folder in which C or C++ is built for one target under one plan, outside the sources.
 
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -10,6 +12,7 @@ use clforge_targets::Family;
 use serde_json::Value;
 
 use super::Job;
+use super::listing::{self, Follows};
 use crate::project::{CargoArgs, Package};
 use crate::support::cache::{self, Cache};
 use crate::support::console::Usage;
@@ -22,6 +25,11 @@ use crate::toolchain::wrapper::{Additions, remaps, run_path};
 /// What build systems read once, when they configure.
 const VARIABLES: &str = "CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CMAKE_BUILD_TYPE CMAKE_PREFIX_PATH \
     PKG_CONFIG_PATH PKG_CONFIG_LIBDIR";
+
+fn variables() -> BTreeMap<OsString, OsString> {
+    let is_read = |name: &str| VARIABLES.split(' ').any(|it| it == name) || name.ends_with("_ROOT");
+    env::vars_os().filter(|(name, _)| is_read(&name.to_string_lossy())).collect()
+}
 
 pub struct Tree<'a> {
     pub job: &'a Job,
@@ -49,7 +57,8 @@ impl<'a> Tree<'a> {
             if job.project.target_dir().is_some() { &package.folder } else { &job.project.root };
         let source = source.canonicalize()?;
         let (cache, target) = (Cache::open()?, &prepared.plan.target);
-        let key = cache::key(format!("{:?}", (&source, &package.folder, &prepared.tools.cc)));
+        let key = (&source, &package.folder, &prepared.tools.cc, job.is_release());
+        let key = cache::key(format!("{key:?}"));
         let entry = format!("builds/{}-{target}-{key}", plain_name(&last_part(&source)));
         let folder = match &job.request.build_dir {
             Some(own) => std::path::absolute(own)?.join(format!("{target}-{key}")),
@@ -60,7 +69,13 @@ impl<'a> Tree<'a> {
             .with_context(|| format!("cannot write {}", folder.display()))?;
         let folder = folder.canonicalize()?;
         fs::write(folder.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
-        Ok(Self { job, prepared, package, source, build: folder.join("build"), folder, _lock })
+        let build = folder.join("build");
+        if job.is_release() {
+            let settings =
+                cache::key(format!("{:?}", (arguments(job, package, target), variables())));
+            listing::remove_if_stale(&build, &source, &settings, Follows::NoChange)?;
+        }
+        Ok(Self { job, prepared, package, source, build, folder, _lock })
     }
 
     /// Those for the configure step, of which none may start as one of `own` does.
@@ -94,15 +109,10 @@ impl<'a> Tree<'a> {
     }
 
     /// Whether `command`, the `files` that it reads or the user's flags differ from the last time,
-    /// or this is a release, which nothing of an earlier build may shape. If so, [`Self::remember`] takes the answer once it has succeeded.
+    /// or this is a release. If so, [`Self::remember`] takes the answer once it has succeeded.
     pub fn has_changed(&self, command: &Command, files: &[PathBuf]) -> Result<Option<String>> {
-        let variables = env::vars_os().filter(|(name, _)| {
-            let name = name.to_string_lossy();
-            VARIABLES.split(' ').any(|it| it == name) || name.ends_with("_ROOT")
-        });
-        let variables: std::collections::BTreeMap<_, _> = variables.collect();
         let files: Vec<_> = files.iter().map(|file| fs::read(file).ok()).collect();
-        let stamp = cache::key(format!("{} {variables:?} {files:?}", process::show(command)));
+        let stamp = cache::key(format!("{} {:?} {files:?}", process::show(command), variables()));
         let file = self.folder.join("configured");
         if !self.job.is_release() && fs::read_to_string(&file).is_ok_and(|old| old == stamp) {
             return Ok(None);

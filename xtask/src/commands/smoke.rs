@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use crate::deploy::Subject;
-use crate::project::MANIFESTS;
 use crate::report::Output;
 use crate::smoke::Request;
+use crate::support::console::Usage;
 use crate::support::files;
 use crate::{report, smoke};
 
@@ -31,18 +30,11 @@ pub fn run(Args { mut request, junit, arguments }: Args, output: Output) -> Resu
     request.source.build.arguments = arguments;
     let subjects = request.subjects();
     let Some(junit) = junit else { return output.report(&smoke::check(&request, &subjects?)?) };
-    // An earlier report may lie among the project's `files`.
-    if junit.is_file() && !report::is_junit(&junit) {
-        let mut inputs: Vec<_> = subjects.iter().flatten().flat_map(Subject::inputs).collect();
-        // These count even if the project cannot be read.
-        inputs.extend(MANIFESTS.map(|name| junit.with_file_name(name)));
-        let named = request
-            .archives
-            .iter()
-            .chain(&request.model)
-            .chain(&request.source.build.manifest_path);
-        inputs.extend(named.cloned().chain(request.like.iter().map(PathBuf::from)));
-        files::refuse_inputs("--junit", &junit, inputs)?;
+    if junit.is_file() && !report::may_be_junit(&junit) {
+        let shown = junit.display();
+        bail!(Usage(format!(
+            "--junit would overwrite {shown}, which is no report: name another file"
+        )));
     }
     // A path that cannot be written shows now, and not after the checks. A pipe takes one report.
     if junit.is_file() || junit.is_dir() || !junit.exists() {

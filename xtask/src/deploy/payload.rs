@@ -173,6 +173,12 @@ impl Payload {
         self.programs.get(word).map(String::as_str)
     }
 
+    /// Whether a command starts one of the project's scripts.
+    pub fn is_script(&self, words: &Words) -> bool {
+        let file = self.program(&for_target(&words.program, self.target)).map(|it| &self.files[it]);
+        file.is_some_and(|it| !is_code(it) && it.extension().is_none_or(|end| end != "exe"))
+    }
+
     pub fn program_words(&self) -> impl Iterator<Item = &str> {
         self.programs.keys().map(String::as_str)
     }

@@ -10,9 +10,9 @@ use clforge_targets::{Family, Plan, Target};
 
 use super::api_level::{self, RUNPATH_SINCE};
 use super::extras::Extras;
-use super::notices;
 use super::sources::Sources;
 use super::tarball::Tarball;
+use super::{build_paths, notices};
 use crate::binary::{is_code, symbols};
 use crate::builder::{Artifact, Built, Distribution};
 use crate::helper::Kind;
@@ -62,6 +62,7 @@ impl Contents<'_> {
         }
         let archive = &mut packed.archive;
         for (name, file) in &self.built.files {
+            self.refuse_build_paths(name, file)?;
             archive.add_as_it_is(name, file)?;
         }
         for (name, file) in &self.extras.headers {
@@ -105,6 +106,7 @@ impl Contents<'_> {
             return packed.archive.add(name, &artifact.path);
         }
         ensure!(!packed.build_ids.contains_key(&name), "two artifacts would both be {name}");
+        self.refuse_build_paths(&name, &artifact.path)?;
         let build_ids = symbols::build_ids(&fs::read(&artifact.path)?)?;
         if let Some(file) = &artifact.symbols {
             let is_macho = self.built.plan.target.family == Family::Macos;
@@ -130,6 +132,15 @@ impl Contents<'_> {
             packed.shared_libraries.extend(signed);
         }
         Ok(())
+    }
+
+    fn refuse_build_paths(&self, name: &str, file: &Path) -> Result<()> {
+        let project = &self.distribution.project;
+        if file.is_dir() || project.packages.iter().any(|it| it.settings.dist.allow_build_paths) {
+            return Ok(());
+        }
+        // What a dependency's build script compiles often names its OUT_DIR.
+        build_paths::refuse(name, file, &self.built.folders, project.target_dir())
     }
 
     /// Probes and forwarders for every machine that the toolkit may reach, and its own twin.

@@ -2,6 +2,7 @@
 
 pub mod aar;
 mod api_level;
+mod build_paths;
 pub mod contents;
 pub mod extras;
 pub mod manifest;

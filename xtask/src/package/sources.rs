@@ -106,7 +106,9 @@ impl Sources {
             let is_release = [manifest::FILE, sbom::FILE].iter().all(|it| real.join(it).exists());
             [&self.build, &self.out].contains(&real)
                 || is_release
-                || real.join("CACHEDIR.TAG").exists()
+                || ["CACHEDIR.TAG", "meson-private"].iter().any(|it| real.join(it).exists())
+                || real.join("CMakeCache.txt").exists() && !real.join("CMakeLists.txt").exists()
+                || ["CMakeCache.txt", "CMakeFiles"].iter().any(|it| real.ends_with(it))
         };
         if path.canonicalize().is_ok_and(|real| is_output(&real)) {
             return Ok(None);
@@ -148,7 +150,8 @@ mod tests {
 
     const FILES: &str = ".env .git/config LICENSE app/.env app/data/.env app/data/.git/config \
         app/data/.old/b.cl app/data/a.cl app/data/deep/.c.cl app/data/deep/c.cl app/target/x.cl \
-        app/out/x app/v1/manifest.json app/v1/sbom.cdx.json ../private/notes.cl";
+        app/data/build/CMakeCache.txt app/data/build/x.cl app/out/x \
+        app/v1/manifest.json app/v1/sbom.cdx.json ../private/notes.cl";
 
     /// What `pattern` takes from `app`, a folder of a repository, given a `link` in it.
     fn taken(pattern: &str, link: (&str, &str)) -> Result<String, String> {

@@ -1,5 +1,7 @@
 //! An outcome as JUnit XML: a suite for each run, and a case for each check.
 
+use std::io::Read;
+
 use quick_xml::escape::escape;
 
 use crate::smoke::{Outcome, Row, Run, Status};
@@ -25,14 +27,17 @@ pub fn junit_of_error(error: &anyhow::Error) -> String {
     document(&suite(&Run { checks, ..Run::default() }))
 }
 
-/// Whether `file` is one of these reports.
-pub fn is_junit(file: &std::path::Path) -> bool {
-    use std::io::Read;
-    let empty = document("");
-    let head = &empty[..empty.rfind("</").expect("has an end")];
-    let mut start = vec![0; head.len()];
-    let read = std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start));
-    read.is_ok() && start == head.as_bytes()
+/// Whether `file` is a report, or an empty or `.xml` file that keeps the place of one.
+pub fn may_be_junit(file: &std::path::Path) -> bool {
+    let mut start = Vec::new();
+    let read = std::fs::File::open(file).and_then(|it| it.take(4096).read_to_end(&mut start));
+    let start = String::from_utf8_lossy(&start);
+    match start.trim_start_matches('\u{feff}').starts_with('<') {
+        true => start.contains("<testsuite"),
+        false => {
+            read.is_ok_and(|length| length == 0 || file.extension().is_some_and(|it| it == "xml"))
+        }
+    }
 }
 
 fn document(suites: &str) -> String {

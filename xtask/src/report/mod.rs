@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 pub use self::executions::Executions;
-pub use self::junit::{is_junit, junit, junit_of_error};
+pub use self::junit::{junit, junit_of_error, may_be_junit};
 use crate::support::console::Usage;
 use crate::support::progress;
 

@@ -131,8 +131,10 @@ impl Checker<'_> {
             self.deadline.unwrap_or(if self.is_native() { own } else { own * EMULATION });
         let capture = |job: &Job| self.stage.workspace.capture(job, deadline);
         let ran = capture(&self.stage.command(&check.run))?;
-        let judge = if check.only_starts { Verdict::of_start } else { Verdict::of };
-        let mut verdict = judge(&check.name, &ran);
+        let mut verdict = match check.only_starts {
+            true => Verdict::of_start(&check.name, &ran, self.stage.payload.is_script(&check.run)),
+            false => Verdict::of(&check.name, &ran),
+        };
         self.witness.settle(check, &mut verdict, capture)?;
         Ok((verdict, ran))
     }

@@ -39,9 +39,9 @@ impl Proof {
         })
     }
 
-    /// A program that was called with `--help` answered.
-    pub fn of_start(ran: &Captured) -> Option<Self> {
-        Self::when(ran.end.success() || WRONG_USAGE.contains(&ran.end))
+    /// A program that was called with `--help` answered. A shell exits with 2 at a syntax error.
+    pub fn of_start(ran: &Captured, is_script: bool) -> Option<Self> {
+        Self::when(ran.end.success() || WRONG_USAGE.contains(&ran.end) && !is_script)
     }
 
     /// Files were audited, and none has an error.

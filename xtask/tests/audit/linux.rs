@@ -220,3 +220,28 @@ fn what_only_looks_like_a_sound_file_is_no_pass() {
     finds(&compile_c(path("slim.o"), &source, &["-c", "-flto"]), "", "error not-examined")
         .says("GCC");
 }
+
+#[test]
+#[ignore = "needs clang and lld"]
+fn what_only_looks_like_a_program_or_its_library_is_refused() {
+    let (shop, source) = (Workshop::linux("x86_64"), calls("malloc gemm"));
+    let library = shop.library("out/lib/libblas.so", &defines("gemm"), "-Wl,-soname,libblas.so");
+    let linked = |path: &str| {
+        shop.program(
+            "out/bin/app",
+            &source,
+            &format!("out/lib/libblas.so -Wl,-rpath,$ORIGIN/{path}"),
+        );
+        shop.tool("tar", "-czf out.tgz out");
+        shop.path("out.tgz")
+    };
+    finds(&linked("../build/../lib"), "", "error library-not-shipped");
+    passes(&linked("../lib"), "");
+    shop.tool("objcopy", "--only-keep-debug out/bin/app out/bin/app.debug");
+    passes(&shop.path("out"), "");
+    fs::rename(shop.path("out/bin/app.debug"), shop.path("hollow")).unwrap();
+    finds(&shop.path("hollow"), "", "error refused-by-loader").says("only debug information");
+    fs::copy(shop.program("pie", &(calls("malloc") + &defines("gemm")), "-rdynamic"), library)
+        .unwrap();
+    finds(&shop.path("out"), "", "error refused-by-loader").says("is a program");
+}

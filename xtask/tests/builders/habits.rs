@@ -11,7 +11,7 @@ const PRINTS: &str = "#include <stdio.h>\nint main(void) { printf(\"%d\", V); }"
 
 impl Project {
     /// One with `text` in place of the fixture's build file, and a program that prints `V`.
-    fn with(system: &'static str, text: &str) -> Self {
+    pub fn with(system: &'static str, text: &str) -> Self {
         let project = Self::new(system);
         let start = match system {
             CMAKE => {
@@ -27,7 +27,7 @@ impl Project {
         project
     }
 
-    fn released(&self, program: &str) -> String {
+    pub fn released(&self, program: &str) -> String {
         self.run("dist").success();
         run(Command::new(self.unpack("host").join(program)).current_dir(&self.folder))
             .success()

@@ -4,6 +4,7 @@
 
 mod building;
 mod habits;
+mod leftovers;
 mod releases;
 mod settings;
 mod testing;

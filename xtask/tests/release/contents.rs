@@ -108,3 +108,18 @@ fn the_records_name_no_user_host_or_path_whatever_the_checks_print() {
         assert!(!text.contains(word), "{word} in {text}");
     }
 }
+
+#[test]
+fn a_source_that_an_older_one_replaced_is_built_again() {
+    let project = Crate::tiny("1.0.0", "");
+    project.dist(&[]).success();
+    project.write("src/main.rs", "fn main() { print!(\"restored\") }");
+    let backup = fs::File::open(project.folder.join("src/main.rs")).unwrap();
+    backup.set_modified(std::time::UNIX_EPOCH).unwrap();
+    project.dist(&[]).success();
+    let mut tar = Command::new("tar");
+    tar.arg("-xOf").arg(project.out().join(ARCHIVE)).arg("tiny-1.0.0-host/bin/tiny");
+    assert!(String::from_utf8_lossy(&tar.output().unwrap().stdout).contains("restored"));
+    project.write("src/main.rs", "fn main() { print!(env!(\"CARGO_MANIFEST_DIR\")) }");
+    project.dist(&[]).exits(1).says("which only this machine has");
+}

@@ -161,6 +161,8 @@ fn no_output_overwrites_an_input() {
     project.script("t", "echo new >$1");
     project.write("data/a", "old");
     project.write("net", "old");
+    project.write("main.c", "int main;");
+    project.write("pom.xml", "<project/>");
     let read =
         || ["clforge.toml", "t", "data/a", "net"].map(|it| fs::read(project.path(it)).unwrap());
     let before = read();
@@ -169,6 +171,8 @@ fn no_output_overwrites_an_input() {
         "smoke --junit=clforge.toml",
         "smoke --junit=data/a",
         "smoke --junit=t",
+        "smoke --junit=main.c",
+        "smoke --junit=pom.xml",
         "smoke --archive=net --junit=net",
         "tune --out=clforge.toml",
         "tune --out=data/a",

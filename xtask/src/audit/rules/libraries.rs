@@ -19,6 +19,8 @@ pub struct Dependency<'a> {
     pub found: Option<Binary>,
     /// Whether the loader would look where that copy lies.
     reachable: bool,
+    /// Whether a search path leads to a copy in a folder where somebody built or keeps sources.
+    lies_in_a_build: bool,
 }
 
 /// All that the loader loads with a binary: its libraries, theirs, and so on.
@@ -143,7 +145,11 @@ pub fn resolve<'a>(
             slices.sort_by_key(|slice| slice.machine == binary.machine);
             slices.pop()
         });
-        Dependency { name: &needed.name, weak: needed.weak, found, reachable }
+        let strays =
+            binary.run_paths.iter().filter(|it| it.starts_with('/') && !platform::is_installed(it));
+        let lies_in_a_build =
+            strays.into_iter().any(|it| shipped(&format!("{it}/{file}")).is_some());
+        Dependency { name: &needed.name, weak: needed.weak, found, reachable, lies_in_a_build }
     });
     dependencies.collect()
 }
@@ -162,7 +168,7 @@ fn searched_paths(binary: &Binary, library: &str) -> Vec<String> {
 }
 
 pub fn check(subject: &Subject) -> Vec<Finding> {
-    if subject.expected.is_for_host() {
+    if subject.expected.stays_in_place() {
         return Vec::new();
     }
     let needed = subject.dependencies.iter().filter(|one| !one.weak);
@@ -204,7 +210,13 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
             let finding = finding.evidence(format!("it is {own} code, and the library is {its}"));
             Some(finding.fix(format!("Ship the {own} build of {}.", file_name(name))))
         }
+        Some(library) if library.kind == Kind::Executable && subject.is_for(Libc::Glibc) => {
+            let predicate = format!("needs {name}, whose shipped copy is a program");
+            Some(subject.error("refused-by-loader", predicate).fix("Link that file with -shared."))
+        }
         Some(_) if dependency.reachable => None,
+        // This machine may have it installed.
+        _ if subject.expected.is_for_host() && !dependency.lies_in_a_build => None,
         Some(_) if subject.is_for(Libc::Android) => {
             let predicate = format!("needs {name}, and Android ignores the path that leads to it");
             let finding = subject.finding(

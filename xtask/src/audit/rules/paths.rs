@@ -8,7 +8,7 @@ pub fn run_paths(subject: &Subject) -> Option<Finding> {
     let Subject { binary, expected, .. } = subject;
     let stray: Vec<_> = (binary.run_paths.iter())
         .filter(|path| platform::relative_to_file(path).is_none() && !platform::is_installed(path))
-        .filter(|path| !expected.run_paths.contains(path) && !expected.is_for_host())
+        .filter(|path| !expected.run_paths.contains(path) && !expected.stays_in_place())
         .map(|path| if path.is_empty() { "an empty entry (the current folder)" } else { path })
         .collect();
     let (table, own_folder) = match binary.format {

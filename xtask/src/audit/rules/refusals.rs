@@ -12,6 +12,9 @@ const REFUSED: &[(Mark, &[Libc], &str, &str)] = &[
     (Mark::Malformed, &[Android, Glibc, Musl, Apple],
         "has headers that the loader refuses",
         "Link it again with a current linker, and leave out any tool that edits or packs it."),
+    (Mark::OnlySymbols, &[Android, Glibc, Musl],
+        "holds only debug information",
+        "Ship the stripped file in its place, and give this one a name that ends in .debug."),
     (Mark::UnderalignedTls, &[Android],
         "aborts at its start on Android 10 and later",
         "Link it with the NDK's start files and lld, or align one thread-local variable to 64 bytes."),
@@ -59,7 +62,8 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
     // A static program with another C library meets none of Android's code.
     let is_alone = binary.system().is_none() && binary.kind == Kind::Executable;
     let found = REFUSED.iter().filter_map(|(mark, systems, predicate, fix)| {
-        let minds = subject.system.map_or(*mark == Mark::Malformed, |it| systems.contains(&it));
+        let is_fatal = matches!(mark, Mark::Malformed | Mark::OnlySymbols);
+        let minds = subject.system.map_or(is_fatal, |it| systems.contains(&it));
         let seen = binary.marks.get(mark).filter(|_| minds && !is_alone)?;
         // These load on older systems, and this machine may be one.
         let is_recent =

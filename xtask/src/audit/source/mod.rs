@@ -123,7 +123,15 @@ impl Source {
         while let Some(part) = pending.pop() {
             match part {
                 "" | "." => continue,
-                ".." => drop(parts.pop()?),
+                ".." => {
+                    // The way back leads only through a folder that is there.
+                    let inside = parts.join("/") + "/";
+                    self.entries
+                        .range(inside.clone()..)
+                        .next()
+                        .filter(|it| it.0.starts_with(&inside))?;
+                    parts.pop();
+                }
                 _ => parts.push(part),
             }
             if let Some(Entry { content: Content::Link(target), .. }) =

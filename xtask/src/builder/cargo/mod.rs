@@ -15,6 +15,7 @@ use cargo_metadata::Message;
 use clforge_targets::{Family, Target};
 
 pub use self::command_line::normalize;
+use super::listing::{self, Follows};
 use super::{Builder, Built, Distribution, Job, Kind, Purpose, Test};
 use crate::project::CargoArgs;
 use crate::project::cargo::Workspace;
@@ -72,6 +73,8 @@ impl Builder for Cargo<'_> {
         if job.is_release() {
             (settings.run_path, settings.has_ndk) =
                 (run_path(plan.target.family), prepared.ndk.is_some());
+            let build = folder(job, &plan.target).join(&plan.target.triple);
+            listing::remove_if_stale(&build, &job.project.root, "", Follows::NewerFiles)?;
         }
         // A debugger finds the source of a development build by its real path.
         if !matches!(profile(job), "dev" | "test") {

@@ -16,6 +16,8 @@ pub struct Dist {
     pub headers: Vec<String>,
     /// Files and folders for the archive's top folder.
     pub files: Vec<String>,
+    /// Release files that name the folders of their sources or their build.
+    pub allow_build_paths: bool,
 }
 
 impl Dist {

@@ -67,9 +67,10 @@ impl Verdict {
     }
 
     /// For a program that was called with `--help`, whose output is no report.
-    pub fn of_start(name: &str, ran: &Captured) -> Self {
+    pub fn of_start(name: &str, ran: &Captured, is_script: bool) -> Self {
         let detail = format!("with --help it {}; its package lists no checks", ran.end);
-        let started = Proof::of_start(ran).map(|proof| Row::judged(name, Some(proof), detail));
+        let started =
+            Proof::of_start(ran, is_script).map(|proof| Row::judged(name, Some(proof), detail));
         let skipped = lacks_opencl(ran).then(|| Row::skip(name, "the machine has no libOpenCL"));
         let row = started.or(skipped).unwrap_or_else(|| by_status(name, ran, &Said::default()));
         Self::single(row, ran)
