@@ -131,7 +131,7 @@ pub struct Plan {
     pub link_libraries: Vec<String>,
     /// Variables for the real compiler.
     pub environment: Vec<(String, String)>,
-    /// Set where zig links: the folder with the source of its runtime.
+    /// Set where zig compiles: the folder with its headers and the source of its runtime.
     pub zig_library: Option<PathBuf>,
     pub opencl: OpenCl,
 }
@@ -291,6 +291,7 @@ impl Plan {
                 (self.cc, self.ar) = (zig(program, "clang"), zig(program, "ar"));
                 // zig keeps clang's own headers in <library>/include, as a resource folder does.
                 self.compile_flags.push(flag("-resource-dir=", library));
+                self.zig_library = Some(library.clone());
             }
         }
         self.cxx = [&self.cc[..], &["--driver-mode=g++".to_owned()]].concat();

@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use crate::binary::printable;
-
 /// Fails if `file`, released as `name`, names one of `folders` and not the `excused` one in it.
 pub fn refuse(name: &str, file: &Path, folders: &[PathBuf], excused: Option<&Path>) -> Result<()> {
     let bytes = fs::read(file)?;
@@ -34,8 +32,8 @@ fn find(bytes: &[u8], folder: &Path, excused: Option<&Path>) -> Option<String> {
             && (!is_short || stands_alone())
     };
     let at = memchr::memmem::find_iter(bytes, &wanted).find(is_meant)?;
-    let rest = &bytes[at + wanted.len()..];
-    Some(format!("{}{}", folder.display(), printable(&rest[..rest.len().min(40)])))
+    let rest = bytes[at + wanted.len()..].iter().take(40).take_while(|it| it.is_ascii_graphic());
+    Some(format!("{}{}", folder.display(), String::from_iter(rest.map(|it| char::from(*it)))))
 }
 
 #[cfg(test)]

@@ -46,8 +46,8 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
     let (program, arguments) = plan.invoke(tool, &words)?;
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(plan.environment.iter().cloned());
-    let _kept =
-        plan.zig_library.as_ref().map(|it| zig_paths::hide(&mut command, it)).transpose()?;
+    let runtime = plan.zig_library.as_ref().filter(|_| plan.route == Route::Zig);
+    let _kept = runtime.map(|it| zig_paths::hide(&mut command, it)).transpose()?;
     let file = is_long.then(tempfile::NamedTempFile::new).transpose()?;
     match &file {
         Some(file) => {
