@@ -136,18 +136,22 @@ fn a_program_finds_the_libraries_of_its_archive() {
     run(&mut Command::new(unpacked.path().join("bin/tiny"))).success();
 }
 
-#[test]
-#[ignore = "needs clang, lld, qemu and the cross toolchains"]
-fn on_android_that_takes_api_level_24() {
-    let compiler = "clang-15 --target=aarch64-linux-android21 -nostdlib -fuse-ld=lld \
+mod with_android_root {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs clang, lld, qemu and the cross toolchains"]
+    fn a_run_path_takes_api_level_24() {
+        let compiler = "clang-15 --target=aarch64-linux-android21 -nostdlib -fuse-ld=lld \
         -Wl,-z,max-page-size=16384,--hash-style=both";
-    let project = with_a_prebuilt_library(compiler);
-    let on = format!("--on=qemu:{}", clforge_testkit::android_root().display());
-    let report = project.dist(&["-tandroid-arm64", "--require=run", &on]).success().json();
-    assert_eq!(report["artifacts"][1]["minimum_os"], "API level 24");
-    let archive = project.out().join("tiny-1.0.0-android-arm64.tar.gz");
-    run(crate::clforge().arg("audit").arg(archive)).success();
-    project.dist(&["-tandroid-arm64", "-P23", &on]).exits(1).says("Android ignores the path");
+        let project = with_a_prebuilt_library(compiler);
+        let on = format!("--on=qemu:{}", clforge_testkit::android_root().display());
+        let report = project.dist(&["-tandroid-arm64", "--require=run", &on]).success().json();
+        assert_eq!(report["artifacts"][1]["minimum_os"], "API level 24");
+        let archive = project.out().join("tiny-1.0.0-android-arm64.tar.gz");
+        run(crate::clforge().arg("audit").arg(archive)).success();
+        project.dist(&["-tandroid-arm64", "-P23", &on]).exits(1).says("Android ignores the path");
+    }
 }
 
 #[test]
