@@ -23,7 +23,7 @@ impl Plan {
         if let Some(symbol) = after(&["undefined symbol: ", "undefined reference to `"]) {
             return self.missing_symbol(symbol);
         }
-        if after(&["framework not found"]).is_some() {
+        if after(&["framework not found", "declare main() as extern"]).is_some() {
             return limits;
         }
         let libraries = ["find library -l", "library not found for -l", "system library '"];
