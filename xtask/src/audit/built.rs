@@ -36,10 +36,13 @@ fn expectations(job: &Job, target: &'static Target, built: &Built) -> Result<Exp
     let (plan, mut minimums) = (&built.plan, job.options.minimums()?);
     minimums.api_level = plan.api_level.unwrap_or(minimums.api_level);
     let shared = built.artifacts.iter().filter(|it| it.kind == Kind::Cdylib);
+    // Programs need a versioned library by the name of a link, which its stripped copy lacks.
+    let links = built.files.values().filter(|it| it.is_symlink());
+    let libraries = shared.map(|it| &it.path).chain(links);
     Ok(Expectations {
         macos: plan.macos,
         run_paths: plan.opencl.runpath.clone(),
-        library_folders: shared.filter_map(|it| Some(it.path.parent()?.to_owned())).collect(),
+        library_folders: libraries.filter_map(|it| Some(it.parent()?.to_owned())).collect(),
         ..Expectations::for_target(target, minimums)
     })
 }

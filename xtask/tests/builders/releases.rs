@@ -29,11 +29,13 @@ fn a_release_follows_the_install_rules_runs_anywhere_and_is_reproducible() {
         for project in [&project, &again] {
             project.settings(CHECK);
             write(project.folder.join("data/.env"), "SECRET=1");
-            let released = project.run(&format!("dist --json --target {target} --require driver"));
+            let released =
+                project.run(&format!("dist --json --target {target} --require driver")).success();
             assert_eq!(
-                pairs(&released.success().json()["artifacts"], "target", "kind"),
+                pairs(&released.json()["artifacts"], "target", "kind"),
                 format!("{target}:debug {target}:archive")
             );
+            assert!(!released.stderr.contains("warning["), "{system}: {}", released.stderr);
         }
         let sums =
             |project: &Project| fs::read_to_string(project.folder.join("dist/SHA256SUMS")).unwrap();
