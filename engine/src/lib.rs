@@ -33,8 +33,11 @@ mod games;
 mod graph;
 mod model;
 mod options;
+mod protocols;
+mod search;
 mod select;
 mod selftest;
+mod support;
 mod tuning;
 
 pub use error::Error;
@@ -45,6 +48,7 @@ pub use games::{
 };
 pub use model::Model;
 pub use options::{BackendKind, Options, Precision};
+pub use support::Cancel;
 pub use tuning::{import_tuning, tune};
 
 /// What the command line and the tests need beyond the API. It may change in any release.
@@ -57,5 +61,16 @@ pub mod internals {
             }
         )*};
     }
-    expose!(backend, environment, formats, games, graph, select, selftest, tuning);
+    expose!(
+        backend,
+        environment,
+        formats,
+        games,
+        graph,
+        protocols,
+        search,
+        select,
+        selftest,
+        tuning
+    );
 }

@@ -50,12 +50,32 @@ pub struct Options {
     pub threads: Option<NonZeroUsize>,
     /// The folder for tuning results and compiled kernels. With `None`, nothing is read or kept.
     pub cache_dir: Option<PathBuf>,
+    /// The bytes of the host's memory for the network, its faster layouts on the CPU, and one
+    /// player's trees and cache together. `None` allows the last 4 GiB, or 256 MiB on Android and in
+    /// 32-bit programs.
+    pub memory: Option<usize>,
     /// Leaves out the kernels that were written for one vendor. Not part of the stable API.
     #[doc(hidden)]
     pub portable: bool,
     /// Passes over the tuning results. Not part of the stable API.
     #[doc(hidden)]
     pub untuned: bool,
+}
+
+impl Options {
+    /// The bytes for the CPU backend's layouts of the weights, and those for search. `None` if the
+    /// network alone is too large.
+    pub(crate) fn memory_shares(&self, parameters: u64) -> Option<[usize; 2]> {
+        /// The program, its threads' stacks and a batch's tensors.
+        const OVERHEAD: u64 = 24 << 20;
+        let is_small = cfg!(any(target_os = "android", target_pointer_width = "32"));
+        let [layouts, search] =
+            if is_small { [192, 256] } else { [512, 4095] }.map(|it: usize| it << 20);
+        let Some(memory) = self.memory else { return Some([layouts, search]) };
+        let left = (memory as u64).checked_sub(OVERHEAD + 9 * parameters / 2)? as usize;
+        let layouts = layouts.min(left / 2).min((16 * parameters).try_into().unwrap_or(usize::MAX));
+        Some([layouts, left - layouts])
+    }
 }
 
 impl fmt::Display for BackendKind {

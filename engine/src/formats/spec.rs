@@ -18,12 +18,15 @@ pub struct GoSpec {
     pub policy_channels: usize,
     /// Whether the pass-alive features must be computed as if suicide were legal.
     pub pass_alive_with_suicide: bool,
+    /// Whether it imitates people. Its global features are then followed by those of a profile.
+    pub is_human: bool,
     pub multipliers: Multipliers,
 }
 
 impl GoSpec {
     pub const SPATIAL_FEATURES: usize = 22;
     pub const GLOBAL_FEATURES: usize = 19;
+    pub const PROFILE_FEATURES: usize = 192;
 
     /// `[y][x][policy channel]`
     pub const POLICY: usize = 0;

@@ -1,7 +1,7 @@
 //! Between positions and tensors: the one place that pairs a game with a kind of network.
 
 use super::chess::{self, ChessEvaluation};
-use super::go::{self, GoEvaluation, Points, Symmetry};
+use super::go::{self, GoEvaluation, Points, View};
 use super::position::{Position, State};
 use crate::Error;
 use crate::formats::{ChessSpec, GoSpec, Spec};
@@ -34,16 +34,19 @@ impl Evaluation {
 pub struct Decoder<'a>(Pairing<'a>);
 
 enum Pairing<'a> {
-    Go { game: &'a go::Game, symmetry: Symmetry, legal: Points, spec: &'a GoSpec },
+    Go { game: &'a go::Game, view: &'a View, legal: Points, spec: &'a GoSpec },
     Chess { game: &'a chess::Game, spec: &'a ChessSpec },
 }
 
 /// A network's input for `position`.
 pub fn encode<'a>(position: &'a Position, spec: &'a Spec) -> Result<(Sample, Decoder<'a>), Error> {
     match (&position.0, spec) {
-        (&State::Go(ref game, symmetry), Spec::Go(spec)) => {
-            let (sample, legal) = go::encode(game, symmetry, spec);
-            Ok((sample, Decoder(Pairing::Go { game, symmetry, legal, spec })))
+        (State::Go(_, View { profile: None, .. }), Spec::Go(GoSpec { is_human: true, .. })) => {
+            Err(Error::Position("a human-SL network needs a profile, such as rank_5k".into()))
+        }
+        (State::Go(line, view), Spec::Go(spec)) => {
+            let (sample, legal) = go::encode(line.now(), view, spec);
+            Ok((sample, Decoder(Pairing::Go { game: line.now(), view, legal, spec })))
         }
         (State::Chess(game), Spec::Chess(spec)) => {
             Ok((chess::encode(game, spec), Decoder(Pairing::Chess { game, spec })))
@@ -59,20 +62,20 @@ pub fn encode<'a>(position: &'a Position, spec: &'a Spec) -> Result<(Sample, Dec
 
 impl Decoder<'_> {
     pub fn decode(&self, logits: &Logits) -> Result<Evaluation, Error> {
-        let all_finite = |output: &Vec<f32>| output.iter().fold(true, |all, x| all & x.is_finite());
-        if !logits.iter().all(all_finite) {
-            return Err(Error::Device(
-                "the network's answer is not finite: its numbers overflowed, or the device failed"
-                    .to_owned(),
-            ));
-        }
+        refuse_overflow(logits)?;
         Ok(match self.0 {
-            Pairing::Go { game, symmetry, legal, spec } => {
-                Evaluation::Go(GoEvaluation::decode(game, symmetry, legal, spec, logits))
+            Pairing::Go { game, view, legal, spec } => {
+                Evaluation::Go(GoEvaluation::decode(game, view, legal, spec, logits))
             }
             Pairing::Chess { game, spec } => {
                 Evaluation::Chess(ChessEvaluation::decode(game, spec, logits))
             }
         })
     }
+}
+
+pub fn refuse_overflow(logits: &Logits) -> Result<(), Error> {
+    let all_finite = |output: &Vec<f32>| output.iter().fold(true, |all, x| all & x.is_finite());
+    let why = "the network's answer is not finite: its numbers overflowed, or the device failed";
+    logits.iter().all(all_finite).then_some(()).ok_or_else(|| Error::Device(why.to_owned()))
 }

@@ -2,7 +2,7 @@
 
 mod chess;
 mod codec;
-mod go;
+pub mod go;
 mod position;
 mod samples;
 mod sgf;
@@ -11,7 +11,7 @@ use std::fmt;
 use std::ops::Not;
 
 pub use chess::ChessEvaluation;
-pub use codec::{Decoder, Evaluation, encode};
+pub use codec::{Decoder, Evaluation, encode, refuse_overflow};
 pub use go::{GoEvaluation, Rules};
 pub use position::Position;
 pub use samples::{positions, random_move, random_rules, samples};
@@ -37,10 +37,19 @@ pub enum Colour {
 }
 
 impl Colour {
-    const BOTH: [Self; 2] = [Self::Black, Self::White];
+    pub(crate) const BOTH: [Self; 2] = [Self::Black, Self::White];
+
+    /// What turns a value of White's into this side's.
+    pub(crate) fn sign(self) -> f32 {
+        if self == Self::White { 1.0 } else { -1.0 }
+    }
+
+    pub(crate) fn letter(self) -> &'static str {
+        if self == Self::White { "W" } else { "B" }
+    }
 
     /// As GTP and SGF write it; old SGF files number the players.
-    fn from_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
         match &*name.to_ascii_lowercase() {
             "b" | "black" | "1" => Some(Self::Black),
             "w" | "white" | "2" => Some(Self::White),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::go::{self, Rules, Symmetry};
+use super::go::{self, Rules, Symmetry, View};
 use super::{Colour, GameKind, Record, RecordOptions, chess};
 use crate::Error;
 use crate::graph::Size;
@@ -26,11 +26,11 @@ use crate::graph::Size;
 /// # Ok::<(), clforge_engine::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Position(pub(super) State, pub(super) Arc<[String]>);
+pub struct Position(pub(crate) State, pub(super) Arc<[String]>);
 
 #[derive(Clone)]
-pub(super) enum State {
-    Go(Box<go::Game>, Symmetry),
+pub(crate) enum State {
+    Go(Box<go::Line>, View),
     Chess(chess::Game),
 }
 
@@ -58,7 +58,9 @@ impl Position {
     /// stones. Chess moves are in UCI (`e2e4`, `e1g1`, `e7e8q`) or algebraic (`Nf3`, `O-O`).
     pub fn play(&mut self, chosen: &str) -> Result<(), Error> {
         match &mut self.0 {
-            State::Go(game, _) => game.play_named(chosen),
+            State::Go(line, _) => {
+                line.now().move_named(chosen).map(|(colour, it)| line.play(colour, it))
+            }
             State::Chess(game) => game.play_named(chosen),
         }
     }
@@ -82,7 +84,7 @@ impl Position {
     /// Results are turned back, so they differ only by the network's own lack of symmetry.
     pub fn set_symmetry(&mut self, number: u8) -> Result<(), Error> {
         match (&mut self.0, Symmetry::new(number)) {
-            (State::Go(_, symmetry), Some(chosen)) => *symmetry = chosen,
+            (State::Go(_, view), Some(chosen)) => view.symmetry = chosen,
             (State::Chess(_), _) if number == 0 => {}
             (State::Go(..), None) => {
                 return Err(Error::Position(format!("a symmetry is 0 to 7, not {number}")));
@@ -92,10 +94,20 @@ impl Position {
         Ok(())
     }
 
+    /// Names the players whom a human-SL network imitates, as KataGo does: `rank_5k`, `preaz_1d` or
+    /// `proyear_1950`. Other networks pass over it.
+    pub fn set_human_profile(&mut self, name: &str) -> Result<(), Error> {
+        match &mut self.0 {
+            State::Go(_, view) => name.parse().map(|profile| view.profile = Some(profile)),
+            State::Chess(_) => Err(Error::Position("human profiles are for Go".into())),
+        }
+    }
+
     /// The moves that [`Self::play`] takes from the player to move.
     pub fn legal_moves(&self) -> Vec<String> {
         match &self.0 {
-            State::Go(game, _) => {
+            State::Go(line, _) => {
+                let game = line.now();
                 let points = game.legal_and_banned().0.iter().map(|point| point.name(game.size()));
                 points.chain(["pass".to_owned()]).collect()
             }
@@ -114,7 +126,7 @@ impl Position {
     /// Whose turn it is.
     pub fn to_move(&self) -> Colour {
         match &self.0 {
-            State::Go(game, _) => game.to_move,
+            State::Go(line, _) => line.now().to_move,
             State::Chess(game) if game.white_to_move() => Colour::White,
             State::Chess(_) => Colour::Black,
         }
@@ -123,7 +135,7 @@ impl Position {
     /// The moves of both sides since the empty board, the set-up or the FEN.
     pub fn moves_played(&self) -> usize {
         match &self.0 {
-            State::Go(game, _) => game.moves_played,
+            State::Go(line, _) => line.now().moves_played,
             State::Chess(game) => game.moves_played(),
         }
     }
@@ -136,7 +148,7 @@ impl Position {
     /// The rules and komi of a Go position.
     pub fn rules_and_komi(&self) -> Option<(Rules, f32)> {
         match &self.0 {
-            State::Go(game, _) => Some((game.rules, game.komi)),
+            State::Go(line, _) => Some((line.now().rules, line.now().komi)),
             State::Chess(_) => None,
         }
     }
@@ -145,14 +157,14 @@ impl Position {
 #[doc(hidden)]
 impl From<go::Game> for Position {
     fn from(game: go::Game) -> Self {
-        Self(State::Go(Box::new(game), Symmetry::default()), Arc::default())
+        Self(State::Go(Box::new(go::Line::new(game)), View::default()), Arc::default())
     }
 }
 
 impl fmt::Display for Position {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            State::Go(game, _) => game.fmt(f),
+            State::Go(line, _) => line.now().fmt(f),
             State::Chess(game) => game.fmt(f),
         }
     }

@@ -28,7 +28,9 @@ pub fn samples(spec: &Spec, size: Size, count: usize, seed: u64) -> Vec<Sample> 
 /// A move as [`positions`] picks them: a legal one that fills no eye, if there is any.
 pub fn random_move(position: &Position, random: &mut Rng) -> Option<String> {
     match &position.0 {
-        State::Go(game, _) => go::random_move(game, random).map(|point| point.name(game.size())),
+        State::Go(line, _) => {
+            go::random_move(line.now(), random).map(|it| it.name(line.now().size()))
+        }
         State::Chess(game) => chess_move(game, random).map(|chosen| game.name(chosen)),
     }
 }
@@ -45,7 +47,9 @@ fn go_position(size: Size, random: &mut Rng) -> Position {
     for _ in 0..random.u32(1..=size.points() as u32 * 2 / 3) {
         game.play(game.to_move, go::random_move(&game, random));
     }
-    game.into()
+    let profile = Some(go::Profile::Amateurs { ranks: [14, 9], is_modern: true });
+    let view = go::View { profile, ..Default::default() };
+    Position(State::Go(Box::new(go::Line::new(game)), view), Default::default())
 }
 
 fn chess_position(random: &mut Rng) -> Position {

@@ -234,7 +234,8 @@ impl Selected {
             return Err(Error("the CPU backend computes in fp32 only".to_owned()));
         }
         let instructions = self.settings.instructions.as_deref();
-        let cpu = Cpu::using(instructions, self.network.graph.clone(), self.threads())?;
+        let mut cpu = Cpu::using(instructions, self.network.graph.clone(), self.threads())?;
+        cpu.kept_bytes = self.options.memory_shares(self.network.parameters).map_or(0, |it| it[0]);
         let (kind, precision) = (BackendKind::Cpu, Precision::Fp32);
         self.status = Status {
             kind,

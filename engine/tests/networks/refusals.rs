@@ -187,7 +187,7 @@ fn kinds_that_are_not_supported_are_named() {
     for (bytes, kind) in [
         (header(7), "KataGo model version 7, older than versions 8 to 17, is"),
         (header(18), "KataGo model version 18, newer than versions 8 to 17, is"),
-        (edited("120\n0\n", "120\n1\n"), "human-SL networks are"),
+        (edited("120\n0\n", "120\n2\n"), "version 2 of the human-SL inputs is"),
         (edited(STEM, "conv2 5 5 22 16 2 2\n"), "convolution (layer conv2) is"),
         (b"1\n0.25 -0.5 0.125\n".to_vec(), "Leela Zero and lc0 text weights are"),
         (kind(3, 6), "lc0's attention networks are"),

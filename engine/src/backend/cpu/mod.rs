@@ -32,13 +32,6 @@ use super::{Backend, Batch, Error, Logits, Sample, Timing};
 use crate::environment::CPU_INSTRUCTIONS;
 use crate::graph::{Extent, Graph, Op};
 
-/// The bytes that may be spent on weights in the kernels' layout, where a 3x3 filter takes four
-/// times its size.
-const KEPT_BYTES: usize = if cfg!(any(target_os = "android", target_pointer_width = "32")) {
-    192 << 20
-} else {
-    512 << 20
-};
 /// Nothing is kept until more samples than this have come, so that one answer is quick and lean.
 const FEW_SAMPLES: usize = 2;
 /// The points in a pass: enough to pay for reading the weights, and few enough to stay in the cache.
@@ -53,6 +46,8 @@ pub struct Cpu {
     workspaces: Vec<Workspace>,
     samples_seen: usize,
     keeps_all_weights: bool,
+    /// What may be spent on weights in the kernels' layout, where a 3x3 filter takes four times its size.
+    pub kept_bytes: usize,
 }
 
 struct Compile<'a>(&'a Arc<Graph>);
@@ -98,7 +93,16 @@ impl Cpu {
     ) -> Result<Self, Error> {
         let threads = Threads::start(threads)?;
         let workspaces = iter::repeat_with(Workspace::default).take(threads.count()).collect();
-        Ok(Self { graph, program, threads, workspaces, samples_seen: 0, keeps_all_weights: false })
+        let (samples_seen, keeps_all_weights, kept_bytes) = (0, false, 192 << 20);
+        Ok(Self {
+            graph,
+            program,
+            threads,
+            workspaces,
+            samples_seen,
+            keeps_all_weights,
+            kept_bytes,
+        })
     }
 
     /// Where the time goes in one pass of `batch`, the slowest kind of op first.
@@ -155,8 +159,9 @@ impl Backend for Cpu {
         if self.samples_seen <= FEW_SAMPLES {
             self.samples_seen += samples.len();
             if self.samples_seen > FEW_SAMPLES {
+                let bytes = self.kept_bytes;
                 let keep =
-                    |program: &mut Box<dyn Program>| program.keep_weights(KEPT_BYTES, threads > 1);
+                    |program: &mut Box<dyn Program>| program.keep_weights(bytes, threads > 1);
                 self.keeps_all_weights =
                     self.threads.each(slice::from_mut(&mut self.program), keep)[0];
             }

@@ -104,10 +104,20 @@ impl Reader<'_> {
     /// file's choice, has an activation too.
     pub fn dense(&mut self, input: Tensor, outputs: Option<usize>) -> Result<Tensor, Cause> {
         let matrix = self.matrix(self.graph.channels(input), outputs)?;
+        self.biased(input, matrix, outputs.is_none())
+    }
+
+    /// Reads the bias of `matrix`, and the activation of a hidden layer, and applies them.
+    pub fn biased(
+        &mut self,
+        input: Tensor,
+        matrix: Filter,
+        is_hidden: bool,
+    ) -> Result<Tensor, Cause> {
         self.tokens.name()?;
         self.tokens.channels(Some(matrix.outputs))?;
         let bias = self.tokens.floats(&[matrix.outputs])?;
-        let activation = if outputs.is_none() { self.activation()? } else { Activation::Identity };
+        let activation = if is_hidden { self.activation()? } else { Activation::Identity };
         let conv = self.apply(input, matrix);
         (conv.bias, conv.activation) = (bias, activation);
         Ok(conv.output)

@@ -6,6 +6,7 @@ mod tokens;
 
 use std::sync::Arc;
 
+use self::layers::Filter;
 use self::tokens::Tokens;
 use super::packaging::Stream;
 use super::{Cause, GoSpec, Multipliers, Network, Spec, limits};
@@ -23,10 +24,14 @@ pub fn read(stream: Stream<'_>) -> Result<Network, Cause> {
     let (name, spec, shape) = reader.network().map_err(|cause| reader.tokens.diagnose(cause))?;
     let Reader { tokens, graph, version, kinds, statistics, .. } = reader;
     let encoding = if tokens.binary { "binary" } else { "text" };
+    let human = if spec.is_human { ", human-SL" } else { "" };
     Ok(Network {
         name,
         format: "katago",
-        description: format!("version {version}, {encoding}, {shape} ({})", kinds.join(", ")),
+        description: format!(
+            "version {version}, {encoding}{human}, {shape} ({})",
+            kinds.join(", ")
+        ),
         parameters: tokens.tally.count - statistics,
         digest: tokens.tally.digest,
         spec: Spec::Go(spec),
@@ -49,7 +54,7 @@ impl Reader<'_> {
     fn network(&mut self) -> Result<(String, GoSpec, String), Cause> {
         let name = self.tokens.word()?;
         let mut spec = self.header()?;
-        let (trunk, blocks) = self.trunk()?;
+        let (trunk, blocks) = self.trunk(spec.is_human)?;
         let policy = self.policy_head(trunk)?;
         let value = self.value_head(trunk)?;
         self.tokens.finish()?;
@@ -85,11 +90,16 @@ impl Reader<'_> {
             shortterm_score_error: scales[6],
         };
 
-        let mut pass_alive_with_suicide = false;
+        let (mut pass_alive_with_suicide, mut is_human) = (false, false);
         if version >= 15 {
-            if tokens.number::<i64>("the metadata encoder's version")? != 0 {
-                return Err(Cause::Unsupported("KataGo's human-SL networks are".to_owned()));
-            }
+            is_human = match tokens.number::<i64>("the metadata encoder's version")? {
+                version @ (0 | 1) => version == 1,
+                version => {
+                    return Err(Cause::Unsupported(format!(
+                        "version {version} of the human-SL inputs is"
+                    )));
+                }
+            };
             pass_alive_with_suicide = tokens.flag()?;
             tokens.reserved(6)?;
         }
@@ -97,12 +107,13 @@ impl Reader<'_> {
             version: self.version,
             policy_channels: 1,
             pass_alive_with_suicide,
+            is_human,
             multipliers,
         })
     }
 
     /// The trunk's last tensor, and the number of its outer blocks.
-    fn trunk(&mut self) -> Result<(Tensor, usize), Cause> {
+    fn trunk(&mut self, is_human: bool) -> Result<(Tensor, usize), Cause> {
         self.tokens.name()?;
         let blocks = self.tokens.integer("the number of blocks", 1..=limits::BLOCKS)?;
         let channels = self.tokens.channels(None)?;
@@ -118,13 +129,35 @@ impl Reader<'_> {
 
         let spatial = self.convolution(GoSpec::SPATIAL_FEATURES, Some(channels))?;
         let global = self.matrix(GoSpec::GLOBAL_FEATURES, Some(channels))?;
-        let global = self.apply(Graph::GLOBAL, global).output;
+        let global = match is_human {
+            true => self.with_profile(global)?,
+            false => self.apply(Graph::GLOBAL, global).output,
+        };
         let first = self.apply(Graph::SPATIAL, spatial);
         first.sample_bias = Some(global);
         let first = first.output;
 
         let trunk = self.blocks(first, blocks, 0)?;
         Ok((if rms_tip { self.rms_tip(trunk)? } else { self.pre_activation(trunk)? }, blocks))
+    }
+
+    /// The first bias of a human-SL network: that of the `global` features, and the encoder's of
+    /// the profile. They share one input, of which each has zero weights for the other's part.
+    fn with_profile(&mut self, mut global: Filter) -> Result<Tensor, Cause> {
+        let all = GoSpec::GLOBAL_FEATURES + GoSpec::PROFILE_FEATURES;
+        self.graph = Graph::new(self.graph.board, GoSpec::SPATIAL_FEATURES, all);
+        self.tokens.name()?;
+        self.tokens.channels(Some(GoSpec::PROFILE_FEATURES))?;
+        let mut first = self.matrix(GoSpec::PROFILE_FEATURES, None)?;
+        first.weights.splice(..0, vec![0.0; GoSpec::GLOBAL_FEATURES * first.outputs]);
+        let hidden = self.biased(Graph::GLOBAL, first, true)?;
+        let hidden = self.dense(hidden, None)?;
+        let last = self.matrix(self.graph.channels(hidden), Some(global.outputs))?;
+        let encoded = self.apply(hidden, last).output;
+        global.weights.resize(all * global.outputs, 0.0);
+        let sum = self.apply(Graph::GLOBAL, global);
+        sum.residual = Some(encoded);
+        Ok(sum.output)
     }
 
     fn rms_tip(&mut self, trunk: Tensor) -> Result<Tensor, Cause> {

@@ -11,15 +11,25 @@ pub fn owned(board: &Board, suicide: bool) -> [Points; 2] {
     [(black.certain | black.likely) - white.certain, white.certain | (white.likely - black.certain)]
 }
 
-/// `area` without the territory of groups in seki, for rules that tax it. A group counts as being
-/// in seki if it touches a neutral point or has a stone in atari.
-pub fn without_seki(board: &Board, area: [Points; 2]) -> [Points; 2] {
+/// What black and white hold however many moves in a row the other plays.
+pub fn pass_alive_area(board: &Board, suicide: bool) -> [Points; 2] {
+    Colour::BOTH.map(|colour| Claim::of(board, colour, suicide).certain)
+}
+
+/// `area` without the groups in seki: those that touch a neutral point or have a stone in atari.
+pub fn independent(board: &Board, area: [Points; 2]) -> [Points; 2] {
     let beside_neutral = (board.empty() - area[0] - area[1]).grown();
     Colour::BOTH.map(|colour| {
         let (area, stones) = (area[colour as usize], board.stones(colour));
         let in_atari = stones.iter().filter(|&stone| board.chains.liberties(stone) == 1).collect();
-        area - (area.reached_from(beside_neutral | in_atari) - stones)
+        area - area.reached_from(beside_neutral | in_atari)
     })
+}
+
+/// `area` without the territory of groups in seki, for rules that tax it.
+pub fn without_seki(board: &Board, area: [Points; 2]) -> [Points; 2] {
+    let independent = independent(board, area);
+    Colour::BOTH.map(|it| independent[it as usize] | (area[it as usize] & board.stones(it)))
 }
 
 #[derive(Default)]

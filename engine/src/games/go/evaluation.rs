@@ -3,7 +3,7 @@
 use super::game::Game;
 use super::points::{Point, Points};
 use super::rules::{Ko, Scoring};
-use super::symmetry::Symmetry;
+use super::view::View;
 use crate::formats::GoSpec;
 use crate::games::{Colour, softmax};
 use crate::graph::{Logits, Size};
@@ -44,21 +44,27 @@ pub struct GoEvaluation {
 }
 
 impl GoEvaluation {
-    pub(in crate::games) fn decode(
+    pub(crate) fn decode(
         game: &Game,
-        symmetry: Symmetry,
+        view: &View,
         legal: Points,
         spec: &GoSpec,
         logits: &Logits,
     ) -> Self {
         let size = game.size();
-        let seen_at = |point| symmetry.index(point, size);
+        let seen_at = |point| view.symmetry.index(point, size);
         let sign = if game.to_move == Colour::White { 1.0 } else { -1.0 };
 
         let mut moves = Vec::with_capacity(legal.len() + 1);
-        moves.push(logits[GoSpec::PASS][0]);
+        let optimistic = usize::from(spec.policy_channels > 1);
+        let logit = |all: &[f32]| {
+            (all[0] + view.optimism * (all[optimistic] - all[0])) / view.policy_temperature
+        };
+        moves.push(logit(&logits[GoSpec::PASS]));
         moves.extend(
-            legal.iter().map(|p| logits[GoSpec::POLICY][seen_at(p) * spec.policy_channels]),
+            legal
+                .iter()
+                .map(|p| logit(&logits[GoSpec::POLICY][seen_at(p) * spec.policy_channels..])),
         );
         softmax(&mut moves);
         let mut policy = vec![None; size.points()];

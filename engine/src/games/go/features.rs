@@ -1,13 +1,9 @@
 //! The inputs of KataGo's networks (its version 7 features, which models 8 to 17 take).
-//!
-//! Planes 7, 8, 20 and 21 and globals 12 and 13 describe the clean-up phases, and globals 15 and
-//! 16 an advantage in search. They stay zero.
 
-use super::area;
 use super::game::Game;
 use super::points::Points;
 use super::rules::{Ko, Scoring, Tax};
-use super::symmetry::Symmetry;
+use super::view::View;
 use crate::formats::GoSpec;
 use crate::games::Colour;
 use crate::graph::Sample;
@@ -19,6 +15,7 @@ mod plane {
     /// Stones with one, two and three liberties.
     pub const LIBERTIES: usize = 3;
     pub const KO_BANS: usize = 6;
+    pub const KO_BLOCKS: usize = 7;
     /// The last five moves, the latest first.
     pub const MOVES: usize = 9;
     /// Now, one move ago and two moves ago.
@@ -26,6 +23,8 @@ mod plane {
     pub const LADDER_STARTS: usize = 17;
     /// Ours, then theirs.
     pub const AREA: usize = 18;
+    /// The stones that the second clean-up phase began with: ours, then theirs.
+    pub const PAID_STONES: usize = 20;
 }
 
 mod global {
@@ -38,18 +37,22 @@ mod global {
     pub const TERRITORY: usize = 9;
     pub const SEKI_TAX: usize = 10;
     pub const GROUP_TAX: usize = 11;
+    /// The first phase has begun, and the second.
+    pub const CLEANUP: usize = 12;
     pub const PASS_ENDS_PLAY: usize = 14;
+    /// Whether there is one, and how large.
+    pub const ADVANTAGE: usize = 15;
     pub const BUTTON: usize = 17;
     pub const KOMI_PARITY: usize = 18;
 }
 
 /// The network's input for `game`, and the points where the player to move may play.
-pub fn encode(game: &Game, symmetry: Symmetry, spec: &GoSpec) -> (Sample, Points) {
+pub fn encode(game: &Game, view: &View, spec: &GoSpec) -> (Sample, Points) {
     let (board, size, us) = (game.board(), game.size(), game.to_move);
     let mut spatial = vec![0.0; size.points() * GoSpec::SPATIAL_FEATURES];
     let mut mark = |plane: usize, points: Points| {
         for point in points.iter() {
-            spatial[symmetry.index(point, size) * GoSpec::SPATIAL_FEATURES + plane] = 1.0;
+            spatial[view.symmetry.index(point, size) * GoSpec::SPATIAL_FEATURES + plane] = 1.0;
         }
     };
 
@@ -67,38 +70,45 @@ pub fn encode(game: &Game, symmetry: Symmetry, spec: &GoSpec) -> (Sample, Points
     let (legal, banned) = game.legal_and_banned();
     mark(plane::KO_BANS, banned);
 
-    let recent = if hides_last_pass(game) { &[][..] } else { &game.recent };
-    for (age, point) in recent.iter().enumerate() {
-        mark(plane::MOVES + age, point.iter().copied().collect());
+    let count = game
+        .is_last_phase()
+        .then(|| game.count_with(game.rules.suicide || spec.pass_alive_with_suicide));
+    // Networks learned that two passes score the board as it stands. Where players agree on dead
+    // stones instead, the network is not told of the first pass, or it would capture them all.
+    let hides_end = count.as_ref().is_some_and(|count| {
+        let would_not_win = view.hides_losing_end && us.sign() * count.lead <= 0.0;
+        game.pass_ends_phase() && (view.hides_end || would_not_win || game.may_pass_friendly())
+    });
+    let recent =
+        &game.recent()[..game.recent().len().min(if hides_end { 0 } else { view.history })];
+    for (age, chosen) in recent.iter().enumerate() {
+        mark(plane::MOVES + age, chosen.point().into_iter().collect());
     }
     for age in 0..game.boards.len() {
         mark(plane::LADDERED + age, game.boards[age.min(recent.len())].ladders().caught);
     }
     mark(plane::LADDER_STARTS, board.ladders().starts_against(!us));
 
-    if game.rules.scoring == Scoring::Area {
-        let mut owned = area::owned(board, game.rules.suicide || spec.pass_alive_with_suicide);
-        if game.rules.tax != Tax::None {
-            owned = area::without_seki(board, owned);
+    let paid = game.cleanup.as_ref().and_then(|cleanup| cleanup.second);
+    for (plane, sides) in [(plane::AREA, count.map(|it| it.area)), (plane::PAID_STONES, paid)] {
+        if let Some(sides) = sides {
+            mark(plane, sides[us as usize]);
+            mark(plane + 1, sides[!us as usize]);
         }
-        mark(plane::AREA, owned[us as usize]);
-        mark(plane::AREA + 1, owned[!us as usize]);
     }
+    game.cleanup.iter().for_each(|cleanup| mark(plane::KO_BLOCKS, cleanup.blocked));
 
     let mut global = globals(game);
-    for (age, point) in recent.iter().enumerate() {
-        global[global::PASSES + age] = point.is_none().into();
+    for (age, chosen) in recent.iter().enumerate() {
+        global[global::PASSES + age] = chosen.point().is_none().into();
+    }
+    global[global::PASS_ENDS_PLAY] = (game.pass_ends_phase() && !hides_end).into();
+    global[global::ADVANTAGE] = (view.advantage != 0.0).into();
+    global[global::ADVANTAGE + 1] = view.advantage / 2.0;
+    if let Some(profile) = view.profile.filter(|_| spec.is_human) {
+        global.extend(profile.inputs(us, size.points()));
     }
     (Sample { size, spatial, global }, legal)
-}
-
-/// Networks learned that two passes score the board as it stands. Where players agree on dead
-/// stones instead, the network is not told of the first pass, or it would capture them all.
-fn hides_last_pass(game: &Game) -> bool {
-    game.rules.friendly_pass
-        && game.rules.scoring == Scoring::Area
-        && game.passes.in_a_row == 1
-        && !game.passes.would_repeat(game.board(), game.to_move)
 }
 
 fn globals(game: &Game) -> Vec<f32> {
@@ -106,7 +116,6 @@ fn globals(game: &Game) -> Vec<f32> {
     let limit = points as f32 + 20.0;
     let komi = game.points_for_white().clamp(-limit, limit);
     let komi = if game.to_move == Colour::White { komi } else { -komi };
-    let pass_ends_play = game.passes.would_end_play(game.board(), game.to_move);
 
     let mut values = vec![0.0; GoSpec::GLOBAL_FEATURES];
     values[global::KOMI] = komi / 20.0;
@@ -115,7 +124,7 @@ fn globals(game: &Game) -> Vec<f32> {
         Ko::Positional => 0.5,
         Ko::Situational => -0.5,
     };
-    if rules.scoring == Scoring::Area {
+    if game.is_last_phase() {
         values[global::KOMI_PARITY] = parity_wave(komi, points);
     }
     for (index, flag) in [
@@ -124,7 +133,8 @@ fn globals(game: &Game) -> Vec<f32> {
         (global::TERRITORY, rules.scoring == Scoring::Territory),
         (global::SEKI_TAX, rules.tax != Tax::None),
         (global::GROUP_TAX, rules.tax == Tax::All),
-        (global::PASS_ENDS_PLAY, pass_ends_play && !hides_last_pass(game)),
+        (global::CLEANUP, game.is_in_cleanup()),
+        (global::CLEANUP + 1, game.is_in_cleanup() && game.is_last_phase()),
         (global::BUTTON, game.button_untaken),
     ] {
         values[index] = flag.into();

@@ -1,46 +1,80 @@
 //! What a game must remember beyond its stones: repetition, passes and handicap.
 
+use std::sync::Arc;
+
 use super::board::{Board, with_turn};
 use super::points::{Point, Points};
 use super::rules::{Compensation, Ko};
 use crate::games::Colour;
 
+/// Hashes, each any number of times. A clone shares all but the latest few.
+#[derive(Clone, Default)]
+struct Seen {
+    sorted: Option<Arc<[u64]>>,
+    latest: [u64; 16],
+    len: usize,
+}
+
+impl Seen {
+    fn push(&mut self, hash: u64) {
+        if self.len == self.latest.len() {
+            let mut all = [self.sorted.as_deref().unwrap_or_default(), &self.latest].concat();
+            all.sort();
+            (self.sorted, self.len) = (Some(all.into()), 0);
+        }
+        self.latest[self.len] = hash;
+        self.len += 1;
+    }
+
+    fn count(&self, hash: u64) -> usize {
+        let sorted = self.sorted.as_deref().unwrap_or_default();
+        let run = sorted[sorted.partition_point(|&it| it < hash)..].iter();
+        run.take_while(|&&it| it == hash).count()
+            + self.latest[..self.len].iter().filter(|&&it| it == hash).count()
+    }
+}
+
 /// The earlier boards that superko forbids, or that void a game under simple ko.
 #[derive(Clone)]
 pub struct Repetition {
-    rule: Ko,
-    seen: Vec<u64>,
+    pub rule: Ko,
+    seen: Seen,
+    /// How often the latest board has been seen.
+    pub times: usize,
     /// A new stone anywhere else makes a new board, which spares most look-ups.
-    ever_occupied: Points,
+    pub ever_occupied: Points,
 }
 
 impl Repetition {
     pub fn new(rule: Ko, board: &Board, to_move: Colour) -> Self {
-        let mut repetition = Self { rule, seen: Vec::new(), ever_occupied: Points::default() };
-        repetition.note(board, to_move);
+        let (seen, times, ever_occupied) = Default::default();
+        let mut repetition = Self { rule, seen, times, ever_occupied };
+        repetition.note(board, board.hash, to_move);
         repetition
     }
 
-    pub fn note(&mut self, board: &Board, to_move: Colour) {
-        self.seen.push(self.key(board.hash, to_move));
+    /// `hash` stands for the board, and for any blocks on it.
+    pub fn note(&mut self, board: &Board, hash: u64, to_move: Colour) {
+        let key = self.key(hash, to_move);
+        self.seen.push(key);
+        self.times = self.seen.count(key);
         self.ever_occupied |= board.occupied();
     }
 
     pub fn forget(&mut self) {
-        self.seen.clear();
+        self.seen = Seen::default();
     }
 
     /// Whether superko forbids a move on the empty `point`.
     pub fn forbids(&self, board: &Board, colour: Colour, point: Point) -> bool {
         self.rule != Ko::Simple
             && (self.ever_occupied.contains(point) || board.chains.is_suicide(point, colour))
-            && self.seen.contains(&self.key(board.hash_after(colour, point), !colour))
+            && self.seen.count(self.key(board.hash_after(colour, point), !colour)) > 0
     }
 
     /// Whether the latest board closes a long cycle for the second time.
     pub fn voids_the_game(&self) -> bool {
-        let latest = self.seen.last();
-        self.rule == Ko::Simple && self.seen.iter().filter(|&key| Some(key) == latest).count() >= 3
+        self.rule == Ko::Simple && self.times >= 3
     }
 
     fn key(&self, hash: u64, to_move: Colour) -> u64 {
@@ -56,22 +90,22 @@ impl Repetition {
 pub struct Passes {
     pub in_a_row: usize,
     /// Kept only under simple ko, where passing twice in the same situation ends play.
-    situations: Vec<u64>,
+    situations: Seen,
 }
 
 impl Passes {
-    pub fn would_repeat(&self, board: &Board, colour: Colour) -> bool {
-        self.situations.contains(&with_turn(board.hash, colour))
+    pub fn would_repeat(&self, hash: u64, colour: Colour) -> bool {
+        self.situations.count(with_turn(hash, colour)) > 0
     }
 
-    pub fn would_end_play(&self, board: &Board, colour: Colour) -> bool {
-        self.in_a_row > 0 || self.would_repeat(board, colour)
+    pub fn would_end_play(&self, hash: u64, colour: Colour) -> bool {
+        self.in_a_row > 0 || self.would_repeat(hash, colour)
     }
 
-    pub fn note(&mut self, repetition: &mut Repetition, board: &Board, colour: Colour) {
+    pub fn note(&mut self, repetition: &mut Repetition, hash: u64, colour: Colour) {
         self.in_a_row += 1;
         if repetition.rule == Ko::Simple {
-            self.situations.push(with_turn(board.hash, colour));
+            self.situations.push(with_turn(hash, colour));
             repetition.forget();
         }
     }
@@ -120,8 +154,12 @@ impl Handicap {
         }
     }
 
+    pub fn stones(self) -> usize {
+        self.set_up + self.played
+    }
+
     pub fn points_for_white(self, compensation: Compensation) -> usize {
-        match (self.set_up + self.played, compensation) {
+        match (self.stones(), compensation) {
             (0 | 1, _) | (_, Compensation::None) => 0,
             (stones, Compensation::EachStone) => stones,
             (stones, Compensation::AllButOne) => stones - 1,

@@ -3,25 +3,35 @@
 mod area;
 mod board;
 mod chains;
+mod cleanup;
 mod evaluation;
 mod features;
 mod game;
 mod history;
 mod ladder;
+mod moves;
 mod points;
+mod profile;
 mod random;
+#[expect(dead_code, reason = "the protocols are next")]
 mod rules;
+mod score;
 mod symmetry;
+mod view;
 
 use std::fmt;
 
 pub use evaluation::GoEvaluation;
 pub use features::encode;
-pub use game::{Game, is_komi};
-pub use points::{Point, Points};
+pub use game::{End, Game, HouseRules, MOVES_SEEN, is_komi};
+pub use moves::{Line, Move};
+pub use points::{MAX_SIDE, Point, Points};
+pub use profile::Profile;
 pub use random::random_move;
 pub use rules::Rules;
+pub use score::Count;
 pub use symmetry::Symmetry;
+pub use view::View;
 
 use self::chains::Content;
 use super::Colour;

@@ -21,6 +21,8 @@ pub const COLUMNS: &[u8; MAX_SIDE] = b"ABCDEFGHJKLMNOPQRST";
 pub struct Point(u16);
 
 impl Point {
+    pub const NOWHERE: Self = Self(0);
+
     /// Counted from the top left.
     pub fn at(x: usize, y: usize) -> Self {
         Self(((y + 1) * STRIDE + x) as u16)
@@ -127,6 +129,11 @@ impl Points {
             self = self - region;
             Some(region)
         })
+    }
+
+    /// Stands for the set.
+    pub fn hash(self) -> u64 {
+        self.0.into_iter().fold(0, crate::support::mix)
     }
 
     fn combine(self, other: Self, operation: impl Fn(u64, u64) -> u64) -> Self {

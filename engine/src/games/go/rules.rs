@@ -20,7 +20,7 @@ use crate::Error;
 /// assert_eq!(japanese.usual_komi(), 6.5);
 /// # Ok::<(), clforge_engine::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rules {
     pub(super) ko: Ko,
     pub(super) scoring: Scoring,
@@ -34,21 +34,21 @@ pub struct Rules {
     pub(super) friendly_pass: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ko {
     Simple,
     Positional,
     Situational,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Scoring {
     Area,
     Territory,
 }
 
 /// Which groups' eyes do not count as points.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tax {
     None,
     Seki,
@@ -56,7 +56,7 @@ pub enum Tax {
 }
 
 /// The points that White gets for Black's handicap stones.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Compensation {
     None,
     EachStone,
@@ -214,8 +214,13 @@ impl fmt::Display for Rules {
         if let Some((names, _)) = NAMED.iter().find(|(_, rules)| rules == self) {
             return f.write_str(names[0]);
         }
-        write!(
-            f,
+        f.write_str(&self.compact())
+    }
+}
+
+impl Rules {
+    fn compact(&self) -> String {
+        format!(
             "ko{}score{}tax{}sui{}button{}whb{}fpok{}",
             spelling(self.ko, &KO),
             spelling(self.scoring, &SCORING),
@@ -226,9 +231,30 @@ impl fmt::Display for Rules {
             spelling(self.friendly_pass, &FLAG),
         )
     }
-}
 
-impl Rules {
+    /// With one of KataGo's rules changed, such as `ko` to `SIMPLE`.
+    pub(crate) fn with(&self, rule: &str, value: &str) -> Option<Self> {
+        Self::spelt_out(&format!("{}{rule}{value}", self.compact())).filter(|_| !rule.is_empty())
+    }
+
+    /// As KataGo's `kata-get-rules` gives them.
+    pub(crate) fn to_json(self) -> serde_json::Value {
+        serde_json::json!({
+            "friendlyPassOk": self.friendly_pass,
+            "hasButton": self.button,
+            "ko": spelling(self.ko, &KO),
+            "scoring": spelling(self.scoring, &SCORING),
+            "suicide": self.suicide,
+            "tax": spelling(self.tax, &TAX),
+            "whiteHandicapBonus": spelling(self.compensation, &COMPENSATION),
+        })
+    }
+
+    /// Whether dead stones are agreed on, and need not be captured.
+    pub(crate) fn is_friendly(&self) -> bool {
+        self.friendly_pass || !self.counts_area()
+    }
+
     /// A named set half of the time, and else any combination that KataGo plays.
     pub(crate) fn random(random: &mut fastrand::Rng) -> Self {
         fn pick<K, T: Copy>(random: &mut fastrand::Rng, table: &[(K, T)]) -> T {

@@ -14,6 +14,20 @@ impl Symmetry {
         (number < Self::COUNT).then_some(Self(number))
     }
 
+    pub fn number(self) -> u8 {
+        self.0
+    }
+
+    /// Those that leave a board of this size its shape.
+    pub fn all(size: Size) -> impl Iterator<Item = Self> {
+        (0..if size.width == size.height { Self::COUNT } else { 4 }).map(Self)
+    }
+
+    pub fn apply(self, point: Point, size: Size) -> Point {
+        let index = self.index(point, size);
+        Point::at(index % size.width, index / size.width)
+    }
+
     /// Where the network sees `point`, counted row by row. A rectangle keeps its axes.
     pub fn index(self, point: Point, size: Size) -> usize {
         let y = if self.0 & 1 == 0 { point.y() } else { size.height - 1 - point.y() };

@@ -16,7 +16,8 @@ use encoding_rs::Encoding;
 
 use self::header::Header;
 use self::steps::{Setup, Step};
-use super::go::{Game, Rules};
+use super::go::{Game, Line, Rules};
+use super::position::State;
 use super::{Colour, Position};
 use crate::Error;
 
@@ -133,20 +134,22 @@ impl Record {
     /// The position before the first move and after each. An illegal move ends it with an error.
     pub fn positions(&self) -> impl Iterator<Item = Result<Position, Error>> {
         self.replay().map(|reached| {
-            reached.map(|(game, _)| Position(Position::from(game).0, self.warnings.clone()))
+            reached.map(|(line, _)| {
+                Position(State::Go(line.into(), Default::default()), self.warnings.clone())
+            })
         })
     }
 
     /// Each position, with any objection to the move that led to it.
-    fn replay(&self) -> impl Iterator<Item = Result<(Game, Option<Error>), Error>> {
-        let mut state = Some((self.empty_board.clone(), None::<&steps::Turn>));
+    fn replay(&self) -> impl Iterator<Item = Result<(Line, Option<Error>), Error>> {
+        let mut state = Some((Line::new(self.empty_board.clone()), None::<&steps::Turn>));
         self.steps.iter().map_while(move |step| {
-            let (mut game, turn) = state.take()?;
-            let played = turn.map_or(Ok(None), |turn| turn.play(&mut game));
+            let (mut line, turn) = state.take()?;
+            let played = turn.map_or(Ok(None), |turn| turn.play(&mut line));
             Some(played.and_then(|objection| {
-                step.prepare(&mut game)?;
-                state = Some((game.clone(), step.turn.as_ref()));
-                Ok((game, objection))
+                step.prepare(&mut line)?;
+                state = Some((line.clone(), step.turn.as_ref()));
+                Ok((line, objection))
             }))
         })
     }

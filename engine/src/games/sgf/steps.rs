@@ -3,7 +3,7 @@
 use super::syntax::Property;
 use crate::Error;
 use crate::games::Colour;
-use crate::games::go::{Game, Point, Points};
+use crate::games::go::{Line, Point, Points};
 use crate::graph::Size;
 
 /// A move, after whatever was set up since the move before.
@@ -59,8 +59,9 @@ pub fn read(properties: &[Property<'_>], size: Size) -> Result<Vec<Step>, Error>
 }
 
 impl Step {
-    /// Brings `game` to the position in which this step's move is played.
-    pub fn prepare(&self, game: &mut Game) -> Result<(), Error> {
+    /// Brings `line` to the position in which this step's move is played.
+    pub fn prepare(&self, line: &mut Line) -> Result<(), Error> {
+        let mut game = line.now().clone();
         let is_start = game.moves_played == 0;
         let before = Colour::BOTH.map(|colour| game.board().stones(colour));
         let stones = match &self.setup {
@@ -74,7 +75,9 @@ impl Step {
         let to_move = (self.turn.as_ref().map(|turn| turn.colour))
             .or_else(|| self.setup.as_ref()?.to_move)
             .unwrap_or(if is_handicap { Colour::White } else { game.to_move });
-        game.set_up(stones, to_move)
+        game.set_up(stones, to_move)?;
+        *line = Line::new(game);
+        Ok(())
     }
 }
 
@@ -109,7 +112,8 @@ impl Turn {
 
     /// Plays the move. One that only some rules forbid is played too, since a record's rules are
     /// often missing or wrong, and comes back as the objection to it.
-    pub fn play(&self, game: &mut Game) -> Result<Option<Error>, Error> {
+    pub fn play(&self, line: &mut Line) -> Result<Option<Error>, Error> {
+        let game = line.now();
         let (number, size) = (game.moves_played + 1, game.size());
         let point = self.point.clone().map_err(|text| Error::IllegalMove {
             number,
@@ -127,7 +131,7 @@ impl Turn {
             }
             objection = Some(error);
         }
-        game.play(self.colour, point);
+        line.play(self.colour, point.into());
         Ok(objection)
     }
 }

@@ -60,6 +60,9 @@ pub struct Args {
     #[arg(long, value_name = "S")]
     #[arg(value_parser = clap::value_parser!(u8).range(..=7))]
     symmetry: Option<u8>,
+    /// Whom a human-SL network imitates, such as rank_5k, preaz_1d or proyear_1950
+    #[arg(long, value_name = "NAME")]
+    human_profile: Option<String>,
     #[command(flatten)]
     backend: BackendArgs,
 }
@@ -118,13 +121,17 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         }
         _ => {}
     }
+    if args.human_profile.is_some() != model.is_human() {
+        bail!(Usage(
+            "--human-profile and a human-SL network go together: give both or neither".into()
+        ));
+    }
     let evaluator = Evaluator::new(&model, &args.backend.options())?;
 
-    let symmetry = args.symmetry.unwrap_or(0);
     let answers = if args.all {
-        Answers::All { positions: answer(&evaluator, game.positions(), symmetry)? }
+        Answers::All { positions: answer(&evaluator, game.positions(), &args)? }
     } else {
-        Answers::One(answer(&evaluator, [last.clone()].into_iter(), symmetry)?.remove(0))
+        Answers::One(answer(&evaluator, [last.clone()].into_iter(), &args)?.remove(0))
     };
     evaluator.take_notes().iter().for_each(output::note);
     evaluator.fallback().iter().for_each(output::note_fallback);
@@ -220,7 +227,7 @@ fn read_record(file: &Path, args: &Args) -> Result<Record> {
 fn answer(
     evaluator: &Evaluator,
     mut positions: impl Iterator<Item = Position>,
-    symmetry: u8,
+    args: &Args,
 ) -> Result<Vec<Answer>> {
     let mut answers = Vec::new();
     loop {
@@ -228,7 +235,10 @@ fn answer(
         if batch.is_empty() {
             return Ok(answers);
         }
-        batch.iter_mut().try_for_each(|position| position.set_symmetry(symmetry))?;
+        for position in &mut batch {
+            position.set_symmetry(args.symmetry.unwrap_or(0))?;
+            args.human_profile.iter().try_for_each(|name| position.set_human_profile(name))?;
+        }
         for (position, evaluation) in batch.iter().zip(evaluator.evaluate(&batch)?) {
             let (moves, to_move) = (position.moves_played(), position.to_move());
             answers.push(Answer { moves, to_move, evaluation });
