@@ -3,6 +3,7 @@
 //
 // A work-item takes QUERIES points of one head. KEY_DIM and VALUE_DIM are multiples of VW. With
 // STAGED, the work-group shares keys and values through local memory, that many points at a time.
+// With BIASED every board fills the canvas, and `bias` has a row [query][key] for each head.
 
 #define KEY_VECTORS (KEY_DIM / VW)
 #define VALUE_VECTORS (VALUE_DIM / VW)
@@ -14,6 +15,9 @@
           ((n) < KEY_VECTORS ? keys : values - KEY_DIM) + (n) * VW)
 
 KERNEL attention(__global const stored* restrict input, __global stored* restrict output,
+#if BIASED
+                 __global const stored* restrict bias, const int bias_pitch,
+#endif
                  __global const int2* restrict boards, const int heads, const int kv_heads,
                  const int pitch, const int output_pitch, const int width, const int height) {
     const int first = get_global_id(0) * QUERIES, head = get_group_id(1), sample = get_group_id(2);
@@ -59,7 +63,11 @@ KERNEL attention(__global const stored* restrict input, __global stored* restric
                 EACH(q, QUERIES) products[q] += query[q][n] * key;
             }
             EACH(q, QUERIES) {
-                const float score = totalV(products[q]);
+                float score = totalV(products[q]);
+#if BIASED
+                score += load1(bias + (sample * heads + head) * bias_pitch +
+                               min(first + q, points - 1) * points + point);
+#endif
                 // Weights of up to e^8 do no harm, and the slack makes this branch rare.
                 if (score > largest[q] + 8.0f) {
                     const float fade = exponential(fmax(largest[q] - score, -80.0f));

@@ -76,14 +76,18 @@ typedef float4 packed4;
 #define MISH 2
 #define SILU 3
 #define TANH 4
+#define SQUARED_RELU 5
+#define SELU 6
 
 // NaN comes out as NaN, which fmax would swallow: an overflow must reach the host to be noticed.
 INLINE floatV activate(floatV x, int kind) {
     if (kind == IDENTITY) return x;
     if (kind == RELU) return select(x, (floatV)0.0f, x < 0.0f);
+    if (kind == SQUARED_RELU) return select(x * x, (floatV)0.0f, x < 0.0f);
     const floatV e = exponential(select(x, (floatV)20.0f, x > 20.0f));
     if (kind == SILU) return x * quotient(e, e + 1.0f);
     if (kind == TANH) return quotient(e * e - 1.0f, e * e + 1.0f);
+    if (kind == SELU) return select(1.050701f * x, 1.7580993f * (e - 1.0f), x < 0.0f);
     const floatV n = e * (e + 2.0f);
     return x * quotient(n, n + 2.0f);
 }

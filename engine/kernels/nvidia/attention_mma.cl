@@ -11,6 +11,9 @@
 #define STAGE_BYTES (CHUNK * LINE_BYTES)
 
 KERNEL attention_mma(__global const stored* restrict input, __global stored* restrict output,
+#if BIASED
+                     __global const stored* restrict bias, const int bias_pitch,
+#endif
                      __global const int2* restrict boards, const int heads, const int kv_heads,
                      const int pitch, const int output_pitch, const int width, const int height) {
     __local uint4 memory[2 * STAGE_BYTES / 16];
@@ -56,7 +59,16 @@ KERNEL attention_mma(__global const stored* restrict input, __global stored* res
         if (start + CHUNK < board_points) { FETCH(start + CHUNK, 2 * ring + STAGE_BYTES - stage) }
 
         float scores[QUERIES][CHUNK / 8][4];
-        EACH(q, QUERIES) EACH(j, CHUNK / 8) EACH(n, 4) scores[q][j][n] = 0.0f;
+        EACH(q, QUERIES) EACH(j, CHUNK / 8) EACH(n, 4) {
+#if BIASED
+            const int row = min(first + q * 16 + n / 2 * 8, points - 1);
+            const int key = min(start + j * 8 + pair + n % 2, points - 1);
+            const float own = load1(bias + (sample * heads + head) * bias_pitch + row * points + key);
+            scores[q][j][n] = own * sqrt((float)KEY_DIM);
+#else
+            scores[q][j][n] = 0.0f;
+#endif
+        }
         EACH(k, KEY_DIM / 16) EACH(j, CHUNK / 16) {
             uint b[4];
             const int line = j * 16 + lane / 16 * 8 + lane % 8;

@@ -5,6 +5,8 @@ pub const WEIGHTS: u64 = 300_000_000;
 /// Weights in one layer.
 pub const LAYER_WEIGHTS: u64 = 50_000_000;
 pub const CHANNELS: usize = 8192;
+/// The same for lc0, whose BT4 has a layer with 512 outputs for each square.
+pub const LC0_CHANNELS: usize = 65_536;
 pub const FILTER_SIZE: usize = 9;
 /// Blocks in a network, nested ones included.
 pub const BLOCKS: usize = 2048;

@@ -15,7 +15,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub use error::{Cause, Error};
-pub use spec::{ChessSpec, GoSpec, Multipliers, Spec};
+pub use spec::{ChessPolicy, ChessSpec, GoSpec, Multipliers, Spec};
 
 use self::packaging::Content;
 use crate::graph::Graph;

@@ -58,28 +58,35 @@ pub struct Multipliers {
 pub struct ChessSpec {
     /// lc0's number for the encoding of the planes: 1 (classical), 2, 3, 4, 5, 132 or 133.
     pub input_format: u32,
-    /// Whether the policy head is the convolutional one.
-    pub convolutional_policy: bool,
+    pub policy: ChessPolicy,
     /// Whether [`Self::VALUE`] has three logits.
     pub wdl: bool,
+}
+
+/// The kinds of lc0's policy head, each with its own order of moves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChessPolicy {
+    Dense,
+    Convolutional,
+    Attention,
 }
 
 impl ChessSpec {
     pub const PLANES: usize = 112;
 
-    /// Logits, which [`Self::policy_index`] indexes.
+    /// Logits, which [`Self::logit`] reads.
     pub const POLICY: usize = 0;
     /// The logits of win, draw and loss, or else one value that is already in -1..1.
     pub const VALUE: usize = 1;
     /// The plies that are left. Only some networks have this output.
     pub const MOVES_LEFT: usize = 2;
 
-    /// Where [`Self::POLICY`] has a move, or `None` if no piece moves like that.
+    /// The logit of a move in the output [`Self::POLICY`], or `None` if no piece moves like that.
     ///
     /// Squares are `rank * 8 + file` as the network sees them: the player to move goes up the
     /// board. Castling is the king taking its own rook. `promotion` is `b'q'`, `b'r'`, `b'b'` or
     /// `b'n'`.
-    pub fn policy_index(&self, from: usize, to: usize, promotion: Option<u8>) -> Option<usize> {
-        super::lc0::moves::index(self.convolutional_policy, from, to, promotion)
+    pub fn logit(&self, policy: &[f32], squares: [usize; 2], promotion: Option<u8>) -> Option<f32> {
+        super::lc0::moves::logit(self.policy, policy, squares, promotion)
     }
 }

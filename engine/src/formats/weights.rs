@@ -76,6 +76,7 @@ pub fn check_folded(graph: &Graph) -> Result<(), Cause> {
     let finite = |op: &Op| match op {
         Op::Conv(conv) => all_finite(&conv.weights) && all_finite(&conv.bias),
         Op::Attention(attention) => all_finite(attention.rope.as_flattened()),
+        Op::Reshape(op) => op.affine.iter().all(|affine| all_finite(&affine.bias)),
         _ => true,
     };
     if graph.ops.iter().all(finite) {

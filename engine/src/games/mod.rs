@@ -10,7 +10,7 @@ mod sgf;
 use std::fmt;
 use std::ops::Not;
 
-pub use chess::ChessEvaluation;
+pub use chess::{ChessEvaluation, Ending as ChessEnding, Game as ChessGame};
 pub use codec::{Decoder, Evaluation, encode, refuse_overflow};
 pub use go::{GoEvaluation, Rules};
 pub use position::Position;

@@ -12,7 +12,7 @@
 mod ops;
 mod slots;
 
-pub use ops::{Activation, Affine, Attention, Conv, Excite, Op, Pooling, RmsNorm};
+pub use ops::{Activation, Affine, Attention, Conv, Excite, Op, Pooling, Reshape, RmsNorm};
 pub use slots::Slots;
 
 /// The width and height of a board or a canvas.
@@ -45,11 +45,13 @@ pub struct Sample {
 /// One sample's [`Graph::outputs`], in order, each at the sample's own size.
 pub type Logits = Vec<Vec<f32>>;
 
-/// Whether a tensor has a row of channels for each point, or one for the whole sample.
+/// Whether a tensor has a row of channels for each point, one for the whole sample, or a number
+/// that the graph fixes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Extent {
     Board,
     Sample,
+    Rows(usize),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -67,11 +69,16 @@ impl Shape {
         Self { extent: Extent::Sample, channels }
     }
 
+    pub const fn matrix(rows: usize, channels: usize) -> Self {
+        Self { extent: Extent::Rows(rows), channels }
+    }
+
     /// Rows of channels in one sample.
     pub const fn rows(self, size: Size) -> usize {
         match self.extent {
             Extent::Board => size.points(),
             Extent::Sample => 1,
+            Extent::Rows(rows) => rows,
         }
     }
 
@@ -91,7 +98,7 @@ pub struct Graph {
     pub ops: Vec<Op>,
     /// What [`Logits`] holds, in order.
     pub outputs: Vec<Tensor>,
-    /// The largest board. A graph with [`Op::Flatten`] takes this size only.
+    /// The largest board. Some graphs take no other: see [`Self::has_fixed_board`].
     pub board: Size,
 }
 
@@ -117,7 +124,10 @@ impl Graph {
 
     /// Whether every sample must have the size [`Self::board`].
     pub fn has_fixed_board(&self) -> bool {
-        self.ops.iter().any(|op| matches!(op, Op::Flatten { .. }))
+        self.ops.iter().any(|op| match op {
+            Op::Attention(attention) => attention.bias.is_some(),
+            op => matches!(op, Op::Reshape(_) | Op::Scores { .. }),
+        })
     }
 
     /// The multiplications and additions of one evaluation, with convolutions counted as direct.
@@ -127,6 +137,7 @@ impl Graph {
             Op::Attention(a) => {
                 (a.heads * (a.key_dim + a.value_dim)) as u64 * (size.points() as u64).pow(2)
             }
+            Op::Scores { key_dim, .. } => *key_dim as u64 * (size.points() as u64).pow(2),
             _ => 0,
         };
         2 * self.ops.iter().map(products).sum::<u64>()
@@ -195,7 +206,16 @@ impl Graph {
     ) -> Tensor {
         assert_eq!(self.shape(input), Shape::board(affine.scale.len()));
         let output = self.tensor(self.shape(input));
-        self.ops.push(Op::RmsNorm(RmsNorm { input, epsilon, whole_board, affine, output }));
+        let norm = RmsNorm { input, epsilon, whole_board, centred: false, affine, output };
+        self.ops.push(Op::RmsNorm(norm));
+        output
+    }
+
+    pub fn layer_norm(&mut self, input: Tensor, epsilon: f32, affine: Affine) -> Tensor {
+        assert_eq!(self.channels(input), affine.scale.len());
+        let output = self.tensor(self.shape(input));
+        let norm = RmsNorm { input, epsilon, whole_board: false, centred: true, affine, output };
+        self.ops.push(Op::RmsNorm(norm));
         output
     }
 
@@ -210,8 +230,33 @@ impl Graph {
         assert_eq!(self.shape(input), Shape::board(channels));
         assert!(heads % kv_heads == 0 && (rope.is_empty() || rope.len() * 2 == kv_heads * key_dim));
         let output = self.tensor(Shape::board(heads * value_dim));
-        let attention = Attention { input, heads, kv_heads, key_dim, value_dim, rope, output };
-        self.ops.push(Op::Attention(attention));
+        let bias = None;
+        let op = Attention { input, heads, kv_heads, key_dim, value_dim, rope, bias, output };
+        self.ops.push(Op::Attention(op));
+        output
+    }
+
+    /// Attention in which each head has its own keys and values, of `dim` channels.
+    pub fn biased_attention(
+        &mut self,
+        input: Tensor,
+        [heads, dim]: [usize; 2],
+        bias: Option<Tensor>,
+    ) -> Tensor {
+        let biases = Shape::matrix(heads, self.board.points().pow(2));
+        assert!(bias.is_none_or(|bias| self.shape(bias) == biases));
+        let output = self.attention(input, [heads; 2], [dim; 2], Vec::new());
+        if let Some(Op::Attention(op)) = self.ops.last_mut() {
+            op.bias = bias;
+        }
+        output
+    }
+
+    pub fn scores(&mut self, input: Tensor, key_dim: usize) -> Tensor {
+        assert_eq!(self.shape(input).extent, Extent::Board);
+        let rest = self.channels(input) - 2 * key_dim;
+        let output = self.tensor(Shape::board(self.board.points() + rest));
+        self.ops.push(Op::Scores { input, key_dim, output });
         output
     }
 
@@ -237,8 +282,14 @@ impl Graph {
     }
 
     pub fn flatten(&mut self, input: Tensor) -> Tensor {
-        let output = self.tensor(Shape::sample(self.shape(input).len(self.board)));
-        self.ops.push(Op::Flatten { input, output });
+        self.reshape(input, Shape::sample(self.shape(input).len(self.board)), None)
+    }
+
+    pub fn reshape(&mut self, input: Tensor, shape: Shape, affine: Option<Affine>) -> Tensor {
+        let len = self.shape(input).len(self.board);
+        assert!(shape.len(self.board) == len && affine.iter().all(|it| it.scale.len() == len));
+        let output = self.tensor(shape);
+        self.ops.push(Op::Reshape(Reshape { input, affine, output }));
         output
     }
 }

@@ -19,9 +19,12 @@ pub enum Op {
         output: Tensor,
     },
     Excite(Excite),
-    /// The same floats in the same order, `[p][c]`, as a sample tensor.
-    Flatten {
+    Reshape(Reshape),
+    /// A row of `input` is `q[key_dim]`, `k[key_dim]` and a rest. That of `output` is
+    /// `q[p] · k[r] / sqrt(key_dim)` for each point `r`, and then the same rest.
+    Scores {
         input: Tensor,
+        key_dim: usize,
         output: Tensor,
     },
 }
@@ -33,11 +36,12 @@ impl Op {
                 [Some(conv.input), conv.sample_bias, conv.residual].into_iter().flatten().collect()
             }
             Self::Excite(excite) => vec![excite.input, excite.gates, excite.residual],
+            Self::Attention(op) => [Some(op.input), op.bias].into_iter().flatten().collect(),
             Self::RmsNorm(RmsNorm { input, .. })
-            | Self::Attention(Attention { input, .. })
+            | Self::Reshape(Reshape { input, .. })
             | Self::Pool { input, .. }
             | Self::SwiGlu { input, .. }
-            | Self::Flatten { input, .. } => vec![*input],
+            | Self::Scores { input, .. } => vec![*input],
         }
     }
 
@@ -48,15 +52,16 @@ impl Op {
             | Self::Excite(Excite { output, .. })
             | Self::RmsNorm(RmsNorm { output, .. })
             | Self::Attention(Attention { output, .. })
+            | Self::Reshape(Reshape { output, .. })
             | Self::Pool { output, .. }
             | Self::SwiGlu { output, .. }
-            | Self::Flatten { output, .. } => vec![*output],
+            | Self::Scores { output, .. } => vec![*output],
         }
     }
 }
 
 /// A zero-padded convolution and its epilogue. With `size` 1 it is a matrix product, the only
-/// form that a sample tensor takes.
+/// form that tensors off the board take.
 ///
 /// ```text
 /// sum[y][x][o] = Σ input[y + dy - size/2][x + dx - size/2][i] * weights[dy][dx][i][o]
@@ -99,6 +104,15 @@ pub enum Activation {
     /// `x / (1 + exp(-x))`
     Silu,
     Tanh,
+    /// `max(x, 0)²`
+    SquaredRelu,
+    /// `SELU_SCALE * x` above zero, and `SELU_FLOOR * (1 - exp(x))` below
+    Selu,
+}
+
+impl Activation {
+    pub const SELU_SCALE: f32 = 1.050_701;
+    pub const SELU_FLOOR: f32 = -1.758_099_3;
 }
 
 /// The statistics of [`Op::Pool`]. `s` is `(sqrt(points of the board) - 14) / 10`.
@@ -128,6 +142,8 @@ pub struct RmsNorm {
     pub epsilon: f32,
     /// Whether the mean runs over every point and channel, or over the channels of `p` alone.
     pub whole_board: bool,
+    /// Whether each row first loses its own mean, which makes this a layer norm.
+    pub centred: bool,
     pub affine: Affine,
     pub output: Tensor,
 }
@@ -151,6 +167,17 @@ pub struct Attention {
     /// `2j + 1` of `q` and `k`, `(a, b)`, become `(a cos t - b sin t, a sin t + b cos t)`, where
     /// `t = x * fx + y * fy` at their point.
     pub rope: Vec<[f32; 2]>,
+    /// A row `[p][r]` for each head, which is added to what goes into the softmax.
+    pub bias: Option<Tensor>,
+    pub output: Tensor,
+}
+
+/// The same floats in the same order, in rows of another length.
+#[derive(Clone, Debug)]
+pub struct Reshape {
+    pub input: Tensor,
+    /// With a scale and a bias for each float of a sample.
+    pub affine: Option<Affine>,
     pub output: Tensor,
 }
 

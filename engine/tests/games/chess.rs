@@ -1,6 +1,6 @@
 //! FEN, moves and lc0's input planes.
 
-use clforge_engine::internals::formats::{ChessSpec, Spec};
+use clforge_engine::internals::formats::{ChessPolicy, ChessSpec, Spec};
 use clforge_engine::internals::games::{encode, random_move};
 use clforge_engine::{Evaluation, Position};
 
@@ -13,12 +13,12 @@ fn game(fen: &str, moves: &str) -> Position {
     position
 }
 
-fn spec(input_format: u32, convolutional_policy: bool) -> Spec {
-    Spec::Chess(ChessSpec { input_format, convolutional_policy, wdl: true })
+fn spec(input_format: u32, policy: ChessPolicy) -> Spec {
+    Spec::Chess(ChessSpec { input_format, policy, wdl: true })
 }
 
 fn planes(position: &Position, input_format: u32) -> Vec<f32> {
-    encode(position, &spec(input_format, false)).unwrap().0.spatial
+    encode(position, &spec(input_format, ChessPolicy::Dense)).unwrap().0.spatial
 }
 
 #[test]
@@ -92,6 +92,19 @@ fn a_position_repeats_only_with_the_same_rights() {
     assert!(!repeats(CASTLING, "Rb1 Rb8 Ra1 Ra8"));
 }
 
+#[test]
+fn mate_and_stalemate_have_their_exact_values_whatever_the_network_says() {
+    let (spec, logits) = (spec(1, ChessPolicy::Dense), vec![vec![], vec![1.0; 3], vec![30.0]]);
+    for (position, exact) in [
+        (game("startpos", "f3 e5 g4 Qh4#"), (-1.0, 0.0, Some(0.0))),
+        (game("7k/5Q2/6K1/8/8/8/8/8 b", ""), (0.0, 1.0, Some(0.0))),
+    ] {
+        let decoded = encode(&position, &spec).unwrap().1.decode(&logits).unwrap();
+        let Evaluation::Chess(it) = decoded else { panic!("it is chess") };
+        assert_eq!((it.q, it.d, it.plies_left), exact);
+    }
+}
+
 /// A sum in which every plane and square has a weight of its own.
 fn checksum(planes: &[f32]) -> u64 {
     (1..)
@@ -117,11 +130,12 @@ fn every_input_format_is_filled_as_lc0_fills_it() {
 #[test]
 fn every_legal_move_has_a_policy_entry_of_its_own() {
     let mut random = fastrand::Rng::with_seed(4);
-    let logits = vec![(0..5120).map(|index| index as f32 / 1000.0).collect(), vec![0.0; 3]];
+    let logits = vec![(0..5120).map(|index| (index as f32).sqrt() / 3.0).collect(), vec![0.0; 3]];
     let starts =
         [CASTLING, "startpos", "1n2k3/P1P5/8/8/8/8/5p1p/K5N1 w", "8/2k5/8/8/8/5Q2/1K6/7r b"];
     for (fen, format) in starts.into_iter().flat_map(|fen| FORMATS.map(|format| (fen, format))) {
-        let (mut position, spec) = (game(fen, ""), spec(format, random.bool()));
+        let heads = [ChessPolicy::Dense, ChessPolicy::Convolutional, ChessPolicy::Attention];
+        let (mut position, spec) = (game(fen, ""), spec(format, random.choice(heads).unwrap()));
         for _ in 0..100 {
             let decoded = encode(&position, &spec).unwrap().1.decode(&logits).unwrap();
             assert!(matches!(decoded, Evaluation::Chess(_)));

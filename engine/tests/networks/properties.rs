@@ -62,7 +62,9 @@ fn small() -> impl Strategy<Value = Small> {
             ..lc0::Recipe::MODERN
         })
     });
-    prop_oneof![2 => katago, 1 => lc0]
+    let transformer = prop_oneof![Just(lc0::Transformer::T1), Just(lc0::Transformer::BT4)]
+        .prop_map(|body| Small::Lc0(lc0::Recipe { channels: 2, ..lc0::Recipe::transformer(body) }));
+    prop_oneof![2 => katago, 1 => lc0, 1 => transformer]
 }
 
 impl Small {

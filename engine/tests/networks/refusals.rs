@@ -26,6 +26,10 @@ fn edited(from: &str, to: &str) -> Vec<u8> {
     text.replacen(from, to, 1).into_bytes()
 }
 
+fn transformer_with(weights: &[Vec<u8>]) -> Vec<u8> {
+    lc0::Recipe::transformer(lc0::Transformer::T1).generate_with(weights)
+}
+
 /// An lc0 network with more fields, which override those before them.
 fn lc0_with(fields: Vec<u8>) -> Vec<u8> {
     [lc0::Recipe::MODERN.generate(), fields].concat()
@@ -116,6 +120,13 @@ fn absurd_dimensions() {
     let blocks = (0..5).fold(vec![Block::Plain], nest);
     refused(&Recipe { blocks, ..Recipe::convolutional(15) }.generate().bytes, "nested 4 deep");
     refused(&lc0_with(message(10, &vec![message(2, &[]); 1_000_000])), "limit of 2048 blocks");
+    let encoders = |field| vec![message(field, &[]); 1_000_000];
+    for many in [encoders(27), encoders(21), vec![message(45, &[message(3, &encoders(8))])]] {
+        refused(&transformer_with(&many), "limit of 2048 blocks");
+    }
+    for heads in [0, 5] {
+        refused(&transformer_with(&[number(28, heads)]), "heads cannot share");
+    }
 }
 
 #[test]
@@ -184,15 +195,18 @@ fn fault_41_a_decimal_comma_is_named() {
 fn kinds_that_are_not_supported_are_named() {
     let header = |version| edited("s15\n15\n", &format!("s15\n{version}\n"));
     let kind = |field, value| lc0_with(message(4, &[message(2, &[number(field, value)])]));
+    let softmax = message(4, &[message(2, &[number(9, 9)])]);
+    let relative = message(1, &[message(10, &[])]);
     for (bytes, kind) in [
         (header(7), "KataGo model version 7, older than versions 8 to 17, is"),
         (header(18), "KataGo model version 18, newer than versions 8 to 17, is"),
         (edited("120\n0\n", "120\n2\n"), "version 2 of the human-SL inputs is"),
         (edited(STEM, "conv2 5 5 22 16 2 2\n"), "convolution (layer conv2) is"),
         (b"1\n0.25 -0.5 0.125\n".to_vec(), "Leela Zero and lc0 text weights are"),
-        (kind(3, 6), "lc0's attention networks are"),
-        (kind(3, 7), "lc0's attention networks are"),
-        (kind(4, 3), "attention policy head are"),
+        (kind(3, 6), "lc0's transformer with policy format 2 is"),
+        (transformer_with(&[message(2, &[])]), "with residual blocks are"),
+        (transformer_with(&[message(27, &[relative])]), "position encodings are"),
+        ([transformer_with(&[]), softmax].concat(), "activation 9 is"),
         (kind(3, 5), "lc0's ONNX networks are"),
         (kind(1, 77), "input format 77 is"),
     ] {

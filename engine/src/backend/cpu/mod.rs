@@ -190,16 +190,18 @@ impl Backend for Cpu {
 
 fn describe(graph: &Graph, op: &Op) -> String {
     match op {
-        Op::Conv(conv) if graph.shape(conv.input).extent == Extent::Sample => "dense".to_owned(),
+        Op::Conv(conv) if graph.shape(conv.input).extent != Extent::Board => "dense".to_owned(),
         Op::Conv(conv) => {
             let (size, inputs, outputs) = (conv.size, graph.channels(conv.input), conv.bias.len());
             format!("convolution {size}x{size}, {inputs} to {outputs}")
         }
         Op::Pool { .. } => "pooling".to_owned(),
+        Op::RmsNorm(norm) if norm.centred => "layer norm".to_owned(),
         Op::RmsNorm(_) => "RMS norm".to_owned(),
         Op::Attention(_) => "attention".to_owned(),
         Op::SwiGlu { .. } => "SwiGLU".to_owned(),
         Op::Excite(_) => "excitation".to_owned(),
-        Op::Flatten { .. } => "flatten".to_owned(),
+        Op::Reshape(_) => "reshape".to_owned(),
+        Op::Scores { .. } => "scores".to_owned(),
     }
 }

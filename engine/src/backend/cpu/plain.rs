@@ -19,13 +19,16 @@ pub fn run(graph: &Graph, sample: &Sample) -> Logits {
             Op::RmsNorm(norm) => {
                 let group = if norm.whole_board { input.len() } else { channels };
                 let normalise = |group: &[f32]| {
-                    let squares: f64 = group.iter().map(|&x| f64::from(x).powi(2)).sum();
+                    let mean =
+                        group.iter().map(|&x| f64::from(x)).sum::<f64>() / group.len() as f64;
+                    let mean = if norm.centred { mean as f32 } else { 0.0 };
+                    let squares: f64 = group.iter().map(|x| f64::from(x - mean).powi(2)).sum();
                     let rms = ((squares / group.len() as f64) as f32 + norm.epsilon).sqrt();
-                    affine(&norm.affine, group.iter().map(|x| x / rms))
+                    affine(&norm.affine, group.iter().map(|x| (x - mean) / rms))
                 };
                 input.chunks(group).flat_map(normalise).collect()
             }
-            Op::Attention(attention) => attend(attention, input, size),
+            Op::Attention(op) => attend(op, input, op.bias.map(|bias| &values[bias.0][..]), size),
             Op::SwiGlu { .. } => (input.chunks(channels))
                 .flat_map(|row| (0..width).map(|c| row[c] * sigmoid(row[c]) * row[width + c]))
                 .collect(),
@@ -36,7 +39,17 @@ pub fn run(graph: &Graph, sample: &Sample) -> Logits {
                 };
                 (0..input.len()).map(|i| activate(excite.activation, sum(i))).collect()
             }
-            Op::Flatten { .. } => input.clone(),
+            Op::Reshape(op) => match &op.affine {
+                Some(factors) => affine(factors, input.iter().copied()),
+                None => input.clone(),
+            },
+            &Op::Scores { key_dim, .. } => {
+                let row = |own: &[f32]| {
+                    let score = |other: &[f32]| score(&own[..key_dim], &other[key_dim..]);
+                    [Vec::from_iter(input.chunks(channels).map(score)), own[2 * key_dim..].to_vec()]
+                };
+                input.chunks(channels).flat_map(row).flatten().collect()
+            }
         };
         if let Op::Conv(Conv { second: Some((norm, second)), .. }) = op {
             values[second.0] = affine(norm, values[output.0].iter().copied());
@@ -52,7 +65,14 @@ pub fn activate(activation: Activation, x: f32) -> f32 {
         Activation::Mish => x * x.exp().ln_1p().tanh(),
         Activation::Silu => x * sigmoid(x),
         Activation::Tanh => x.tanh(),
+        Activation::SquaredRelu => x.max(0.0).powi(2),
+        Activation::Selu if x > 0.0 => Activation::SELU_SCALE * x,
+        Activation::Selu => -Activation::SELU_FLOOR * x.exp_m1(),
     }
+}
+
+fn score(query: &[f32], key: &[f32]) -> f32 {
+    query.iter().zip(key).map(|(q, k)| q * k).sum::<f32>() / (query.len() as f32).sqrt()
 }
 
 fn sigmoid(x: f32) -> f32 {
@@ -102,7 +122,7 @@ fn pool(input: &[f32], channels: usize, kind: Pooling) -> Vec<f32> {
     (0..channels * kind.statistics()).map(statistic).collect()
 }
 
-fn attend(op: &Attention, input: &[f32], board: Size) -> Vec<f32> {
+fn attend(op: &Attention, input: &[f32], bias: Option<&[f32]>, board: Size) -> Vec<f32> {
     let &Attention { heads, kv_heads, key_dim, value_dim, .. } = op;
     let rows: Vec<&[f32]> = input.chunks(input.len() / board.points()).collect();
     let mut result = vec![0.0; board.points() * heads * value_dim];
@@ -121,8 +141,9 @@ fn attend(op: &Attention, input: &[f32], board: Size) -> Vec<f32> {
         let keys: Vec<_> = (0..rows.len()).map(|point| rotated(point, heads + group)).collect();
         for point in 0..rows.len() {
             let query = rotated(point, head);
-            let dot = |key: &Vec<f32>| query.iter().zip(key).map(|(q, k)| q * k).sum::<f32>();
-            let scores: Vec<_> = keys.iter().map(|k| dot(k) / (key_dim as f32).sqrt()).collect();
+            let mut scores: Vec<_> = keys.iter().map(|key| score(&query, key)).collect();
+            let bias = bias.map_or(&[][..], |all| &all[(head * rows.len() + point) * rows.len()..]);
+            scores.iter_mut().zip(bias).for_each(|(score, bias)| *score += bias);
             let largest = scores.iter().copied().fold(f32::MIN, f32::max);
             let weights: Vec<_> = scores.iter().map(|score| (score - largest).exp()).collect();
             let total: f32 = weights.iter().sum();

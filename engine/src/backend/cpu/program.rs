@@ -105,7 +105,8 @@ impl<S: Simd> Compiled<S> {
             }
             Op::Attention(ref op) => {
                 let (input, board) = (read(op.input), self.graph.board);
-                Attending { op, input, rotations: weights, board }.run(pass, scratch, output);
+                let bias = op.bias.map(read);
+                Attending { op, input, bias, rotations: weights, board }.run(pass, scratch, output);
             }
             Op::Pool { input, kind, .. } => pointwise::pool(pass, kind, read(input), output),
             Op::RmsNorm(ref op) => pointwise::rms_norm(pass, op, read(op.input), output),
@@ -116,7 +117,19 @@ impl<S: Simd> Compiled<S> {
                 let inputs = [op.input, op.gates, op.residual].map(read);
                 pointwise::excite(pass, op.activation, inputs, output);
             }
-            Op::Flatten { input, .. } => output.copy_from_slice(read(input)),
+            Op::Reshape(ref op) => match &op.affine {
+                Some(affine) => pointwise::affine(
+                    pass.simd,
+                    affine,
+                    read(op.input),
+                    pointwise::as_it_is,
+                    output,
+                ),
+                None => output.copy_from_slice(read(op.input)),
+            },
+            Op::Scores { input, key_dim, .. } => {
+                attention::scores(pass, key_dim, read(input), output);
+            }
         }
         for (buffer, tensor) in taken.into_iter().zip(written) {
             slots[self.slots.of(tensor)] = buffer;

@@ -6,10 +6,10 @@ use fastrand::Rng;
 
 use super::*;
 use crate::backend::draft::{Draft, noise, random_samples};
-use crate::graph::Activation::{self, Identity, Mish, Relu, Silu, Tanh};
-use crate::graph::{Pooling, Size, Tensor};
+use crate::graph::Activation::{self, Identity, Mish, Relu, Selu, Silu, SquaredRelu, Tanh};
+use crate::graph::{Pooling, Shape, Size, Tensor};
 
-const ACTIVATIONS: [Activation; 5] = [Identity, Relu, Mish, Silu, Tanh];
+const ACTIVATIONS: [Activation; 7] = [Identity, Relu, Mish, Silu, Tanh, SquaredRelu, Selu];
 /// Around the ends of a vector and of a strip, for each instruction set.
 const CHANNELS: [usize; 12] = [1, 2, 3, 4, 7, 8, 16, 17, 24, 47, 64, 70];
 
@@ -87,6 +87,21 @@ fn attention_with_and_without_groups_and_rotation() {
 }
 
 #[test]
+fn attention_with_biases_that_are_made_from_the_board_and_its_bare_scores() {
+    check(24, |draft, rng| {
+        let (heads, dim) = (rng.usize(1..=3), rng.choice(CHANNELS).unwrap());
+        let (points, activation) = (draft.graph.board.points(), rng.choice(ACTIVATIONS).unwrap());
+        let seeds = draft.conv(Graph::GLOBAL, 1, heads * dim).output;
+        let affine = draft.affine(heads * dim, activation);
+        let seeds = draft.graph.reshape(seeds, Shape::matrix(heads, dim), Some(affine));
+        let bias = draft.conv(seeds, 1, points * points).output;
+        let input = draft.conv(Graph::SPATIAL, 1, 3 * heads * dim).output;
+        let attended = draft.graph.biased_attention(input, [heads, dim], Some(bias));
+        vec![seeds, attended, draft.graph.scores(input, dim)]
+    });
+}
+
+#[test]
 fn pools_norms_and_gates() {
     check(24, |draft, rng| {
         let (input, channels) = (Graph::SPATIAL, draft.graph.channels(Graph::SPATIAL));
@@ -95,6 +110,10 @@ fn pools_norms_and_gates() {
         for whole_board in [false, true] {
             let affine = draft.affine(channels, rng.choice(ACTIVATIONS).unwrap());
             outputs.push(draft.graph.rms_norm(input, 1e-3, whole_board, affine));
+        }
+        for input in [input, Graph::GLOBAL] {
+            let affine = draft.affine(draft.graph.channels(input), Identity);
+            outputs.push(draft.graph.layer_norm(input, 1e-3, affine));
         }
         let [doubled, gates] =
             [input, Graph::GLOBAL].map(|from| draft.conv(from, 1, 2 * channels).output);

@@ -8,7 +8,7 @@ use crate::Precision;
 use crate::backend::cpu::plain;
 use crate::backend::draft::{Draft, noise, random_samples};
 use crate::backend::{Batch, Sample};
-use crate::graph::{Activation, Graph, Pooling, Size, Tensor};
+use crate::graph::{Activation, Graph, Pooling, Shape, Size, Tensor};
 
 const BOARD: Size = Size { width: 7, height: 6 };
 
@@ -58,8 +58,12 @@ impl Exercise {
         let sum = conv.output;
         let affine = draft.affine(19, Activation::Relu);
         let closed = draft.graph.second_output(sum, affine);
-        let wide = draft.conv(closed, 3, 42).output;
-        let last = draft.conv(wide, 1, 3).output;
+        let conv = draft.conv(closed, 3, 42);
+        conv.activation = Activation::Selu;
+        let wide = conv.output;
+        let conv = draft.conv(wide, 1, 3);
+        conv.activation = Activation::SquaredRelu;
+        let last = conv.output;
         draft.finish(&[sum, last, bias], tiles)
     }
 
@@ -97,7 +101,25 @@ impl Exercise {
     pub(super) fn attention() -> Vec<Self> {
         let two_chunks = Size { width: 9, height: 8 };
         let odd = Self::transformer([3, 1], [6, 3], BOARD, Tile::SAFE);
-        [odd, Self::transformer([4, 2], [32, 16], two_chunks, Tile::SAFE)].concat()
+        let even = Self::transformer([4, 2], [32, 16], two_chunks, Tile::SAFE);
+        [odd, even, Self::biased(two_chunks)].concat()
+    }
+
+    fn biased(board: Size) -> Vec<Self> {
+        let mut draft = Draft::new(board, 6);
+        let seeds = draft.conv(Graph::GLOBAL, 1, 3 * 5).output;
+        let seeds = draft.graph.reshape(seeds, Shape::matrix(3, 5), None);
+        let bias = draft.conv(seeds, 1, board.points().pow(2)).output;
+        let projected = draft.conv(Graph::SPATIAL, 1, 3 * 3 * 16).output;
+        let attended = draft.graph.biased_attention(projected, [3, 16], Some(bias));
+        draft.finish(&[attended], &[Tile::SAFE])
+    }
+
+    pub(super) fn scores() -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 35);
+        let scores = [16, 5].map(|key_dim| draft.graph.scores(Graph::SPATIAL, key_dim));
+        let next = draft.conv(scores[0], 1, 5).output;
+        draft.finish(&[scores[0], scores[1], next], &[Tile::SAFE])
     }
 
     pub(super) fn pool() -> Vec<Self> {
@@ -116,7 +138,12 @@ impl Exercise {
                 let normed = draft.graph.rms_norm(Graph::SPATIAL, 1e-3, whole, affine);
                 [normed, draft.conv(normed, 3, 2).output]
             });
-        draft.finish(outputs.as_flattened(), &[Tile::SAFE])
+        let wide = draft.conv(Graph::GLOBAL, 1, 1001).output;
+        let centred = [Graph::SPATIAL, wide].map(|input| {
+            let affine = draft.affine(draft.graph.channels(input), Activation::Identity);
+            draft.graph.layer_norm(input, 1e-3, affine)
+        });
+        draft.finish(&[outputs[0], outputs[1], centred].concat(), &[Tile::SAFE])
     }
 
     pub(super) fn excite() -> Vec<Self> {
@@ -128,11 +155,14 @@ impl Exercise {
         draft.finish(&[excited, next], &[Tile::SAFE])
     }
 
-    pub(super) fn flatten() -> Vec<Self> {
+    pub(super) fn reshape() -> Vec<Self> {
         let mut draft = Draft::new(BOARD, 3);
         let flat = draft.graph.flatten(Graph::SPATIAL);
         let next = draft.conv(flat, 1, 5).output;
-        draft.finish(&[flat, next], &[Tile::SAFE])
+        let affine = draft.affine(3 * BOARD.points(), Activation::Mish);
+        let board = draft.graph.reshape(flat, Shape::board(3), Some(affine));
+        let last = draft.conv(board, 3, 2).output;
+        draft.finish(&[flat, next, board, last], &[Tile::SAFE])
     }
 
     /// Whether `gpu` has what the tile needs.

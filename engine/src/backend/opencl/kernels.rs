@@ -58,8 +58,9 @@ kernels! {
     RmsNorm, rms_norm: ["rms_norm.cl"], rms_norm;
     Attention, attention: ["attention.cl"], attention;
     Excite, excite: ["excite.cl"], excite;
-    Flatten, flatten: ["flatten.cl"], flatten;
-    Gather, gather: ["gather.cl"], flatten;
+    Reshape, reshape: ["reshape.cl"], reshape;
+    Scores, scores: ["scores.cl"], scores;
+    Gather, gather: ["gather.cl"], reshape;
 }
 
 /// The tensor-core forms of [`Kernel::GemmTiled`] and [`Kernel::Attention`]. Phones and Macs have

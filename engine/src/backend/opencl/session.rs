@@ -14,7 +14,7 @@ use super::storage::{Place, Storage};
 use super::transfer::{PACKET_WORDS, Transfer};
 use super::{Choices, Class, Failure, Gpu, Kernel, Result, Tile, Variant};
 use crate::backend::{Batch, Logits, Sample, Timing};
-use crate::graph::{Graph, Op, Size};
+use crate::graph::{Extent, Graph, Op, Size};
 
 /// The most samples in one pass. More would take memory and gain nothing.
 const LONGEST_PASS: usize = 256;
@@ -86,7 +86,8 @@ impl Session {
         // most 2.5 times a value's size.
         let rows = (36 * canvas.width.div_ceil(4) * canvas.height.div_ceil(4)).max(3 * points);
         let values = self.graph.tensors.iter().map(|shape| {
-            super::pitch(shape.channels) * if shape.rows(Size::square(2)) > 1 { rows } else { 3 }
+            let rows = if shape.extent == Extent::Board { rows } else { 3 * shape.rows(canvas) };
+            super::pitch(shape.channels) * rows
         });
         let by_memory = self.storage.largest_room() / values.max().unwrap_or(1).max(1);
         by_memory.min(by_time as usize).clamp(1, LONGEST_PASS)

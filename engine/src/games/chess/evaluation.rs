@@ -3,12 +3,14 @@
 use cozy_chess::Move;
 
 use super::features;
-use super::game::Game;
+use super::game::{Ending, Game};
 use crate::formats::ChessSpec;
 use crate::games::softmax;
 use crate::graph::Logits;
 
 /// What an lc0 network makes of a position, for the side to move.
+///
+/// After mate or stalemate the values are the exact ones, since no network has learnt those.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ChessEvaluation {
@@ -27,24 +29,27 @@ impl ChessEvaluation {
         let (view, legal) = (features::view(game, spec), game.legal_moves());
         let logit = |&Move { from, to, promotion }: &Move| {
             let promotion = promotion.map(|piece| char::from(piece) as u8);
-            let index =
-                spec.policy_index(view.policy_square(from), view.policy_square(to), promotion);
-            index.map_or(f32::NAN, |index| logits[ChessSpec::POLICY][index])
+            let squares = [from, to].map(|square| view.policy_square(square));
+            spec.logit(&logits[ChessSpec::POLICY], squares, promotion).unwrap_or(f32::NAN)
         };
         let mut probabilities: Vec<f32> = legal.iter().map(logit).collect();
         softmax(&mut probabilities);
 
         let mut value = logits[ChessSpec::VALUE].clone();
-        let (q, d) = if spec.wdl {
-            softmax(&mut value);
-            (value[0] - value[2], value[1])
-        } else {
-            (value[0], 0.0)
+        let (q, d) = match game.ending() {
+            Some(Ending::Checkmate) => (-1.0, 0.0),
+            Some(Ending::Stalemate) => (0.0, 1.0),
+            _ if spec.wdl => {
+                softmax(&mut value);
+                (value[0] - value[2], value[1])
+            }
+            _ => (value[0], 0.0),
         };
+        let plies_left = |plies: &Vec<f32>| if legal.is_empty() { 0.0 } else { plies[0] };
         Self {
             q,
             d,
-            plies_left: logits.get(ChessSpec::MOVES_LEFT).map(|plies| plies[0]),
+            plies_left: logits.get(ChessSpec::MOVES_LEFT).map(plies_left),
             policy: legal.into_iter().map(|chosen| game.name(chosen)).zip(probabilities).collect(),
         }
     }

@@ -1,5 +1,8 @@
 //! The 112 input planes of lc0's networks, in each of its input formats.
 
+use std::iter;
+use std::sync::LazyLock;
+
 use cozy_chess::{BitBoard, Board, Color, Piece, Rank, Square};
 
 use super::game::{Game, Ply};
@@ -76,7 +79,7 @@ pub fn encode(game: &Game, spec: &ChessSpec) -> Sample {
             }
             fill(plane, squares, 1.0);
         }
-        fill(first + plane::REPETITION, all_if(ply.is_repetition), 1.0);
+        fill(first + plane::REPETITION, all_if(ply.repetitions > 0), 1.0);
     }
 
     for (index, side) in [us, !us].into_iter().enumerate() {
@@ -105,18 +108,21 @@ pub fn encode(game: &Game, spec: &ChessSpec) -> Sample {
 /// The boards that the network sees, the latest first, and whether each lies before the FEN.
 /// There the FEN's own board stands in, unless it is the start of a game.
 fn history(game: &Game, format: Format) -> Vec<(&Ply, bool)> {
-    let (first, now) = (&game.plies[0], game.now());
-    let made_up = if first.board.same_position(&Board::startpos()) { 0 } else { BOARDS };
-    let played = game.plies.iter().rev().map(|ply| (ply, false));
+    static START: LazyLock<Board> = LazyLock::new(Board::startpos);
+    let now = game.now();
+    // Few histories reach that far back, so it is looked for only then.
+    let first = iter::once(()).filter_map(|()| game.plies().last());
+    let first = first.filter(|first| !first.board.same_position(&START));
+    let made_up = first.flat_map(|first| iter::repeat_n((first, true), BOARDS));
     let mut shown = Vec::new();
-    for (ply, is_made_up) in played.chain(std::iter::repeat_n((first, true), made_up)) {
+    for (ply, is_made_up) in game.plies().map(|ply| (ply, false)).chain(made_up) {
         let is_past = !shown.is_empty();
         let rights_differ = |side| ply.board.castle_rights(side) != now.board.castle_rights(side);
         let cannot_recur = ply.en_passant.is_some() || Color::ALL.into_iter().any(rights_differ);
         if shown.len() == BOARDS || (format.canonical && is_past && cannot_recur) {
             break;
         }
-        if !(format.repetitions_only && is_past) || ply.is_repetition {
+        if !(format.repetitions_only && is_past) || ply.repetitions > 0 {
             shown.push((ply, is_made_up));
         }
         if format.canonical && ply.quiet_plies == 0 {

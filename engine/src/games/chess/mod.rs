@@ -4,10 +4,11 @@ mod evaluation;
 mod features;
 mod fen;
 mod game;
+mod notation;
 mod pgn;
 mod view;
 
 pub use evaluation::ChessEvaluation;
 pub use features::encode;
-pub use game::Game;
+pub use game::{Ending, Game};
 pub use pgn::main_line;

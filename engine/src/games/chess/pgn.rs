@@ -6,7 +6,7 @@
 use cozy_chess::Board;
 
 use super::Game;
-use super::game::plain;
+use super::notation::plain;
 
 const RESULTS: [&str; 8] = ["1-0", "0-1", "1/2-1/2", "½-½", "0.5-0.5", "1/2", "½", "*"];
 const VARIANTS: [&str; 7] =

@@ -31,11 +31,38 @@ pub fn write_rotations(op: &Attention, board: Size, to: &mut [f32]) {
     }
 }
 
+/// [`Op::Scores`](crate::graph::Op::Scores)
+pub fn scores<S: Simd>(pass: Pass<S>, key_dim: usize, input: &[f32], output: &mut [f32]) {
+    let points = pass.size.points();
+    let [stride, width] = [input.len(), output.len()].map(|len| len / (pass.samples * points));
+    let keys = Packing { depth: key_dim, columns: points };
+    let boards = output.chunks_exact_mut(points * width).zip(input.chunks_exact(points * stride));
+    pass.each(boards, |(output, input)| {
+        let (mut turned, scale) = (vec![0.0; key_dim * points], (key_dim as f32).sqrt().recip());
+        for (point, row) in input.chunks_exact(stride).enumerate() {
+            let column = turned[point..].iter_mut().step_by(points);
+            column.zip(&row[key_dim..]).for_each(|(to, key)| *to = key * scale);
+            output[point * width..][points..width].copy_from_slice(&row[2 * key_dim..]);
+        }
+        let mut packed = Buffer::default();
+        let packed = packed.first(keys.len::<S>());
+        keys.pack(pass.simd, &turned, points, packed);
+        keys.multiply(
+            pass.simd,
+            Rows { floats: input, stride, count: points },
+            packed,
+            output,
+            width,
+        );
+    });
+}
+
 /// An attention op with what it reads.
 #[derive(Clone, Copy)]
 pub struct Attending<'a> {
     pub op: &'a Attention,
     pub input: &'a [f32],
+    pub bias: Option<&'a [f32]>,
     /// From [`write_rotations`] for `board`.
     pub rotations: &'a [f32],
     pub board: Size,
@@ -104,6 +131,13 @@ impl Attending<'_> {
                     keys.multiply(s, left, packed, scores, keys.columns);
                     let mut totals = [1.0; QUERIES];
                     vectorised!(s, {
+                        if let Some(bias) = self.bias {
+                            let bias = &bias[((sample * heads + head) * points + first) * points..];
+                            let rows = scores.chunks_exact_mut(keys.columns).take(count);
+                            for (row, bias) in rows.zip(bias.chunks_exact(points)) {
+                                row.iter_mut().zip(bias).for_each(|(x, bias)| *x += bias * LOG2_E);
+                            }
+                        }
                         let rows = scores.chunks_exact_mut(SIDE_BY_SIDE * keys.columns);
                         let totals = totals.as_chunks_mut::<SIDE_BY_SIDE>().0;
                         for (rows, totals) in rows.zip(totals).take(count.div_ceil(SIDE_BY_SIDE)) {

@@ -2,7 +2,7 @@
 
 use super::functions::activate;
 use super::matrix::{Packing, Rows};
-use super::pointwise::affine;
+use super::pointwise::{affine, as_it_is};
 use super::{PIECE, Pass};
 use crate::backend::cpu::simd::Simd;
 use crate::graph::{Conv, Size};
@@ -87,7 +87,7 @@ impl Convolution<'_> {
         });
         activate(s, self.op.activation, output);
         if let Some((norm, _)) = &self.op.second {
-            affine(s, norm, output, |_| 1.0, second);
+            affine(s, norm, output, as_it_is, second);
         }
     }
 }

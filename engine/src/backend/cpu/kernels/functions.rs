@@ -58,6 +58,12 @@ pub fn activate<S: Simd>(s: S, activation: Activation, floats: &mut [f32]) {
             Activation::Relu => map!(s, floats, |x| s.max(s.splat(0.0), x)),
             Activation::Silu => map!(s, floats, |x| times_sigmoid(s, x, x)),
             Activation::Tanh => map!(s, floats, |x| s.sub(times_sigmoid(s, two, s.add(x, x)), one)),
+            Activation::SquaredRelu => map!(s, floats, |x| s.mul(s.max(s.splat(0.0), x), x)),
+            Activation::Selu => map!(s, floats, |x| {
+                let below = s.sub(one, exp(s, 1.0, s.min(s.splat(0.0), x)));
+                let above = s.mul(s.splat(Activation::SELU_SCALE), s.max(s.splat(0.0), x));
+                s.mul_add(s.splat(Activation::SELU_FLOOR), below, above)
+            }),
             // With n = e^x (e^x + 2), tanh(ln(1 + e^x)) is n / (n + 2).
             Activation::Mish => map!(s, floats, |x| {
                 let power = exp(s, 1.0, x);

@@ -5,22 +5,28 @@ use super::{PIECE, Pass};
 use crate::backend::cpu::simd::Simd;
 use crate::graph::{Activation, Affine, Pooling, RmsNorm};
 
-/// Applies `norm` to each row of `input` times `factor(row)`.
+/// For [`affine`], where rows are not normalised.
+pub fn as_it_is(_row: &[f32]) -> [f32; 2] {
+    [0.0, 1.0]
+}
+
+/// Applies `norm` to `(row - mean) * factor` for each row of `input`, with the two from `of_row`.
 #[inline(always)]
 pub fn affine<S: Simd>(
     s: S,
     norm: &Affine,
     input: &[f32],
-    factor: impl Fn(&[f32]) -> f32,
+    of_row: impl Fn(&[f32]) -> [f32; 2],
     output: &mut [f32],
 ) {
     let width = norm.scale.len();
     vectorised!(s, {
         for (output, input) in output.chunks_exact_mut(width).zip(input.chunks_exact(width)) {
-            let factor = s.splat(factor(input));
+            let [mean, factor] = of_row(input);
+            let (mean, factor) = (s.splat(mean), s.splat(factor));
             let (scale, bias) = (&norm.scale[..width], &norm.bias[..width]);
             for c in (0..width).step_by(S::LANES) {
-                let x = s.mul(s.load(&input[c..]), factor);
+                let x = s.mul(s.sub(s.load(&input[c..]), mean), factor);
                 s.store(&mut output[c..], s.mul_add(x, s.load(&scale[c..]), s.load(&bias[c..])));
             }
         }
@@ -34,21 +40,36 @@ pub fn rms_norm<S: Simd>(pass: Pass<S>, op: &RmsNorm, input: &[f32], output: &mu
     let factor = |squares: f32, count: usize| (squares / count as f32 + op.epsilon).sqrt().recip();
     pass.each(output.chunks_mut(piece).zip(input.chunks(piece)), |(output, input)| {
         let common = op.whole_board.then(|| {
-            factor(input.chunks(width).map(|row| sum_of_squares(s, row)).sum(), input.len())
+            factor(input.chunks(width).map(|row| sum_of_squares(s, row, 0.0)).sum(), input.len())
         });
-        let of_row = |row: &[f32]| common.unwrap_or_else(|| factor(sum_of_squares(s, row), width));
+        let of_row = |row: &[f32]| {
+            let mean = if op.centred { sum(s, row) / width as f32 } else { 0.0 };
+            [mean, common.unwrap_or_else(|| factor(sum_of_squares(s, row, mean), width))]
+        };
         affine(s, &op.affine, input, of_row, output);
     });
 }
 
-fn sum_of_squares<S: Simd>(s: S, row: &[f32]) -> f32 {
+fn sum<S: Simd>(s: S, row: &[f32]) -> f32 {
     vectorised!(s, {
         let mut sum = s.splat(0.0);
         for part in row.chunks(S::LANES) {
-            let x = s.load(part);
-            sum = s.mul_add(x, x, sum);
+            sum = s.add(sum, s.load(part));
         }
         s.reduce(sum, |a, b| a + b)
+    })
+}
+
+/// Of the distances from `mean`.
+fn sum_of_squares<S: Simd>(s: S, row: &[f32], mean: f32) -> f32 {
+    vectorised!(s, {
+        let (mut sum, parts) = (s.splat(0.0), row.chunks_exact(S::LANES));
+        let rest: f32 = parts.remainder().iter().map(|x| (x - mean).powi(2)).sum();
+        for part in parts {
+            let x = s.sub(s.load(part), s.splat(mean));
+            sum = s.mul_add(x, x, sum);
+        }
+        s.reduce(sum, |a, b| a + b) + rest
     })
 }
 

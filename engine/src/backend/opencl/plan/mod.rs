@@ -85,7 +85,8 @@ impl Planner<'_> {
                 Op::RmsNorm(norm) => self.rms_norm(index, norm),
                 Op::Excite(excite) => self.excite(excite),
                 Op::Pool { input, kind, output } => self.pool(*input, *kind, *output),
-                Op::Flatten { input, output } => self.flatten(*input, *output),
+                Op::Reshape(reshape) => self.reshape(index, reshape),
+                Op::Scores { input, key_dim, output } => self.scores(*input, *key_dim, *output),
                 Op::SwiGlu { .. } => unreachable!("every gate is fused into a GEMM"),
             }?;
         }
@@ -161,5 +162,7 @@ fn activation_code(activation: Activation) -> usize {
         Activation::Mish => 2,
         Activation::Silu => 3,
         Activation::Tanh => 4,
+        Activation::SquaredRelu => 5,
+        Activation::Selu => 6,
     }
 }

@@ -3,7 +3,7 @@
 use super::super::storage::Fixed;
 use super::super::{Kernel, Result, Variant, weights};
 use super::{Operand, Planner, activation_code, ints};
-use crate::graph::{Excite, Pooling, RmsNorm, Size, Tensor};
+use crate::graph::{Excite, Extent, Pooling, Reshape, RmsNorm, Size, Tensor};
 
 impl Planner<'_> {
     pub(super) fn pool(&mut self, input: Tensor, kind: Pooling, output: Tensor) -> Result<()> {
@@ -29,21 +29,23 @@ impl Planner<'_> {
         let usual = self.choices.lanes(&self.gpu.device);
         let larger = [512, 256].iter().filter(|_| norm.whole_board && usual[0] >= 128);
         let variant = |&lanes| {
-            ((), Variant::new(Kernel::RmsNorm, self.choices.half(), lanes, 8).sharing(4 * lanes))
+            let variant = Variant::new(Kernel::RmsNorm, self.choices.half(), lanes, 8);
+            ((), variant.with(&[("CENTRED", norm.centred.into())]).sharing(4 * lanes))
         };
         let ((), built) = self.first_that_builds(larger.chain(usual).map(variant))?;
         let constants =
             self.storage.fixed(Fixed::Constants(index), || weights::affine(&norm.affine))?;
         let (Size { width, height }, lanes) = (self.pass.canvas, built.variant.lanes);
+        let (shape, pitch) = (self.layers.graph.shape(norm.input), self.layers.pitch(norm.input));
+        let for_a_row = (pitch / 64).next_power_of_two().max(8).min(lanes);
         let (span_rows, team) =
-            if norm.whole_board { (width * height, lanes) } else { (1, lanes.min(8)) };
+            if norm.whole_board { (width * height, lanes) } else { (1, for_a_row) };
         let spans = self.rows(norm.input) / span_rows;
-        let (channels, pitch) =
-            (self.layers.graph.channels(norm.input), self.layers.pitch(norm.input));
+        let mixed = self.pass.mixed && shape.extent == Extent::Board;
         let mut operands = vec![self.tensor(norm.input), self.tensor(norm.output)];
         operands.extend([Operand::Fixed(constants), Operand::Boards]);
-        operands.extend(ints([spans, span_rows, team, channels, pitch, width, height]));
-        operands.extend(ints([self.pass.mixed.into(), activation_code(norm.affine.activation)]));
+        operands.extend(ints([spans, span_rows, team, shape.channels, pitch, width, height]));
+        operands.extend(ints([mixed.into(), activation_code(norm.affine.activation)]));
         operands.push(Operand::Float(norm.epsilon));
         self.launch(built, spans * team, [1, 1], operands);
         Ok(())
@@ -63,17 +65,25 @@ impl Planner<'_> {
         Ok(())
     }
 
-    pub(super) fn flatten(&mut self, input: Tensor, output: Tensor) -> Result<()> {
-        let built = self.untuned(|half, lanes| Variant::new(Kernel::Flatten, half, lanes, 1))?;
-        let (channels, pitch) = (self.layers.graph.channels(input), self.layers.pitch(input));
+    pub(super) fn reshape(&mut self, index: usize, reshape: &Reshape) -> Result<()> {
+        let &Reshape { input, ref affine, output } = reshape;
+        let built = self.untuned(|half, lanes| {
+            Variant::new(Kernel::Reshape, half, lanes, 1)
+                .with(&[("AFFINE", affine.is_some().into())])
+        })?;
         let mut operands = vec![self.tensor(input), self.tensor(output)];
-        operands.extend(ints([
-            self.pass.canvas.points(),
-            channels,
-            pitch,
-            self.layers.pitch(output),
-        ]));
-        self.launch(built, self.layers.pitch(output), [self.pass.count, 1], operands);
+        if let Some(affine) = affine {
+            let constants =
+                self.storage.fixed(Fixed::Constants(index), || weights::affine(affine))?;
+            operands.push(Operand::Fixed(constants));
+            operands.push(Operand::Int(activation_code(affine.activation)));
+        }
+        operands.push(Operand::Int(self.rows(input) / self.pass.count));
+        for tensor in [input, output] {
+            operands.extend(ints([self.layers.graph.channels(tensor), self.layers.pitch(tensor)]));
+        }
+        let items = self.rows(output) / self.pass.count * self.layers.pitch(output);
+        self.launch(built, items, [self.pass.count, 1], operands);
         Ok(())
     }
 

@@ -1,5 +1,8 @@
 //! Networks in lc0's format, a protocol buffer. The numbers are those of its fields.
 
+mod attention;
+
+use self::attention::{POLICY, SINGLE};
 use super::Random;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,11 +14,38 @@ pub enum Encoding {
     Single = 4,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Policy {
+    Dense,
+    Convolutional,
+    Attention { encoders: usize },
+}
+
+/// What takes the place of the residual blocks.
+#[derive(Clone, Copy, Debug)]
+pub struct Transformer {
+    /// lc0's number for it. The first transformers have 4, like squeeze-excitation networks.
+    pub structure: u64,
+    pub smolgen: bool,
+    pub gates: bool,
+    /// As from BT3 on: the dense embedding, and several heads of each kind.
+    pub late: bool,
+    /// lc0's numbers for those of smolgen and of the feed-forward layers.
+    pub activations: [u64; 2],
+}
+
+impl Transformer {
+    pub const T1: Self =
+        Self { structure: 6, smolgen: true, gates: true, late: false, activations: [7, 8] };
+    pub const BT4: Self = Self { structure: 7, late: true, activations: [7, 0], ..Self::T1 };
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Recipe {
     pub channels: usize,
     pub excitation: bool,
-    pub convolutional_policy: bool,
+    pub transformer: Option<Transformer>,
+    pub policy: Policy,
     pub wdl: bool,
     pub moves_left: bool,
     pub mish: bool,
@@ -31,7 +61,8 @@ impl Recipe {
     pub const MODERN: Self = Self {
         channels: 8,
         excitation: true,
-        convolutional_policy: true,
+        transformer: None,
+        policy: Policy::Convolutional,
         wdl: true,
         moves_left: true,
         mish: false,
@@ -41,20 +72,40 @@ impl Recipe {
         encoding: Encoding::Linear,
     };
 
+    pub const fn transformer(body: Transformer) -> Self {
+        let policy = Policy::Attention { encoders: 0 };
+        Self { channels: 12, transformer: Some(body), policy, mish: true, ..Self::MODERN }
+    }
+
     pub fn generate(self) -> Vec<u8> {
+        self.generate_with(&[])
+    }
+
+    /// With more fields at the end of the weights.
+    pub fn generate_with(self, more: &[Vec<u8>]) -> Vec<u8> {
         let mut writer = Writer { recipe: self, random: Random(7) };
-        let kinds = [
+        let policy = match self.policy {
+            Policy::Dense => 1,
+            Policy::Convolutional => 2,
+            Policy::Attention { .. } => 3,
+        };
+        let mut kinds = vec![
             number(1, self.input_format),
             number(2, 1 + u64::from(self.wdl)),
-            number(3, 3 + u64::from(self.excitation)),
-            number(4, 1 + u64::from(self.convolutional_policy)),
+            number(3, self.transformer.map_or(3 + u64::from(self.excitation), |it| it.structure)),
+            number(4, policy),
             number(5, 1 + u64::from(self.wdl)),
             number(6, self.moves_left.into()),
             number(7, self.mish.into()),
         ];
+        if let Some(Transformer { structure, late, activations, .. }) = self.transformer {
+            kinds.extend([number(8, activations[0]), number(9, activations[1])]);
+            kinds.extend((late && structure != 6).then(|| number(10, 2)));
+        }
         let kinds = if self.early { Vec::new() } else { message(2, &kinds) };
         let version = message(3, &[number(1, 0), number(2, 21)]);
-        [fixed(1, 0x1c0), version, message(4, &[number(1, 1), kinds]), writer.body()].concat()
+        let body = message(10, &[writer.body().concat(), more.concat()]);
+        [fixed(1, 0x1c0), version, message(4, &[number(1, 1), kinds]), body].concat()
     }
 }
 
@@ -129,8 +180,11 @@ impl Writer {
         message(field, &parts)
     }
 
-    fn body(&mut self) -> Vec<u8> {
+    fn body(&mut self) -> Vec<Vec<u8>> {
         let Recipe { channels, .. } = self.recipe;
+        if let Some(transformer) = self.recipe.transformer {
+            return self.transformer(transformer);
+        }
         let mut parts = vec![self.convolution(1, 9 * 112, channels, 2.0)];
         for _ in 0..2 {
             let mut block =
@@ -143,7 +197,9 @@ impl Writer {
             }
             parts.push(message(2, &block));
         }
-        if self.recipe.convolutional_policy {
+        if let Policy::Attention { .. } = self.recipe.policy {
+            parts.extend([self.dense(4, channels, POLICY, 1.0), self.attention_policy(SINGLE)]);
+        } else if self.recipe.policy == Policy::Convolutional {
             parts.push(self.convolution(11, 9 * channels, channels, 1.0));
             parts.push(self.convolution(3, 9 * channels, 80, 1.2));
         } else {
@@ -155,6 +211,6 @@ impl Writer {
             parts.extend([self.convolution(12, channels, 2, 1.2), self.dense(13, 2 * 64, 8, 1.2)]);
             parts.extend([self.values(15, 8, 1.0, 0.5), self.values(16, 1, 1.0, 0.5)]);
         }
-        message(10, &parts)
+        parts
     }
 }
