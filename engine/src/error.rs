@@ -27,6 +27,9 @@ pub enum Error {
     /// Tuning failed, or a tuning file was refused.
     #[error("{0}")]
     Tuning(String),
+    /// A setting or a configuration was refused.
+    #[error("{0}")]
+    Setting(String),
     /// The caller cancelled the work.
     #[error("cancelled")]
     Cancelled,

@@ -33,6 +33,7 @@ mod games;
 mod graph;
 mod model;
 mod options;
+mod players;
 mod protocols;
 mod search;
 mod select;
@@ -48,6 +49,7 @@ pub use games::{
 };
 pub use model::Model;
 pub use options::{BackendKind, Options, Precision};
+pub use protocols::{Protocol, Session};
 pub use support::Cancel;
 pub use tuning::{import_tuning, tune};
 
@@ -67,6 +69,7 @@ pub mod internals {
         formats,
         games,
         graph,
+        players,
         protocols,
         search,
         select,

@@ -54,6 +54,7 @@ impl From<Error> for Failure {
             Error::IllegalMove { .. } => ClfErrorKind::IllegalMove,
             Error::Device(_) => ClfErrorKind::Device,
             Error::Tuning(_) => ClfErrorKind::Tuning,
+            Error::Setting(_) => ClfErrorKind::Argument,
             Error::Cancelled => ClfErrorKind::Cancelled,
             _ => ClfErrorKind::Internal,
         };

@@ -167,6 +167,10 @@ impl Evaluator {
         self.0.longest_batch.store(longest.max(1), Relaxed);
     }
 
+    pub(crate) fn longest_batch(&self) -> usize {
+        self.0.longest_batch.load(Relaxed)
+    }
+
     /// What keeps the device busy with short batches, for one of the searches that now run.
     /// The user may want fewer `in_flight`. A search counts while it holds the result, and should
     /// call that before each batch, since it follows the device's speed.

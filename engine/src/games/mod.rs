@@ -14,6 +14,7 @@ pub use chess::{ChessEvaluation, Ending as ChessEnding, Game as ChessGame};
 pub use codec::{Decoder, Evaluation, encode, refuse_overflow};
 pub use go::{GoEvaluation, Rules};
 pub use position::Position;
+pub(crate) use position::State;
 pub use samples::{positions, random_move, random_rules, samples};
 pub use sgf::{Record, RecordOptions};
 

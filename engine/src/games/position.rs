@@ -26,7 +26,7 @@ use crate::graph::Size;
 /// # Ok::<(), clforge_engine::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Position(pub(crate) State, pub(super) Arc<[String]>);
+pub struct Position(pub(crate) State, pub(crate) Arc<[String]>);
 
 #[derive(Clone)]
 pub(crate) enum State {

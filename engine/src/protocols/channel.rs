@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -182,6 +183,12 @@ impl Input {
                 .wait_while(lock(&self.0.state), is_idle)
                 .unwrap_or_else(PoisonError::into_inner),
         );
+    }
+
+    /// [`Self::wait`], for so long.
+    pub fn wait_at_most(&self, patience: Duration) {
+        let is_idle = |state: &mut State| state.lines.is_empty() && !state.is_closed;
+        drop(self.0.arrived.wait_timeout_while(lock(&self.0.state), patience, is_idle));
     }
 
     pub fn is_closed(&self) -> bool {

@@ -34,6 +34,11 @@ pub fn refuse(matches: &ArgMatches) -> Result<()> {
         ("gemm", on_cpu, no_opencl),
         ("device", typed("import"), import),
         ("precision", typed("import"), import),
+        (
+            "json",
+            ["gtp", "analysis", "uci"].contains(&verb),
+            "a protocol has its own format: leave it out",
+        ),
         ("digest", no_digest, "only `model-load` compares it: add that check"),
         (
             "model",

@@ -80,6 +80,10 @@ impl DeviceArgs {
 }
 
 impl BackendArgs {
+    pub fn names_a_cache(&self) -> bool {
+        self.device.cache_dir.is_some()
+    }
+
     pub fn options(&self) -> Options {
         let mut options = self.device.options();
         options.backend = match self.backend {

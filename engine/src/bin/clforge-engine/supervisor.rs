@@ -2,8 +2,9 @@
 //!
 //! A verb that may meet a driver runs in a child, whose output is held back until it says that it
 //! has finished. If it dies first, the verb runs again with safer kernels, and at last without
-//! OpenCL.
+//! OpenCL. A protocol's child is [relayed](crate::conversation) instead, line by line.
 
+use std::ffi::OsString;
 use std::io::{self, Read, Write};
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use clforge_engine::Record;
 use clforge_engine::internals::environment::{KERNELS, NO_OPENCL, SUPERVISED};
 use clforge_tune::{End, Process};
 
+use crate::conversation::Relay;
 use crate::output;
 
 /// Starts the child's last line, which ends in its exit status.
@@ -25,14 +27,29 @@ const POLL: Duration = Duration::from_millis(50);
 const PANICKED: i32 = 101;
 
 /// What one child left.
-struct Attempt {
+pub struct Attempt {
     output: Vec<u8>,
     finished: Option<u8>,
     end: End,
 }
 
+impl Attempt {
+    pub fn of(mut child: Process, finished: Option<u8>, output: Vec<u8>) -> Self {
+        Self { output, finished, end: child.end(GRACE) }
+    }
+}
+
+/// The exit status, if this is the child's last line.
+pub fn finished_in(line: &str) -> Option<u8> {
+    line.strip_prefix(FINISHED)?.trim().parse().ok()
+}
+
 /// Runs the verb: through children where that protects it, or else here, with `verb`.
-pub fn run(matches: &ArgMatches, verb: impl FnOnce() -> ExitCode) -> Result<ExitCode> {
+pub fn run(
+    words: &[OsString],
+    matches: &ArgMatches,
+    verb: impl FnOnce() -> ExitCode,
+) -> Result<ExitCode> {
     let Some((name, args)) = matches.subcommand() else { return Ok(verb()) };
     let given = |flag| args.try_get_raw(flag).ok().flatten().and_then(Iterator::last);
     let is = |flag, value: &str| given(flag).is_some_and(|given| given == value);
@@ -42,7 +59,7 @@ pub fn run(matches: &ArgMatches, verb: impl FnOnce() -> ExitCode) -> Result<Exit
     } else if SUPERVISED.value().is_some() {
         Ok(as_child(verb))
     } else if can_start_itself() {
-        supervise(name, is("sgf", "-"))
+        supervise(words, name, is("sgf", "-"))
     } else {
         Ok(verb())
     }
@@ -70,25 +87,28 @@ fn as_child(verb: impl FnOnce() -> ExitCode) -> ExitCode {
     status
 }
 
-fn supervise(verb: &str, reads_input: bool) -> Result<ExitCode> {
+fn supervise(words: &[OsString], verb: &str, reads_input: bool) -> Result<ExitCode> {
     let mut input = Vec::new();
     if reads_input {
         io::stdin().take(Record::MAX_BYTES as u64 + 1).read_to_end(&mut input)?;
     }
     let already_safe = KERNELS.value().is_some_and(|kernels| kernels == "safe");
     let retreats: &[&str] = match verb {
-        "eval" | "bench" if already_safe => &["no"],
-        "eval" | "bench" => &["portable", "safe", "no"],
         // Its journal lets it go on, and what it has stored keeps it from the culprit.
         "tune" => &["the same"],
-        _ => &[],
+        "devices" | "selftest" => &[],
+        _ if already_safe => &["no"],
+        _ => &["portable", "safe", "no"],
     };
+    let relay = ["gtp", "analysis", "uci"].contains(&verb).then(Relay::start);
     let mut retreats = retreats.iter();
     let mut command = Command::new(env::current_exe()?);
-    command.args(env::args_os().skip(1)).env(SUPERVISED.0, std::process::id().to_string());
+    command.args(&words[1..]).env(SUPERVISED.0, std::process::id().to_string());
     loop {
-        let Attempt { output, finished, end } =
-            attempt(&mut command, reads_input.then_some(&input))?;
+        let Attempt { output, finished, end } = match &relay {
+            Some(relay) => relay.attempt(&mut command)?,
+            None => attempt(&mut command, reads_input.then_some(&input))?,
+        };
         if let Some(number) = finished {
             if end.status.and_then(|status| status.code()) != Some(number.into()) {
                 let trouble = format!("the OpenCL driver did not let the process end well ({end})");
@@ -122,12 +142,12 @@ fn attempt(command: &mut Command, input: Option<&Vec<u8>>) -> io::Result<Attempt
     child.input = None;
     let (mut output, mut finished) = (Vec::new(), None);
     while let Some(line) = child.line() {
-        finished = line.strip_prefix(FINISHED).and_then(|number| number.trim().parse().ok());
+        finished = finished_in(&line);
         if finished.is_some() {
             output.pop();
             break;
         }
         output.extend(line.bytes().chain(*b"\n"));
     }
-    Ok(Attempt { output, finished, end: child.end(GRACE) })
+    Ok(Attempt::of(child, finished, output))
 }

@@ -261,8 +261,11 @@ impl Game {
 
     /// Everything that is added to White's area at the end.
     pub fn points_for_white(&self) -> f32 {
-        let compensation = self.handicap.points_for_white(self.rules.compensation);
-        self.komi + self.white_bonus + compensation as f32
+        self.komi + self.white_bonus + self.handicap_compensation()
+    }
+
+    pub fn handicap_compensation(&self) -> f32 {
+        self.handicap.points_for_white(self.rules.compensation) as f32
     }
 
     pub fn foul(&self, colour: Colour, point: Point) -> Option<Foul> {

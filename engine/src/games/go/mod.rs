@@ -13,7 +13,6 @@ mod moves;
 mod points;
 mod profile;
 mod random;
-#[expect(dead_code, reason = "the protocols are next")]
 mod rules;
 mod score;
 mod symmetry;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::game::Game;
+use super::game::{Game, HouseRules};
 use super::points::{Point, Points};
 use super::rules::Rules;
 use crate::Error;
@@ -10,7 +10,7 @@ use crate::games::Colour;
 use crate::graph::Size;
 
 /// A stone or a pass, in two bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Move(Point);
 
 impl Move {
@@ -88,9 +88,9 @@ impl Line {
     }
 
     /// The same stones and moves.
-    pub fn under(&self, rules: Rules, komi: f32) -> Result<Self, Error> {
+    pub fn under(&self, rules: Rules, komi: f32, house_rules: HouseRules) -> Result<Self, Error> {
         let mut start = Game::new(self.start.size(), rules, komi)?;
-        start.house_rules = self.start.house_rules;
+        start.house_rules = house_rules;
         start.set_up(Colour::BOTH.map(|it| self.start.board().stones(it)), self.start.to_move)?;
         Ok(self.replayed_from(start))
     }

@@ -17,7 +17,7 @@ pub const SLOTS: usize = (WORDS * 64).next_power_of_two();
 /// GTP's column letters, which leave out I.
 pub const COLUMNS: &[u8; MAX_SIDE] = b"ABCDEFGHJKLMNOPQRST";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Point(u16);
 
 impl Point {

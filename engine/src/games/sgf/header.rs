@@ -17,7 +17,7 @@ impl Header<'_> {
         if let Some(kind) = self.text("GM").filter(|kind| kind != "1") {
             return Err(Error::Position(format!("GM[{kind}] is not a game of Go, which is GM[1]")));
         }
-        let rules = options.rules.unwrap_or_else(|| self.rules(warnings));
+        let rules = options.rules.unwrap_or_else(|| self.rules(options.usual_rules, warnings));
         let size = self.size()?;
         Game::new(size, rules, options.komi.map_or_else(|| self.komi(rules, warnings), Ok)?)
     }
@@ -79,15 +79,15 @@ impl Header<'_> {
         }
     }
 
-    fn rules(&self, warnings: &mut Vec<String>) -> Rules {
+    fn rules(&self, usual: Rules, warnings: &mut Vec<String>) -> Rules {
         let Some(text) = self.text("RU") else {
-            warnings.push(format!("the record states no rules: using {}", Rules::default()));
-            return Rules::default();
+            warnings.push(format!("the record states no rules: using {usual}"));
+            return usual;
         };
         text.parse().unwrap_or_else(|_| {
             // As in `AGA (Area)` or `Japanese 1989`.
             let mut words = text.split(|letter: char| !letter.is_alphabetic());
-            let rules: Rules = words.find_map(|word| word.parse().ok()).unwrap_or_default();
+            let rules: Rules = words.find_map(|word| word.parse().ok()).unwrap_or(usual);
             warnings.push(format!("RU[{text}] names no known rules: using {rules}"));
             rules
         })

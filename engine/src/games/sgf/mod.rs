@@ -33,6 +33,8 @@ pub struct RecordOptions {
     pub rules: Option<Rules>,
     /// Replaces the file's komi. A file whose own is ambiguous is refused without it.
     pub komi: Option<f32>,
+    /// For a file that names no known rules.
+    pub usual_rules: Rules,
 }
 
 /// A game of Go from an SGF file: its main line, which is each node's first child.

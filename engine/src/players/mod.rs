@@ -1,0 +1,3 @@
+//! Each game's player: what the search is told of the game, and what is made of its results.
+
+pub mod go;
