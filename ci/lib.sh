@@ -51,6 +51,12 @@ once() {
     touch "$folder/.complete"
 }
 
+# pip_install ARGUMENT... FOLDER: Python packages in a folder of their own, for PYTHONPATH.
+pip_install() {
+    python3 -m pip --version >/dev/null 2>&1 || need_debian python3-pip
+    python3 -m pip install --quiet --no-compile "${@:1:$#-1}" --target "${!#}"
+}
+
 # need_conda NAME SPEC...: a conda-forge environment in $CLFORGE_TEST_TOOLS/NAME.
 need_conda() {
     once "$1" conda_create "${@:2}" --prefix

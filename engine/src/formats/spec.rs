@@ -89,4 +89,9 @@ impl ChessSpec {
     pub fn logit(&self, policy: &[f32], squares: [usize; 2], promotion: Option<u8>) -> Option<f32> {
         super::lc0::moves::logit(self.policy, policy, squares, promotion)
     }
+
+    /// The number from 0 to 1857 by which lc0 knows such a move.
+    pub fn move_index(squares: [usize; 2], promotion: Option<u8>) -> Option<usize> {
+        super::lc0::moves::index(squares, promotion)
+    }
 }

@@ -1,6 +1,6 @@
 //! The games: their rules and records, their networks' inputs, and the meaning of the outputs.
 
-mod chess;
+pub mod chess;
 mod codec;
 pub mod go;
 mod position;
@@ -10,7 +10,7 @@ mod sgf;
 use std::fmt;
 use std::ops::Not;
 
-pub use chess::{ChessEvaluation, Ending as ChessEnding, Game as ChessGame};
+pub use chess::ChessEvaluation;
 pub use codec::{Decoder, Evaluation, encode, refuse_overflow};
 pub use go::{GoEvaluation, Rules};
 pub use position::Position;

@@ -8,6 +8,7 @@ mod go;
 mod gtp;
 mod nearby;
 mod session;
+mod uci;
 
 use std::path::PathBuf;
 
@@ -18,6 +19,7 @@ pub use session::Session;
 
 use self::analysis::Analysis;
 use self::gtp::Gtp;
+use self::uci::Uci;
 use crate::{Error, Evaluator, Options};
 
 /// A language in which programs talk to an engine.
@@ -55,6 +57,6 @@ pub fn open(
     Ok(match protocol {
         Protocol::Gtp => work(Gtp::new(setup, input)?, Gtp::serve),
         Protocol::Analysis => work(Analysis::new(setup, input)?, Analysis::serve),
-        Protocol::Uci => return Err(Error::Setting("this build has no UCI".into())),
+        Protocol::Uci => work(Uci::new(setup, input)?, Uci::serve),
     })
 }

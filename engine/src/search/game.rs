@@ -60,7 +60,8 @@ pub trait Game: Sized + Sync + 'static {
         None
     }
 
-    /// The evaluation without the moves that may not be searched here, if there are any such.
+    /// The evaluation as it counts below the root, if that differs: without the moves that may not
+    /// be searched here, or with a value that the rules give away.
     fn restrict(
         &self,
         _position: &Self::Position,

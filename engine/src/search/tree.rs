@@ -139,6 +139,10 @@ impl<G: Game> Tree<G> {
         sibling
     }
 
+    pub fn most_bytes(&self) -> usize {
+        self.most_bytes
+    }
+
     pub fn cache(&self) -> &Arc<Cache<G>> {
         &self.cache
     }

@@ -31,6 +31,12 @@ static DENSE: LazyLock<Vec<Listed>> = LazyLock::new(|| {
     plain.chain(promotions).filter(|&(_, squares, piece)| plane(squares, piece).is_some()).collect()
 });
 
+/// Where the dense head has a move, which is also lc0's number for it.
+pub fn index(squares: [usize; 2], promotion: Option<u8>) -> Option<usize> {
+    let piece = PROMOTIONS.iter().position(|&piece| Some(piece) == promotion);
+    DENSE.binary_search(&(piece.is_some(), squares, piece)).ok()
+}
+
 pub fn logit(
     head: ChessPolicy,
     policy: &[f32],
@@ -40,9 +46,7 @@ pub fn logit(
     let piece = PROMOTIONS.iter().position(|&piece| Some(piece) == promotion);
     let plane = plane(squares, piece)?;
     Some(match head {
-        ChessPolicy::Dense => {
-            policy[DENSE.binary_search(&(piece.is_some(), squares, piece)).ok()?]
-        }
+        ChessPolicy::Dense => policy[index(squares, promotion)?],
         ChessPolicy::Convolutional => policy[from * PLANES + plane],
         // A square has a logit for each square that it may go to, and then what is added to a
         // move that ends on it for each promotion.

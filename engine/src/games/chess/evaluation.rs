@@ -4,6 +4,7 @@ use cozy_chess::Move;
 
 use super::features;
 use super::game::{Ending, Game};
+use super::view::View;
 use crate::formats::ChessSpec;
 use crate::games::softmax;
 use crate::graph::Logits;
@@ -26,31 +27,47 @@ pub struct ChessEvaluation {
 
 impl ChessEvaluation {
     pub(in crate::games) fn decode(game: &Game, spec: &ChessSpec, logits: &Logits) -> Self {
-        let (view, legal) = (features::view(game, spec), game.legal_moves());
-        let logit = |&Move { from, to, promotion }: &Move| {
-            let promotion = promotion.map(|piece| char::from(piece) as u8);
-            let squares = [from, to].map(|square| view.policy_square(square));
-            spec.logit(&logits[ChessSpec::POLICY], squares, promotion).unwrap_or(f32::NAN)
-        };
-        let mut probabilities: Vec<f32> = legal.iter().map(logit).collect();
-        softmax(&mut probabilities);
-
-        let mut value = logits[ChessSpec::VALUE].clone();
-        let (q, d) = match game.ending() {
-            Some(Ending::Checkmate) => (-1.0, 0.0),
-            Some(Ending::Stalemate) => (0.0, 1.0),
-            _ if spec.wdl => {
-                softmax(&mut value);
-                (value[0] - value[2], value[1])
-            }
-            _ => (value[0], 0.0),
-        };
-        let plies_left = |plies: &Vec<f32>| if legal.is_empty() { 0.0 } else { plies[0] };
-        Self {
-            q,
-            d,
-            plies_left: logits.get(ChessSpec::MOVES_LEFT).map(plies_left),
-            policy: legal.into_iter().map(|chosen| game.name(chosen)).zip(probabilities).collect(),
-        }
+        let (q, d, plies_left) = value(game, spec, logits);
+        let policy = policy(game, spec, logits, 1.0).into_iter();
+        let policy = policy.map(|(chosen, probability)| (game.name(chosen), probability)).collect();
+        Self { q, d, plies_left, policy }
     }
+}
+
+/// The first three fields of a [`ChessEvaluation`].
+pub fn value(game: &Game, spec: &ChessSpec, logits: &Logits) -> (f32, f32, Option<f32>) {
+    let plies_left = logits.get(ChessSpec::MOVES_LEFT).map(|plies| plies[0]);
+    let mut value = logits[ChessSpec::VALUE].clone();
+    match game.ending() {
+        Some(Ending::Checkmate) => (-1.0, 0.0, plies_left.and(Some(0.0))),
+        Some(Ending::Stalemate) => (0.0, 1.0, plies_left.and(Some(0.0))),
+        _ if spec.wdl => {
+            softmax(&mut value);
+            (value[0] - value[2], value[1], plies_left)
+        }
+        _ => (value[0], 0.0, plies_left),
+    }
+}
+
+/// Each legal move with its probability, from logits that are divided by `temperature`.
+pub fn policy(
+    game: &Game,
+    spec: &ChessSpec,
+    logits: &Logits,
+    temperature: f32,
+) -> Vec<(Move, f32)> {
+    let (view, legal) = (features::view(game, spec), game.legal_moves());
+    let logit = |&chosen: &Move| {
+        let (squares, promotion) = view.policy_move(chosen);
+        spec.logit(&logits[ChessSpec::POLICY], squares, promotion).unwrap_or(f32::NAN) / temperature
+    };
+    let mut probabilities: Vec<f32> = legal.iter().map(logit).collect();
+    softmax(&mut probabilities);
+    legal.into_iter().zip(probabilities).collect()
+}
+
+/// lc0's number for a legal move.
+pub fn move_index(game: &Game, chosen: Move) -> usize {
+    let (squares, promotion) = View::of(&game.now().board, false).policy_move(chosen);
+    ChessSpec::move_index(squares, promotion).unwrap_or_default()
 }

@@ -7,6 +7,7 @@ use cozy_chess::{BitBoard, Board, Color, File, Move, Piece, Rank, Square, get_pa
 
 use super::fen;
 use crate::Error;
+use crate::support::mix;
 
 /// One position of a game, with what the rules and lc0 know about it beyond the pieces.
 pub struct Ply {
@@ -18,7 +19,9 @@ pub struct Ply {
     /// How often it has been on the board before.
     pub repetitions: u32,
     /// Equal for positions that the rule of repetition takes for the same.
-    pub hash: u64,
+    hash: u64,
+    /// Of the earlier positions that could come back, in any order.
+    past: u64,
     /// The plies since the FEN.
     number: u32,
     /// The move that led here, and the position that it was played in.
@@ -47,8 +50,8 @@ impl Game {
         let (board, quiet_plies) =
             fen::parse(text).map_err(|cause| Error::Position(format!("bad FEN: {cause}")))?;
         let (en_passant, hash) = (board.en_passant(), hash(&board));
-        let (repetitions, number, origin) = (0, 0, None);
-        let first = Ply { board, en_passant, quiet_plies, repetitions, hash, number, origin };
+        let (repetitions, past, number, origin) = (0, 0, 0, None);
+        let first = Ply { board, en_passant, quiet_plies, repetitions, hash, past, number, origin };
         Ok(Self(Arc::new(first)))
     }
 
@@ -86,6 +89,25 @@ impl Game {
         self.0.number as usize
     }
 
+    /// As a FEN counts them.
+    pub fn move_number(&self) -> u32 {
+        self.0.board.fullmove_number().into()
+    }
+
+    pub fn is_repetition(&self) -> bool {
+        self.0.repetitions > 0
+    }
+
+    /// Equal for games that the rules treat alike, whatever is played from here.
+    pub fn hash_with_past(&self) -> u64 {
+        mix(self.hash_as_seen(), self.0.past)
+    }
+
+    /// Equal for games that a network sees alike, apart from the earlier boards.
+    pub fn hash_as_seen(&self) -> u64 {
+        mix(self.0.hash, u64::from(self.0.quiet_plies) << 1 | u64::from(self.is_repetition()))
+    }
+
     pub fn white_to_move(&self) -> bool {
         self.0.board.side_to_move() == Color::White
     }
@@ -109,9 +131,25 @@ impl Game {
         let hash = hash(&board);
         let earlier = self.plies().take(quiet_plies as usize).find(|ply| ply.hash == hash);
         let repetitions = earlier.map_or(0, |ply| ply.repetitions + 1);
+        let past = if quiet_plies == 0 { 0 } else { self.0.past.wrapping_add(mix(self.0.hash, 0)) };
         let (number, origin) = (self.0.number + 1, Some((chosen, self.0.clone())));
-        self.0 =
-            Arc::new(Ply { board, en_passant, quiet_plies, repetitions, hash, number, origin });
+        self.0 = Arc::new(Ply {
+            board,
+            en_passant,
+            quiet_plies,
+            repetitions,
+            hash,
+            past,
+            number,
+            origin,
+        });
+    }
+
+    /// Whether one of [`Self::legal_moves`] gives checkmate.
+    pub fn mates(&self, chosen: Move) -> bool {
+        let mut board = self.0.board.clone();
+        board.play_unchecked(chosen);
+        !board.checkers().is_empty() && !board.generate_moves(|_| true)
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -249,6 +287,16 @@ mod tests {
         ] {
             assert_eq!(game(fen, moves).ending(), ending, "{fen}: {moves}");
         }
+    }
+
+    #[test]
+    fn transpositions_are_the_same_game_only_once_neither_past_can_come_back() {
+        let [one, other] = ["Nf3 Nf6 Nc3", "Nc3 Nf6 Nf3"].map(|moves| game("startpos", moves));
+        assert_eq!(one.hash_as_seen(), other.hash_as_seen());
+        assert_ne!(one.hash_with_past(), other.hash_with_past());
+        let [one, other] =
+            ["Nf3 Nf6 Nc3 e5", "Nc3 Nf6 Nf3 e5"].map(|moves| game("startpos", moves));
+        assert_eq!(one.hash_with_past(), other.hash_with_past());
     }
 
     #[test]

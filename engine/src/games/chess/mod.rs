@@ -8,7 +8,7 @@ mod notation;
 mod pgn;
 mod view;
 
-pub use evaluation::ChessEvaluation;
+pub use evaluation::{ChessEvaluation, move_index, policy, value};
 pub use features::encode;
 pub use game::{Ending, Game};
 pub use pgn::main_line;

@@ -3,7 +3,7 @@
 
 use std::cmp::Ordering;
 
-use cozy_chess::{BitBoard, Board, Color, File, Piece, Rank, Square};
+use cozy_chess::{BitBoard, Board, Color, File, Move, Piece, Rank, Square};
 
 #[derive(Clone, Copy)]
 pub struct View {
@@ -54,11 +54,12 @@ impl View {
         }
     }
 
-    /// Where the policy has a move's `square`. In place of a transposition lc0 turns moves by half
-    /// a circle, and its networks were trained on that.
-    pub fn policy_square(self, square: Square) -> usize {
+    /// A move's squares and promotion as the policy has them. In place of a transposition lc0 turns
+    /// moves by half a circle, and its networks were trained on that.
+    pub fn policy_move(self, Move { from, to, promotion }: Move) -> ([usize; 2], Option<u8>) {
         let (files, ranks) = (self.flip_files || self.transpose, self.flip_ranks || self.transpose);
-        flipped(square.relative_to(self.us), files, ranks) as usize
+        let seen = |square: Square| flipped(square.relative_to(self.us), files, ranks) as usize;
+        ([from, to].map(seen), promotion.map(|piece| char::from(piece) as u8))
     }
 
     fn tie_break(self, board: &Board) -> Vec<u64> {

@@ -1,0 +1,30 @@
+//! Whole games, with python-chess as the referee.
+
+use std::process::Command;
+
+use clforge_testkit::{provisioned, run, tool};
+use serde_json::Value;
+
+use crate::{ENGINE, network};
+
+/// It fails on an illegal move, a crash or a loss on time.
+fn referee(players: [&str; 2], rules: &str) -> Value {
+    let mut python = Command::new(tool("python3"));
+    python.env("PYTHONPATH", provisioned("python-chess"));
+    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/uci/referee.py"));
+    run(python.args(players).args(rules.split(' '))).success().json()
+}
+
+#[test]
+#[ignore = "needs python-chess"]
+fn it_plays_games_to_their_end_by_nodes_and_by_the_clock() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = network(folder.path());
+    let player = format!(
+        "'{ENGINE}' uci --backend cpu --threads 1 --model '{}' -- MoveOverheadMs=1000",
+        model.display()
+    );
+    for rules in ["--nodes 20 --chess960", "--clock 3.6 --increment 0.01 --ponder"] {
+        assert_eq!(referee([&player; 2], rules)["games"], 2);
+    }
+}
