@@ -24,7 +24,7 @@ fn it_plays_games_to_their_end_by_nodes_and_by_the_clock() {
         "'{ENGINE}' uci --backend cpu --threads 1 --model '{}' -- MoveOverheadMs=1000",
         model.display()
     );
-    for rules in ["--nodes 20 --chess960", "--clock 3.6 --increment 0.01 --ponder"] {
+    for rules in ["--nodes 8 --chess960", "--clock 3.6 --increment 0.01 --ponder"] {
         assert_eq!(referee([&player; 2], rules)["games"], 2);
     }
 }

@@ -127,7 +127,8 @@ mod with_data {
                 "{row}"
             );
         }
-        assert_eq!(search.last("pv").join(" "), "g1f3 b8c6 d2d4 c5d4 f3d4 e7e5 d4c6");
+        // lc0 adds one move that it has not visited.
+        assert_eq!(search.last("pv").join(" "), "g1f3 b8c6 d2d4 c5d4 f3d4 e7e5");
         let won = gui.search(&format!("fen {}", crate::CASTLING), "nodes 1");
         assert!(won.last("cp")[0].parse::<i32>().unwrap().abs_diff(210) <= 2, "{won:?}");
     }
