@@ -107,11 +107,11 @@ impl Exercise {
 
     fn biased(board: Size) -> Vec<Self> {
         let mut draft = Draft::new(board, 6);
-        let seeds = draft.conv(Graph::GLOBAL, 1, 3 * 5).output;
-        let seeds = draft.graph.reshape(seeds, Shape::matrix(3, 5), None);
+        let seeds = draft.conv(Graph::GLOBAL, 1, 2 * 5).output;
+        let seeds = draft.graph.reshape(seeds, Shape::matrix(2, 5), None);
         let bias = draft.conv(seeds, 1, board.points().pow(2)).output;
-        let projected = draft.conv(Graph::SPATIAL, 1, 3 * 3 * 16).output;
-        let attended = draft.graph.biased_attention(projected, [3, 16], Some(bias));
+        let projected = draft.conv(Graph::SPATIAL, 1, 3 * 2 * 16).output;
+        let attended = draft.graph.biased_attention(projected, [2, 16], Some(bias));
         draft.finish(&[attended], &[Tile::SAFE])
     }
 

@@ -62,7 +62,11 @@ impl Uci {
                     None,
                 ));
             }
-            "isready" => return Ok((self.load() + "readyok\n", None)),
+            "isready" => {
+                let failure = self.load();
+                self.loaded.warm_up();
+                return Ok((failure + "readyok\n", None));
+            }
             "ucinewgame" => {
                 self.loaded.player().into_iter().for_each(Player::forget_all);
                 None

@@ -2,10 +2,14 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use crate::players::chess::Player;
 use crate::protocols::{Output, Setup, find_network};
-use crate::{BackendKind, Error, Evaluator, GameKind, Model, Options, Precision};
+use crate::{BackendKind, Error, Evaluator, GameKind, Model, Options, Position, Precision};
+
+/// A search makes no batch that takes longer.
+const LONG_BATCH: Duration = Duration::from_millis(25);
 
 /// The options that say which network runs where. `auto`, 0 and an empty text leave the choice to
 /// the command line, and then to the engine.
@@ -25,6 +29,7 @@ pub struct Loaded {
     /// What stands until an option is set.
     pub first: Source,
     current: Option<(Source, Player)>,
+    is_warm: bool,
 }
 
 impl Loaded {
@@ -35,7 +40,12 @@ impl Loaded {
         let mebibytes = (bytes >> 20).clamp(1, 1 << 20) as u32;
         let first = Source { file, backend: "auto", device, precision: "auto", threads, mebibytes };
         let player = setup.network.as_ref().map(Player::new).transpose()?;
-        Ok(Self { current: player.map(|player| (first.clone(), player)), first, setup })
+        Ok(Self {
+            current: player.map(|player| (first.clone(), player)),
+            first,
+            setup,
+            is_warm: false,
+        })
     }
 
     pub fn player(&mut self) -> Option<&mut Player> {
@@ -52,13 +62,31 @@ impl Loaded {
             other => Player::with_memory(&network, (other as usize).saturating_mul(1 << 20)),
         });
         match player {
-            Ok(player) => self.current = Some((wanted.clone(), player)),
+            Ok(player) => (self.current, self.is_warm) = (Some((wanted.clone(), player)), false),
             Err(error) => {
                 self.current.iter().for_each(|(source, _)| wanted.clone_from(source));
                 return Err(error);
             }
         }
         Ok(())
+    }
+
+    /// A driver compiles kernels for a length of batch when it first meets one, which can take
+    /// seconds. This has it meet those of a search while no clock runs.
+    pub fn warm_up(&mut self) {
+        let Some((_, player)) = self.current.as_ref().filter(|_| !self.is_warm) else { return };
+        let (network, start) = (player.network(), Position::from_fen("startpos"));
+        let Some(start) = start.ok().filter(|_| network.backend() == BackendKind::OpenCl) else {
+            return;
+        };
+        for length in (0..=8).map(|power| 1 << power) {
+            let batch = vec![start.clone(); length];
+            let (first, began) = (network.evaluate(&batch), Instant::now());
+            if first.and(network.evaluate(&batch)).is_err() || began.elapsed() > LONG_BATCH {
+                break;
+            }
+        }
+        self.is_warm = true;
     }
 
     fn network(&self, wanted: &Source, log: &Output) -> Result<Evaluator, Error> {
