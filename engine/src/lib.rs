@@ -1,7 +1,7 @@
-//! Evaluates KataGo and lc0 networks on any OpenCL device, or on the CPU.
+//! Plays Go and chess with KataGo's and lc0's networks, on any OpenCL device, or on the CPU.
 //!
 //! Load a [`Model`], put it on a device with an [`Evaluator`], and give that batches of
-//! [`Position`]s. The engine evaluates positions; it does not search.
+//! [`Position`]s. A [`Player`] searches with it, and a [`Session`] speaks a protocol.
 //!
 //! ```no_run
 //! use clforge_engine::{Evaluation, Evaluator, Model, Options, Position};
@@ -33,6 +33,7 @@ mod games;
 mod graph;
 mod model;
 mod options;
+mod player;
 mod players;
 mod protocols;
 mod search;
@@ -44,11 +45,12 @@ mod tuning;
 pub use error::Error;
 pub use evaluator::Evaluator;
 pub use games::{
-    ChessEvaluation, Colour, Evaluation, GameKind, GoEvaluation, Position, Record, RecordOptions,
-    Rules,
+    ChessEvaluation, Colour, Evaluation, GameKind, GoEvaluation, Outcome, Position, Record,
+    RecordOptions, Rules,
 };
 pub use model::Model;
 pub use options::{BackendKind, Options, Precision};
+pub use player::{Analysis, Candidate, Limits, Player};
 pub use protocols::{Protocol, Session};
 pub use support::Cancel;
 pub use tuning::{import_tuning, tune};

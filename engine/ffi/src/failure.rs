@@ -23,7 +23,7 @@ pub enum ClfErrorKind {
     Device = 5,
     /// Tuning failed, or a tuning file was refused.
     Tuning = 6,
-    /// The progress callback asked to stop.
+    /// The caller asked to stop.
     Cancelled = 7,
 }
 

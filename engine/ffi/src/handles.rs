@@ -1,12 +1,13 @@
 //! The objects behind the handles of both languages. Each may be shared between threads.
 
 use std::ffi::CStr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io::{self, Read};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::Duration;
 
 use clforge_engine::{
-    BackendKind, Evaluation, GameKind, Model, Options, Position, Precision, Record, RecordOptions,
-    Rules,
+    BackendKind, Cancel, Evaluation, Evaluator, GameKind, Limits, Model, Options, Player, Position,
+    Precision, Protocol, Record, RecordOptions, Rules,
 };
 
 use crate::failure::{Failure, Result};
@@ -30,6 +31,65 @@ impl<T: Clone> Shared<T> {
     }
 }
 
+/// A player, which does one thing at a time.
+pub struct Searcher(Mutex<Player>);
+
+impl Searcher {
+    pub fn new(network: &Evaluator, human: Option<&Evaluator>) -> Result<Self> {
+        Ok(Self(Player::new(network, human)?.into()))
+    }
+
+    /// It does not wait, since a search may have no end, and its own watcher may be the caller.
+    pub fn take(&self) -> Result<MutexGuard<'_, Player>> {
+        self.0.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => Failure::argument("the player is busy: cancel its search"),
+            TryLockError::Poisoned(_) => Failure::internal("an earlier search panicked"),
+        })
+    }
+
+    /// The result, and then the dead stones.
+    pub fn count(&self, position: &Position, cancel: &Cancel) -> Result<Vec<String>> {
+        let (outcome, dead) = self.take()?.count(position, cancel)?;
+        Ok([outcome.to_string()].into_iter().chain(dead).collect())
+    }
+}
+
+/// A stream that a function reads.
+pub struct Source<F>(pub F);
+
+impl<F: FnMut(&mut [u8]) -> io::Result<usize>> Read for Source<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if buffer.is_empty() { Ok(0) } else { self.0(buffer) }
+    }
+}
+
+/// 0 is no limit.
+pub fn limits(visits: i64, seconds: f64) -> Result<Limits> {
+    let (Ok(count), Ok(time)) = (u64::try_from(visits), Duration::try_from_secs_f64(seconds))
+    else {
+        return Err(Failure::argument(format!(
+            "a search cannot take {visits} visits and {seconds} seconds"
+        )));
+    };
+    let mut limits = Limits::default();
+    (limits.visits, limits.time) = ((count > 0).then_some(count), (seconds > 0.0).then_some(time));
+    Ok(limits)
+}
+
+/// A negative time has no end.
+pub fn patience(seconds: f64) -> Option<Duration> {
+    Duration::try_from_secs_f64(seconds).ok()
+}
+
+pub fn protocol(name: &str) -> Result<Protocol> {
+    match name {
+        "gtp" => Ok(Protocol::Gtp),
+        "analysis" => Ok(Protocol::Analysis),
+        "uci" => Ok(Protocol::Uci),
+        _ => Err(Failure::argument(format!("a protocol is gtp, analysis or uci, not {name:?}"))),
+    }
+}
+
 /// Sets the option that the command line calls `--name`.
 pub fn set_option(options: &mut Options, name: &str, value: &str) -> Result<()> {
     let refuse = |choices| Err(Failure::argument(format!("{name} is {choices}, not {value:?}")));
@@ -47,12 +107,16 @@ pub fn set_option(options: &mut Options, name: &str, value: &str) -> Result<()> 
             Ok(threads) => options.threads = threads,
             Err(_) => return refuse("auto or a number from 1"),
         },
+        ("memory", _) => match given.map(str::parse::<usize>).transpose() {
+            Ok(mib) => options.memory = mib.map(|mib| mib.saturating_mul(1 << 20)),
+            Err(_) => return refuse("auto or a number of MiB"),
+        },
         ("device", _) => options.device = given.map(Into::into),
         ("cache-dir", _) => options.cache_dir = (!value.is_empty()).then(|| value.into()),
         _ => {
             return Err(Failure::argument(format!(
-                "there is no option {name:?}: there are backend, device, precision, threads and \
-                 cache-dir"
+                "there is no option {name:?}: there are backend, device, precision, threads, \
+                 memory and cache-dir"
             )));
         }
     }

@@ -3,6 +3,7 @@
 pub mod chess;
 mod codec;
 pub mod go;
+mod outcome;
 mod position;
 mod samples;
 mod sgf;
@@ -13,6 +14,7 @@ use std::ops::Not;
 pub use chess::ChessEvaluation;
 pub use codec::{Decoder, Evaluation, encode, refuse_overflow};
 pub use go::{GoEvaluation, Rules};
+pub use outcome::Outcome;
 pub use position::Position;
 pub(crate) use position::State;
 pub use samples::{positions, random_move, random_rules, samples};

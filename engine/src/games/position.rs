@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::go::{self, Rules, Symmetry, View};
-use super::{Colour, GameKind, Record, RecordOptions, chess};
+use super::{Colour, GameKind, Outcome, Record, RecordOptions, chess};
 use crate::Error;
 use crate::graph::Size;
 
@@ -62,6 +62,35 @@ impl Position {
                 line.now().move_named(chosen).map(|(colour, it)| line.play(colour, it))
             }
             State::Chess(game) => game.play_named(chosen),
+        }
+    }
+
+    /// Takes the last move back. Tells whether there was one, since the set-up or the FEN.
+    pub fn undo(&mut self) -> bool {
+        match &mut self.0 {
+            State::Go(line, _) => line.undo(),
+            State::Chess(game) => game.taken_back().map(|(_, before)| *game = before).is_some(),
+        }
+    }
+
+    /// The rows from the top, with a letter for each point. Go has `X` for Black and `O` for White,
+    /// chess has the letters of a FEN, and an empty point is `.`.
+    pub fn board(&self) -> Vec<String> {
+        match &self.0 {
+            State::Go(line, _) => line.now().rows(),
+            State::Chess(game) => game.rows(),
+        }
+    }
+
+    /// The result, if the game is over. Play may go on after passes, and after a draw that must be
+    /// claimed.
+    ///
+    /// Go is counted as the board stands, without only those stones that are provably dead.
+    /// [`crate::Player::count`] also takes off those that players would agree on.
+    pub fn outcome(&self) -> Option<Outcome> {
+        match &self.0 {
+            State::Go(line, _) => Outcome::of_go(line.now()),
+            State::Chess(game) => Outcome::of_chess(game),
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod kernels;
 mod networks;
+mod playing;
 
 use std::process::Command;
 use std::time::Duration;
@@ -25,6 +26,8 @@ pub enum Check {
     ModelLoad,
     /// The CPU backend gives KataGo's recorded answer
     Cpu,
+    /// The search plays Go on the CPU backend
+    Play,
     /// A driver loads, and lists a device
     OpenclLoad,
     /// Every kernel builds
@@ -70,6 +73,7 @@ impl Selftest<'_> {
         let verdict = match check {
             Check::ModelLoad => self.model_load(),
             Check::Cpu => networks::katago_answer(&self.on(BackendKind::Cpu)),
+            Check::Play => playing::play(&self.on(BackendKind::Cpu)),
             _ => match self.find_device() {
                 Ok(Some(found)) => self.on_device(check, found),
                 Ok(None) => return (Status::Skip, self.why_no_device()),

@@ -46,7 +46,7 @@ pub fn ask(katago: &Path, model: &Path, sgf: &[u8], moves: &[usize], symmetry: u
 }
 
 /// Each word is a key, and the numbers after it are its value. `NAN` becomes `null`.
-fn parse(reply: &str) -> Value {
+pub fn parse(reply: &str) -> Value {
     let mut fields: Vec<(&str, Vec<Value>)> = Vec::new();
     for word in reply.split_whitespace().take_while(|&word| word != "=") {
         match word.parse::<f64>() {

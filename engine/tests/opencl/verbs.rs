@@ -76,7 +76,7 @@ fn every_check_passes_on_a_healthy_driver_and_replay_needs_tuning() {
     let cache = tempfile::tempdir().unwrap();
     run(&mut engine(cache.path(), &["selftest", "replay"])).exits(1).says("tune first");
     let checked = run(&mut engine(cache.path(), &["selftest", "--json"])).success().json();
-    assert_eq!(statuses(&checked), ["pass"; 8]);
+    assert_eq!(statuses(&checked), ["pass"; 9]);
     assert!(checked["driver"].is_string());
     let mut no_launch = engine(cache.path(), &["selftest", "cpu", "opencl-load", "kernel-build"]);
     assert!(run(no_launch.arg("--json")).success().json()["driver"].is_null());

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use clforge_testkit::{provisioned, run, tool};
+use clforge_testkit::{provisioned, run, tool, workspace};
 use serde_json::Value;
 
 use crate::{ENGINE, network};
@@ -11,7 +11,7 @@ use crate::{ENGINE, network};
 fn referee(players: [&str; 2], rules: &str) -> Value {
     let mut python = Command::new(tool("python3"));
     python.env("PYTHONPATH", provisioned("python-chess"));
-    python.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/uci/referee.py"));
+    python.arg("-B").arg(workspace().join("tasks/matches/uci.py"));
     run(python.args(players).args(rules.split(' '))).success().json()
 }
 

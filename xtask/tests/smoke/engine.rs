@@ -16,8 +16,8 @@ const B6: &str = "nets/g170-b6c96-s175395328-d26788732.bin.gz";
 const B10: &str = "nets/g170e-b10c128-s1141046784-d204142634.bin.gz";
 const EMBEDDED: &str = "engine/src/formats/embedded/network.bin";
 const ON_THE_CPU: &str = "audit:pass start:pass model-load:pass your-model-load:skip \
-    cpu-answer:pass opencl-load:skip kernel-build:skip known-answer:skip tuning:skip replay:skip \
-    network:skip your-network:skip clean-exit:pass";
+    cpu-answer:pass play:pass opencl-load:skip kernel-build:skip known-answer:skip tuning:skip \
+    replay:skip network:skip your-network:skip clean-exit:pass";
 
 pub fn clforge(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_clforge"));

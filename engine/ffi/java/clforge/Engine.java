@@ -1,17 +1,24 @@
 package clforge;
 
 import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.lang.ref.PhantomReference;
+import java.lang.ref.ReferenceQueue;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * Evaluates Go or chess positions with one KataGo or lc0 network, on OpenCL or on the CPU.
  *
- * <p>Every object may be shared between threads. A call that fails throws {@link Failure}.
+ * <p>Every object may be shared between threads. A call that fails throws {@link Failure}. What is
+ * not closed is freed once the garbage collector has found it, which may be much later.
  */
 public final class Engine implements AutoCloseable {
-  private final long handle;
+  final Handle handle;
 
   static {
     System.loadLibrary("clfengine");
@@ -22,10 +29,11 @@ public final class Engine implements AutoCloseable {
    *
    * @param model the network, which may be closed afterwards
    * @param options any of "backend" (auto, cpu, opencl), "device", "precision" (auto, fp32, fp16),
-   *     "threads", and "cache-dir" for tuning results and compiled kernels
+   *     "threads", "memory" (MiB for the network and one search), and "cache-dir" for tuning
+   *     results and compiled kernels
    */
   public Engine(Model model, Map<String, String> options) {
-    handle = open(model.handle, pairs(options));
+    handle = new Handle(open(model.handle, pairs(options)));
   }
 
   /**
@@ -77,7 +85,7 @@ public final class Engine implements AutoCloseable {
 
   /** Evaluates the positions as one batch, which may mix board sizes. */
   public Evaluation[] evaluate(Position... positions) {
-    long[] handles = new long[positions.length];
+    Handle[] handles = new Handle[positions.length];
     for (int i = 0; i < positions.length; i++) {
       handles[i] = positions[i].handle;
     }
@@ -88,7 +96,7 @@ public final class Engine implements AutoCloseable {
 
   @Override
   public void close() {
-    release(handle);
+    handle.close();
   }
 
   /** Hears how tuning goes. */
@@ -97,18 +105,100 @@ public final class Engine implements AutoCloseable {
     boolean report(float done, String step);
   }
 
+  /** A wish that a load or a search should stop. It holds too little to need closing. */
+  public static final class Cancel {
+    private final Handle handle;
+
+    /** Makes one that is not set. */
+    public Cancel() {
+      handle = new Handle(cancelNew());
+    }
+
+    /** Sets it for good, from any thread. */
+    public void set() {
+      cancelSet(handle);
+    }
+
+    static Handle handleOf(Cancel cancel) {
+      return cancel == null ? null : cancel.handle;
+    }
+  }
+
+  /** The number of a native object, which is released when this is closed or forgotten. */
+  static final class Handle {
+    private static final ReferenceQueue<Handle> FORGOTTEN = new ReferenceQueue<>();
+    private static final Set<Watch> WATCHED = Collections.synchronizedSet(new HashSet<Watch>());
+
+    private final long number;
+    private final Watch watch;
+
+    static {
+      Thread thread = new Thread(new Sweeper(), "clforge-release");
+      thread.setDaemon(true);
+      thread.start();
+    }
+
+    Handle(long number) {
+      this.number = number;
+      watch = new Watch(this);
+      WATCHED.add(watch);
+    }
+
+    void close() {
+      watch.end();
+    }
+
+    private static final class Watch extends PhantomReference<Handle> {
+      private final long number;
+
+      Watch(Handle handle) {
+        super(handle, FORGOTTEN);
+        number = handle.number;
+      }
+
+      void end() {
+        WATCHED.remove(this);
+        release(number);
+      }
+    }
+
+    private static final class Sweeper implements Runnable {
+      @Override
+      public void run() {
+        while (true) {
+          try {
+            ((Watch) FORGOTTEN.remove()).end();
+          } catch (InterruptedException | Failure ignored) {
+            // Nobody is left to tell, and other handles still need this thread.
+          }
+        }
+      }
+    }
+  }
+
   /** A network whose every weight has been checked. */
   public static final class Model implements AutoCloseable {
-    private final long handle;
+    private final Handle handle;
 
     /** Loads the network in a file. Its format and compression are recognised by content. */
     public Model(File file) {
-      handle = modelLoad(file.getPath());
+      handle = new Handle(modelLoad(file.getPath()));
     }
 
     /** Loads a network from the bytes of its file, such as an APK's asset. */
     public Model(byte[] bytes) {
-      handle = modelFromBytes(bytes);
+      handle = new Handle(modelFromBytes(bytes));
+    }
+
+    /**
+     * Loads a network as it streams in, and never holds its whole file.
+     *
+     * @param stream such as an asset's or a descriptor's; it stays open
+     * @param cancel ends the load from another thread, or null
+     * @throws IOException if the stream does
+     */
+    public Model(InputStream stream, Cancel cancel) throws IOException {
+      handle = new Handle(modelRead(stream, Cancel.handleOf(cancel)));
     }
 
     /** Returns the name that the network gives itself, or else that of its file. */
@@ -123,16 +213,16 @@ public final class Engine implements AutoCloseable {
 
     @Override
     public void close() {
-      release(handle);
+      handle.close();
     }
   }
 
   /** A position of Go or chess, with the history that networks and rules need. */
   public static final class Position implements AutoCloseable {
-    private final long handle;
+    final Handle handle;
 
     private Position(long handle) {
-      this.handle = handle;
+      this.handle = new Handle(handle);
     }
 
     /** Makes an empty Go board, under rules such as "japanese" or "tromp-taylor". */
@@ -172,6 +262,30 @@ public final class Engine implements AutoCloseable {
       positionPlay(handle, move);
     }
 
+    /** Takes the last move back. Returns false if there is none since the board was set up. */
+    public boolean undo() {
+      return positionUndo(handle);
+    }
+
+    /** Returns the rows from the top: X (Black) and O in Go, a FEN's letters in chess, and dots. */
+    public String[] board() {
+      return positionBoard(handle);
+    }
+
+    /** Returns the moves that {@link #play} takes from the player to move. */
+    public String[] legalMoves() {
+      return positionLegalMoves(handle);
+    }
+
+    /**
+     * Returns null until the game is over. Then it is "1-0", "0-1" or "1/2-1/2" in chess, and in Go
+     * such as "B+3.5", "Draw" or "Void". Go is counted as the board stands: a player's count takes
+     * the dead stones off.
+     */
+    public String result() {
+      return positionResult(handle);
+    }
+
     /** Returns how many moves both sides have played since the board was set up. */
     public int movesPlayed() {
       return positionMovesPlayed(handle);
@@ -204,7 +318,7 @@ public final class Engine implements AutoCloseable {
 
     @Override
     public void close() {
-      release(handle);
+      handle.close();
     }
   }
 
@@ -294,43 +408,57 @@ public final class Engine implements AutoCloseable {
 
   private static native long modelFromBytes(byte[] bytes);
 
-  private static native String modelName(long model);
+  private static native long modelRead(InputStream stream, Handle cancel) throws IOException;
 
-  private static native String modelGame(long model);
+  private static native long cancelNew();
+
+  private static native void cancelSet(Handle cancel);
+
+  private static native String modelName(Handle model);
+
+  private static native String modelGame(Handle model);
 
   private static native long positionGo(int width, int height, String rules, float komi);
 
   private static native long positionFromSgf(
       byte[] sgf, int moves, int game, String rules, boolean hasKomi, float komi);
 
-  private static native float positionKomi(long position);
+  private static native float positionKomi(Handle position);
 
-  private static native String positionRules(long position);
+  private static native String positionRules(Handle position);
 
-  private static native String[] positionWarnings(long position);
+  private static native String[] positionWarnings(Handle position);
 
   private static native long positionFromFen(String fen);
 
-  private static native long positionCopy(long position);
+  private static native long positionCopy(Handle position);
 
-  private static native void positionPlay(long position, String move);
+  private static native void positionPlay(Handle position, String move);
 
-  private static native int positionMovesPlayed(long position);
+  private static native boolean positionUndo(Handle position);
 
-  private static native boolean positionWhiteToMove(long position);
+  private static native String[] positionBoard(Handle position);
 
-  private static native void positionSetSymmetry(long position, int symmetry);
+  private static native String[] positionLegalMoves(Handle position);
 
-  private static native long open(long model, String[] options);
+  private static native String positionResult(Handle position);
 
-  private static native String[] describe(long evaluator);
+  private static native int positionMovesPlayed(Handle position);
 
-  private static native String[] notes(long evaluator);
+  private static native boolean positionWhiteToMove(Handle position);
+
+  private static native void positionSetSymmetry(Handle position, int symmetry);
+
+  private static native long open(Handle model, String[] options);
+
+  private static native String[] describe(Handle evaluator);
+
+  private static native String[] notes(Handle evaluator);
 
   private static native void search(
-      long model, String[] options, double seconds, Progress progress);
+      Handle model, String[] options, double seconds, Progress progress);
 
   private static native void addTuning(byte[] file, String[] options);
 
-  private static native void run(long evaluator, long[] positions, Evaluation[] results);
+  private static native void run(Handle evaluator, Handle[] positions, Evaluation[] results);
 }

@@ -31,6 +31,7 @@ pub extern "C" fn clf_options_new() -> Box<ClfOptions> {
 /// - "device": an OpenCL device's index, part of its name, "gpu" or "cpu".
 /// - "precision": "fp32" or "fp16".
 /// - "threads": how many CPU threads compute.
+/// - "memory": the MiB for the network and one player's or session's search together.
 /// - "cache-dir": the folder for tuning results and compiled kernels.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn clf_options_set(
@@ -50,10 +51,10 @@ pub extern "C" fn clf_options_free(options: Option<Box<ClfOptions>>) {
     free(options);
 }
 
-/// One network on one device. Threads that share it take turns on the device. If the device fails
+/// One network on one device. Threads that share it share its batches. If the device fails
 /// and the options allow another, it moves there.
 pub struct ClfEvaluator {
-    evaluator: Evaluator,
+    pub(super) evaluator: Evaluator,
     // Every text that was handed out: the facts can change while a caller holds the old ones.
     told: Shared<BTreeSet<CString>>,
 }

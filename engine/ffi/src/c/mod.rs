@@ -1,10 +1,13 @@
 //! The C API. The doc comments of its items are the text of `include/clfengine.h`, whose first
 //! lines state the contract that every `unsafe` block here relies on.
 
+mod cancel;
 mod evaluation;
 mod evaluator;
 mod model;
+mod player;
 mod position;
+mod session;
 mod tuning;
 
 use std::ffi::{CStr, CString, c_char};
@@ -40,6 +43,25 @@ pub extern "C" fn clf_error_message(error: Option<&ClfError>) -> *const c_char {
 #[unsafe(no_mangle)]
 pub extern "C" fn clf_error_free(error: Option<Box<ClfError>>) {
     free(error);
+}
+
+/// Text that a call has made for its caller.
+pub struct ClfText(CString);
+
+impl ClfText {
+    fn new(text: &str) -> Box<Self> {
+        Box::new(Self(c_string(text)))
+    }
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_text(text: Option<&ClfText>) -> *const c_char {
+    text.map_or(c"", |text| &text.0).as_ptr()
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_text_free(text: Option<Box<ClfText>>) {
+    free(text);
 }
 
 /// Runs a call that can fail, and stores its failure where the caller asked.

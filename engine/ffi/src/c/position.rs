@@ -3,7 +3,7 @@ use std::mem::MaybeUninit;
 
 use clforge_engine::{Colour, Position};
 
-use super::{ClfError, array, attempt, c_string, changeable, free, or_null, text};
+use super::{ClfError, ClfText, array, attempt, c_string, changeable, free, or_null, text};
 use crate::handles::{self, Shared};
 
 /// A position of Go or chess, with the history that networks and rules need.
@@ -118,6 +118,33 @@ pub unsafe extern "C" fn clf_position_play(
     // SAFETY: the header's contract for handles and text.
     let (position, name) = unsafe { (changeable(position, "position"), text(name, "name")) };
     attempt(error, || Ok(position?.0.lock().play(name?)?)).is_some()
+}
+
+/// Takes the last move back. False if there is none since the set-up or the FEN.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn clf_position_undo(position: *mut ClfPosition) -> bool {
+    // SAFETY: the header's contract for handles.
+    unsafe { changeable(position, "position") }.is_ok_and(|position| position.0.lock().undo())
+}
+
+/// A line for each row from the top, with a letter for each point: X for Black and O for White in
+/// Go, those of a FEN in chess, and a dot where it is empty.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_board(position: Option<&ClfPosition>) -> Option<Box<ClfText>> {
+    Some(ClfText::new(&position?.0.lock().board().join("\n")))
+}
+
+/// The moves that clf_position_play takes from the player to move, with spaces between.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_legal_moves(position: Option<&ClfPosition>) -> Option<Box<ClfText>> {
+    Some(ClfText::new(&position?.0.lock().legal_moves().join(" ")))
+}
+
+/// NULL until the game is over. Then "1-0", "0-1" or "1/2-1/2" in chess, and in Go such as "B+3.5",
+/// "Draw" or "Void". Go is counted as the board stands: clf_count takes the dead stones off.
+#[unsafe(no_mangle)]
+pub extern "C" fn clf_position_result(position: Option<&ClfPosition>) -> Option<Box<ClfText>> {
+    Some(ClfText::new(&position?.0.lock().outcome()?.to_string()))
 }
 
 /// How many moves both sides have played since the empty board, the set-up or the FEN.

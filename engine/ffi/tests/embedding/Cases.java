@@ -111,7 +111,7 @@ final class Cases {
     return evaluation.values().get("whiteLead");
   }
 
-  private static void fails(Runnable call, Kind kind, String words) {
+  static void fails(Runnable call, Kind kind, String words) {
     try {
       call.run();
     } catch (Engine.Failure failure) {
@@ -123,7 +123,7 @@ final class Cases {
     throw new AssertionError("no failure");
   }
 
-  private static void check(boolean holds) {
+  static void check(boolean holds) {
     if (!holds) {
       throw new AssertionError();
     }

@@ -1,9 +1,11 @@
 /* Cases for the C API: api NETWORK RECORD CASE... It prints only when one fails. */
+#define _POSIX_C_SOURCE 200809L
 #include <math.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "clfengine.h"
 
@@ -260,6 +262,99 @@ static void exit_after_freeing(void) {
     clf_evaluator_free(use_device_then_arm_driver());
 }
 
+static bool says(ClfText *text, const char *words) {
+    bool same = text && !strcmp(clf_text(text), words);
+    clf_text_free(text);
+    return same;
+}
+
+static int64_t trickle(void *context, void *buffer, size_t size) {
+    return (int64_t)fread(buffer, 1, size < 1000 ? size : 1000, context);
+}
+
+static int64_t broken(void *context, void *buffer, size_t size) {
+    (void)context, (void)buffer, (void)size;
+    return -1;
+}
+
+/* The network lies between other bytes, as in an APK. */
+static void streams(void) {
+    FILE *file = tmpfile();
+    CHECK(file && fputs("before", file) >= 0 && fwrite(network.bytes, network.size, 1, file));
+    CHECK(fputs("after", file) >= 0 && !fflush(file));
+    int descriptor = fileno(file);
+    ClfModel *loaded = clf_model_from_descriptor(descriptor, 6, (int64_t)network.size, NULL, NULL);
+    CHECK(loaded && lseek(descriptor, 0, SEEK_CUR) == (off_t)network.size + 11);
+    clf_model_free(loaded);
+    FAILS(clf_model_from_descriptor(descriptor, 6, 9000, NULL, &error), MODEL, "cut short");
+    FAILS(clf_model_from_descriptor(-1, 0, -1, NULL, &error), ARGUMENT, "not open");
+
+    CHECK(!ftruncate(descriptor, (off_t)network.size + 6) && !fseek(file, 6, SEEK_SET));
+    loaded = clf_model_read(trickle, file, NULL, NULL);
+    CHECK(loaded && !strcmp(clf_model_name(loaded), clf_model_name(model)));
+    clf_model_free(loaded);
+    FAILS(clf_model_read(broken, NULL, NULL, &error), MODEL, "`read` failed");
+    ClfCancel *cancel = clf_cancel_new();
+    clf_cancel_set(cancel);
+    FAILS(clf_model_from_descriptor(descriptor, 6, -1, cancel, &error), CANCELLED, "cancelled");
+    clf_cancel_free(cancel);
+    fclose(file);
+}
+
+static bool cancel_at_first_sight(void *context, const ClfAnalysis *analysis) {
+    CHECK(clf_analysis_summary(analysis)->visits > 1 && clf_analysis_candidate(analysis, 0));
+    clf_cancel_set(context);
+    return true;
+}
+
+static void searches(void) {
+    ClfEvaluator *evaluator = on_the_cpu();
+    ClfPlayer *player = clf_player_new(evaluator, NULL, NULL);
+    clf_evaluator_free(evaluator);
+    FAILS(clf_player_set(player, "colour", "1", &error), ARGUMENT, "colour");
+    ClfPosition *position = clf_position_go(3, 2, "tromp-taylor", 0.5f, NULL);
+    CHECK(clf_position_play(position, "B1", NULL) && !clf_position_result(position));
+    CHECK(says(clf_position_board(position), "...\n.X."));
+    CHECK(says(clf_position_legal_moves(position), "A2 B2 C2 A1 C1 pass"));
+
+    ClfAnalysis *analysis = clf_search(player, position, 5, 0, NULL, NULL, NULL, NULL);
+    const ClfSummary *summary = clf_analysis_summary(analysis);
+    const ClfCandidate *best = clf_analysis_candidate(analysis, 0);
+    CHECK(summary->visits == 5 && summary->points == 6 && fabsf(summary->ownership[5]) <= 1);
+    CHECK(strstr(best->variation, best->name) == best->variation);
+    CHECK(!clf_analysis_candidate(analysis, 4) && clf_position_play(position, summary->chosen, NULL));
+    clf_analysis_free(analysis);
+    ClfCancel *cancel = clf_cancel_new();
+    analysis = clf_search(player, position, 0, 0, cancel, cancel_at_first_sight, cancel, NULL);
+    CHECK(analysis);
+    clf_analysis_free(analysis);
+    clf_cancel_free(cancel);
+    FAILS(clf_search(player, position, 1, NAN, NULL, NULL, NULL, &error), ARGUMENT, "NaN");
+    FAILS(clf_search(NULL, position, 1, 0, NULL, NULL, NULL, &error), ARGUMENT, "`player`");
+
+    CHECK(clf_position_undo(position));
+    for (int i = 0; i < 2; i++) CHECK(clf_position_play(position, "pass", NULL));
+    CHECK(says(clf_position_result(position), "B+5.5"));
+    CHECK(says(clf_count(player, position, NULL, NULL), "B+5.5"));
+    clf_position_free(position);
+    clf_player_free(player);
+}
+
+static void sessions(void) {
+    ClfEvaluator *evaluator = on_the_cpu();
+    FAILS(clf_session_new("xboard", evaluator, NULL, NULL, &error), ARGUMENT, "xboard");
+    FAILS(clf_session_new("gtp", evaluator, NULL, "maxVisits = 0", &error), ARGUMENT, "maxVisits");
+    ClfSession *session = clf_session_new("gtp", evaluator, NULL, "defaultBoardSize = 3", NULL);
+    clf_evaluator_free(evaluator);
+    CHECK(!clf_session_receive(session, 0) && clf_session_send(session, "1 lz-analyze", NULL));
+    CHECK(says(clf_session_receive(session, -1), "=1") && !clf_session_has_ended(session));
+    CHECK(says(clf_session_take_log(session), "GTP ready, beginning main protocol loop"));
+    clf_session_stop(session);
+    CHECK(says(clf_session_receive(session, -1), "") && !clf_session_receive(session, -1));
+    CHECK(clf_session_has_ended(session));
+    clf_session_free(session);
+}
+
 static const struct {
     const char *name;
     void (*run)(void);
@@ -268,6 +363,9 @@ static const struct {
     {"errors", errors},
     {"nulls", nulls},
     {"threads", threads},
+    {"streams", streams},
+    {"searches", searches},
+    {"sessions", sessions},
     {"tuning", tuning},
     {"importing", importing},
     {"exit-with-a-live-evaluator", exit_with_a_live_evaluator},

@@ -89,6 +89,22 @@ fn positions_errors_and_missing_arguments_are_clean_under_valgrind() {
 }
 
 #[test]
+#[ignore = "needs valgrind"]
+fn streams_searches_and_sessions_are_clean_under_valgrind() {
+    assert_silent(run(Program::cases().under_valgrind().args(["streams", "searches", "sessions"])));
+}
+
+#[test]
+#[ignore = "needs a C compiler"]
+fn the_example_that_plays_ends_with_a_board_and_a_count() {
+    let program = Program::compile(&source("examples/play.c"), Linkage::Shared);
+    let ran = run(Command::new(&program.file).arg(&inputs()[0]).arg("2")).success();
+    let lines = Vec::from_iter(ran.stdout.lines());
+    assert!(lines.len() == 12 && lines[1].contains(" wins ") && lines[2].len() == 9, "{ran:?}");
+    assert!(["B+", "W+", "Draw"].iter().any(|start| lines[11].starts_with(start)), "{ran:?}");
+}
+
+#[test]
 #[ignore = "needs a C compiler"]
 fn threads_share_every_handle() {
     assert_silent(run(Program::cases().command().arg("threads")));

@@ -13,8 +13,14 @@ fn java(class: &str) -> Command {
     static CLASSES: OnceLock<PathBuf> = OnceLock::new();
     let classes = CLASSES.get_or_init(|| {
         let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("embedding-classes");
-        let files =
-            ["java/clforge/Engine.java", "examples/Evaluate.java", "tests/embedding/Cases.java"];
+        let files = [
+            "java/clforge/Engine.java",
+            "java/clforge/Player.java",
+            "java/clforge/Session.java",
+            "examples/Evaluate.java",
+            "tests/embedding/Cases.java",
+            "tests/embedding/Playing.java",
+        ];
         run(Command::new(tool("javac")).arg("-d").arg(&folder).args(files.map(source))).success();
         folder
     });
@@ -38,6 +44,13 @@ fn the_example_answers_and_reports_a_failure() {
 #[ignore = "needs a JDK"]
 fn positions_failures_and_threads() {
     let ran = run(&mut java("Cases")).success();
+    assert_eq!([ran.stdout, ran.stderr], ["", ""]);
+}
+
+#[test]
+#[ignore = "needs a JDK"]
+fn streams_searches_sessions_and_forgotten_handles() {
+    let ran = run(&mut java("Playing")).success();
     assert_eq!([ran.stdout, ran.stderr], ["", ""]);
 }
 

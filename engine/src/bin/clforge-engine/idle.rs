@@ -42,17 +42,17 @@ pub fn refuse(matches: &ArgMatches) -> Result<()> {
         ("digest", no_digest, "only `model-load` compares it: add that check"),
         (
             "model",
-            only(&["cpu", "opencl-load", "kernel-build", "known-answer"]),
+            only(&["cpu", "play", "opencl-load", "kernel-build", "known-answer"]),
             "none of these checks takes a network: add `model-load` or `network`",
         ),
         (
             "device",
-            only(&["model-load", "cpu"]),
+            only(&["model-load", "cpu", "play"]),
             "none of these checks uses a device: add `network`",
         ),
         (
             "precision",
-            only(&["model-load", "cpu", "opencl-load"]),
+            only(&["model-load", "cpu", "play", "opencl-load"]),
             "none of these checks builds a kernel: add `network`",
         ),
     ];

@@ -71,6 +71,18 @@ impl Game {
         format!("{position} {quiet_plies} {}", board.fullmove_number())
     }
 
+    /// From Black's side of the board, with White's pieces in capitals.
+    pub fn rows(&self) -> Vec<String> {
+        let board = &self.now().board;
+        let letter = |square| {
+            let letter = board.piece_on(square).map_or('.', char::from);
+            let is_white = board.color_on(square) == Some(Color::White);
+            if is_white { letter.to_ascii_uppercase() } else { letter }
+        };
+        let row = |&rank| File::ALL.iter().map(|&file| letter(Square::new(file, rank))).collect();
+        Rank::ALL.iter().rev().map(row).collect()
+    }
+
     pub(super) fn now(&self) -> &Ply {
         &self.0
     }
@@ -201,18 +213,12 @@ impl Drop for Ply {
     }
 }
 
-/// The board as text, White's pieces in capitals.
 impl fmt::Display for Game {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let board = &self.now().board;
         f.write_str("   a b c d e f g h")?;
-        for rank in Rank::ALL.into_iter().rev() {
+        for (row, rank) in self.rows().iter().zip(Rank::ALL.iter().rev()) {
             write!(f, "\n {rank}")?;
-            for square in File::ALL.map(|file| Square::new(file, rank)) {
-                let letter = board.piece_on(square).map_or('.', char::from);
-                let is_white = board.color_on(square) == Some(Color::White);
-                write!(f, " {}", if is_white { letter.to_ascii_uppercase() } else { letter })?;
-            }
+            row.chars().try_for_each(|letter| write!(f, " {letter}"))?;
         }
         Ok(())
     }

@@ -7,6 +7,17 @@ use super::Game;
 use crate::Error;
 
 impl Game {
+    /// Of moves that are played one after another from here.
+    pub fn names(&self, moves: &[Move]) -> Vec<String> {
+        let mut game = self.clone();
+        let name = |&chosen: &Move| {
+            let name = game.name(chosen);
+            game.play(chosen);
+            name
+        };
+        moves.iter().map(name).collect()
+    }
+
     /// As UCI writes it: castling is `e1g1`, but in Chess960 the king takes its rook.
     pub fn name(&self, chosen: Move) -> String {
         let board = &self.now().board;

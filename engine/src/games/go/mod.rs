@@ -35,6 +35,19 @@ pub use view::View;
 use self::chains::Content;
 use super::Colour;
 
+impl Game {
+    /// From the top, with `X` for Black and `O` for White.
+    pub fn rows(&self) -> Vec<String> {
+        let mark = |x, y| match self.board().chains.content(Point::at(x, y)) {
+            Content::Stone(Colour::Black) => 'X',
+            Content::Stone(Colour::White) => 'O',
+            _ => '.',
+        };
+        let row = |y| (0..self.size().width).map(|x| mark(x, y)).collect();
+        (0..self.size().height).map(row).collect()
+    }
+}
+
 /// The board as text, with the last stone in brackets.
 impl fmt::Display for Game {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -43,16 +56,11 @@ impl fmt::Display for Game {
         for &letter in &points::COLUMNS[..size.width] {
             write!(f, " {}", char::from(letter))?;
         }
-        for y in 0..size.height {
+        for (y, row) in self.rows().iter().enumerate() {
             write!(f, "\n{:2}", size.height - y)?;
             let mut gap = ' ';
-            for point in (0..size.width).map(|x| Point::at(x, y)) {
-                let mark = match self.board().chains.content(point) {
-                    Content::Stone(Colour::Black) => 'X',
-                    Content::Stone(Colour::White) => 'O',
-                    _ => '.',
-                };
-                let is_last = self.last_stone() == Some(point);
+            for (x, mark) in row.chars().enumerate() {
+                let is_last = self.last_stone() == Some(Point::at(x, y));
                 write!(f, "{}{mark}", if is_last { '(' } else { gap })?;
                 gap = if is_last { ')' } else { ' ' };
             }

@@ -22,13 +22,7 @@ pub fn visits_for(depth: u64) -> u64 {
 
 /// `moves`, played from `game`.
 pub fn names(game: &Game, moves: &[Move], chess960: bool) -> Vec<String> {
-    let mut game = game.clone();
-    let name = |&chosen: &Move| {
-        let name = if chess960 { chosen.to_string() } else { game.name(chosen) };
-        game.play(chosen);
-        name
-    };
-    moves.iter().map(name).collect()
+    if chess960 { moves.iter().map(Move::to_string).collect() } else { game.names(moves) }
 }
 
 /// A line for each of the best moves, visited or not, all at one depth.

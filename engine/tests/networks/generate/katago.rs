@@ -41,6 +41,8 @@ pub struct Recipe {
     pub tip: Tip,
     /// Whether a version 17 policy head has the two action values.
     pub action_values: bool,
+    /// Whether it has a human-SL network's encoder, which needs version 15.
+    pub is_human: bool,
     pub text: bool,
 }
 
@@ -72,6 +74,7 @@ impl Recipe {
             activation: "MISH",
             tip: Tip::Batch,
             action_values: false,
+            is_human: false,
             text: false,
         }
     }
@@ -197,7 +200,7 @@ impl Writer<'_> {
             self.lines(&[18.0, 21.0, 17.0, 23.0, 45.0, 0.3, 120.0]);
         }
         if version >= 15 {
-            self.lines(&[0; 8]);
+            self.lines(&[u8::from(self.recipe.is_human), 0, 0, 0, 0, 0, 0, 0]);
         }
     }
 
@@ -209,6 +212,14 @@ impl Writer<'_> {
         }
         self.convolution(5, 22, channels, 2.5);
         self.matrix(19, channels, 1.0);
+        if self.recipe.is_human {
+            self.layer("encoder", &[192]);
+            for (inputs, outputs) in [(192, 24), (24, 20)] {
+                self.dense(inputs, outputs, 2.0);
+                self.activation();
+            }
+            self.matrix(20, channels, 2.0);
+        }
         self.blocks(blocks, channels);
         if tip == Tip::Batch {
             return self.norm(channels);

@@ -260,13 +260,21 @@ fn the_engines_classes_run_the_sample_on_a_jvm_after_shrinking() {
         import java.io.*;
         class Main { public static void main(String[] args) throws IOException {
             Analysis.Assets assets = name -> new FileInputStream(new File(args[0], name));
+            try (Game game = new Game(assets, new File("cache"), new clforge.Engine.Cancel())) {
+                game.play("E5");
+                game.answer(600, analysis -> analysis.candidates.isEmpty());
+                System.err.print(game.state() + " " + game.board()[4].charAt(4));
+                game.undo();
+                System.err.print(game.board()[4].charAt(4));
+            }
             System.out.print(new Analysis(assets, new File("cache"), "cpu").whiteWin);
         } }"#;
-    let sample = checkout.join("samples/android/src/main/java/clforge/sample/Analysis.java");
+    let sample = checkout.join("samples/android/src/main/java/clforge/sample");
     let mut javac = Command::new(tool("javac"));
     javac
         .args(["--release", "8", "-cp", "classes.jar", "-d", "app"])
-        .args([sample, save(folder.join("Main.java"), main)]);
+        .args(["Analysis.java", "Game.java"].map(|name| sample.join(name)))
+        .args([save(folder.join("Main.java"), main)]);
     run(javac.current_dir(folder)).success();
     let assets = checkout.join("engine/src/formats/embedded");
     let libraries = std::env::current_exe().unwrap().with_file_name("");
@@ -282,7 +290,7 @@ fn the_engines_classes_run_the_sample_on_a_jvm_after_shrinking() {
         run(java.args(["-Xverify:none", "-cp", "shrunk.jar", "clforge.sample.Main"]).arg(&assets))
     };
     run_shrunk(b"").exits(1).says("UnsatisfiedLinkError");
-    let ran = run_shrunk(&entries["proguard.txt"]).success();
+    let ran = run_shrunk(&entries["proguard.txt"]).success().says("Black to move X.");
     let katago: Value =
         serde_json::from_slice(&fs::read(assets.join("katago.json")).unwrap()).unwrap();
     let difference = ran.stdout.parse::<f64>().unwrap() - katago["whiteWin"].as_f64().unwrap();

@@ -29,8 +29,19 @@ public final class EngineTest {
     assertEquals(expectedWhiteWin(), analysis.whiteWin, 1e-2);
   }
 
+  @Test
+  public void theEngineAnswersAndTheMoveIsTakenBack() throws IOException {
+    try (Game game = new Game(app.getAssets()::open, app.getNoBackupFilesDir(), null)) {
+      game.play("E5");
+      game.answer(0.5, null);
+      assertEquals("Black to move", game.state());
+      game.undo();
+      assertEquals(".........", game.board()[4]);
+    }
+  }
+
   private Analysis analyse(String backend) throws IOException {
-    Analysis analysis = new Analysis(app.getAssets()::open, app.getCacheDir(), backend);
+    Analysis analysis = new Analysis(app.getAssets()::open, app.getNoBackupFilesDir(), backend);
     Log.i("clforge", "context: app\n" + analysis);
     return analysis;
   }

@@ -1,24 +1,22 @@
 """Plays two UCI engines against each other, with python-chess as the referee.
 
 Each opening is played twice, with the colours exchanged. An illegal move, a crash or a loss on time
-ends the run with a failure. The one line of output is JSON: the first engine's results, and its
-score with the standard error over the pairs of games.
+ends the run with a failure. The one line of output is JSON: the first engine's results.
 """
 
 import argparse
-import json
 import logging
 import random
 import shlex
-import statistics
 import time
-from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from itertools import repeat
 
 import chess
 from chess.engine import Limit, SimpleEngine
+
+import tally
 
 OPENING_PLIES = 6
 OPENING_CHOICES = 4
@@ -79,8 +77,7 @@ def play(
     return outcome
 
 
-def pair(opening: chess.Board, given: argparse.Namespace) -> list[tuple[float, str]]:
-    """The first engine's points in each game, and how the game ended."""
+def pair(opening: chess.Board, given: argparse.Namespace) -> list[tally.Game]:
     results = []
     with ExitStack() as stack:
         first, second = (stack.enter_context(start(it)) for it in (given.first, given.second))
@@ -109,20 +106,7 @@ def main() -> None:
 
     boards = openings(given)
     with ProcessPoolExecutor(given.jobs) as pool:
-        pairs = list(pool.map(pair, boards, repeat(given)))
-    games = [game for both in pairs for game in both]
-    points = Counter(points for points, _ in games)
-    means = [statistics.mean(points for points, _ in both) for both in pairs]
-    report = {
-        "games": len(games),
-        "wins": points[1.0],
-        "draws": points[0.5],
-        "losses": points[0.0],
-        "score": statistics.mean(means),
-        "error": statistics.stdev(means) / len(means) ** 0.5 if len(means) > 1 else None,
-        "endings": Counter(ending for _, ending in games),
-    }
-    print(json.dumps(report))
+        tally.report(pool.map(pair, boards, repeat(given)))
 
 
 if __name__ == "__main__":
