@@ -164,11 +164,26 @@ impl Evaluator {
     /// Keeps the batches of searches to this many positions.
     #[doc(hidden)]
     pub fn limit_batches(&self, longest: usize) {
-        self.0.longest_batch.store(longest.max(1), Relaxed);
+        self.0.longest_batch.store(longest.clamp(1, LONGEST_BATCH), Relaxed);
     }
 
     pub(crate) fn longest_batch(&self) -> usize {
         self.0.longest_batch.load(Relaxed)
+    }
+
+    /// A driver compiles kernels for a board and a length of batch when it first meets them, which
+    /// can take seconds. This has it meet those of a search, while no clock runs.
+    pub(crate) fn warm_up(&self, position: &Position) {
+        let lengths = (0..).map(|power| 1 << power).take_while(|&it| it <= self.longest_batch());
+        for length in lengths.filter(|_| self.backend() == BackendKind::OpenCl) {
+            let batch = vec![position.clone(); length];
+            let (first, began) = (self.evaluate(&batch), Instant::now());
+            if first.and(self.evaluate(&batch)).is_err()
+                || began.elapsed().as_secs_f64() > BATCH_SECONDS
+            {
+                break;
+            }
+        }
     }
 
     /// What keeps the device busy with short batches, for one of the searches that now run.

@@ -20,6 +20,7 @@ impl Gtp {
 
     fn begin(&mut self, line: Line) -> Reply {
         (self.line, self.mood, self.clocks) = (line, Mood::default(), [self.fresh_clock; 2]);
+        self.warm_up();
         Ok(String::new())
     }
 

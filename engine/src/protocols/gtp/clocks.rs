@@ -10,7 +10,16 @@ impl Gtp {
     fn set_clocks(&mut self, call: &mut Call, clock: Option<Clock>) -> Reply {
         call.words.end()?;
         (self.fresh_clock, self.clocks) = (clock, [clock; 2]);
+        self.warm_up();
         Ok(String::new())
+    }
+
+    /// For a game with a clock.
+    pub(super) fn warm_up(&mut self) {
+        let size = self.game().size();
+        if self.fresh_clock.is_some() && self.warm.replace(size) != Some(size) {
+            self.player.network.warm_up(&self.game().clone().into());
+        }
     }
 
     /// Canadian overtime. A period with no stones is no limit, and no period is absolute time.

@@ -119,6 +119,8 @@ pub struct Gtp {
     /// As they are at the start of a game, and now for Black and White.
     fresh_clock: Option<Clock>,
     clocks: [Option<Clock>; 2],
+    /// The board whose kernels were compiled before a clock ran.
+    warm: Option<Size>,
     mood: Mood,
     /// The engine's side and White's advantage, while there is more to think about after its move.
     pondering: Option<(Colour, f32)>,
@@ -182,6 +184,7 @@ impl Gtp {
             forced_komi,
             fresh_clock,
             clocks,
+            warm: None,
             mood,
             pondering,
             thought,

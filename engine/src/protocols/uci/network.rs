@@ -2,14 +2,10 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use crate::players::chess::Player;
 use crate::protocols::{Output, Setup, find_network};
 use crate::{BackendKind, Error, Evaluator, GameKind, Model, Options, Position, Precision};
-
-/// A search makes no batch that takes longer.
-const LONG_BATCH: Duration = Duration::from_millis(25);
 
 /// The options that say which network runs where. `auto`, 0 and an empty text leave the choice to
 /// the command line, and then to the engine.
@@ -71,22 +67,13 @@ impl Loaded {
         Ok(())
     }
 
-    /// A driver compiles kernels for a length of batch when it first meets one, which can take
-    /// seconds. This has it meet those of a search while no clock runs.
     pub fn warm_up(&mut self) {
-        let Some((_, player)) = self.current.as_ref().filter(|_| !self.is_warm) else { return };
-        let (network, start) = (player.network(), Position::from_fen("startpos"));
-        let Some(start) = start.ok().filter(|_| network.backend() == BackendKind::OpenCl) else {
-            return;
-        };
-        for length in (0..=8).map(|power| 1 << power) {
-            let batch = vec![start.clone(); length];
-            let (first, began) = (network.evaluate(&batch), Instant::now());
-            if first.and(network.evaluate(&batch)).is_err() || began.elapsed() > LONG_BATCH {
-                break;
-            }
+        if let (Some((_, player)), Ok(start), false) =
+            (&self.current, Position::from_fen("startpos"), self.is_warm)
+        {
+            player.network().warm_up(&start);
+            self.is_warm = true;
         }
-        self.is_warm = true;
     }
 
     fn network(&self, wanted: &Source, log: &Output) -> Result<Evaluator, Error> {
