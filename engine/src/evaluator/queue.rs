@@ -87,7 +87,9 @@ impl<I, O> Queue<I, O> {
             drop(state);
             self.changed.notify_all();
             drop(batch);
-            panicked.into_iter().for_each(|cause| panic::resume_unwind(cause));
+            if let Some(cause) = panicked {
+                panic::resume_unwind(cause);
+            }
             state = lock(&self.state);
         }
     }

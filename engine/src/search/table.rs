@@ -7,7 +7,9 @@ use crate::support::lock;
 
 const SHARDS: usize = 64;
 
-pub struct Table<T>(Box<[Mutex<HashMap<u64, Weak<T>>>]>);
+type Shard<T> = Mutex<HashMap<u64, Weak<T>>>;
+
+pub struct Table<T>(Box<[Shard<T>]>);
 
 impl<T> Table<T> {
     pub fn new() -> Self {

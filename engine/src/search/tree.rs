@@ -274,8 +274,8 @@ impl<G: Game> Tree<G> {
             let _halt = halt.on_drop();
             let mut started = 1;
             work(0, &mut |tree| {
-                for number in started..width().threads {
-                    let (work, halt) = (&work, &halt);
+                while started < width().threads {
+                    let (work, halt, number) = (&work, &halt, started);
                     let thread = thread::Builder::new().name("clforge-search".to_owned());
                     let _ = thread.spawn_scoped(scope, move || {
                         let _halt = halt.on_drop();

@@ -90,12 +90,16 @@ fn a_search_keeps_to_its_visits_and_to_its_tree() {
         70
     );
     assert_eq!(visits("clear_cache;kata-genmove_analyze b"), 11);
+    visits("clear_board;kata-set-param maxPlayouts 200;kata-genmove_analyze b allow b E5 1");
+    assert_eq!(visits("kata-search_analyze w"), 201, "a restriction leaves no tree");
+    visits("kata-genmove_analyze w");
+    assert!(visits("kata-search_analyze b") > 202, "the other colour keeps it");
 }
 
 #[test]
 fn it_ponders_until_the_next_command() {
     let mut gtp = Client::gtp("maxPlayouts=1,ponderingEnabled=true,allowResignation=false");
-    let grown = (0..200).any(|round| {
+    let grown = (0..60).any(|round| {
         gtp.ask("clear_cache;clear_board;genmove b");
         std::thread::sleep(std::time::Duration::from_millis(10 * round));
         blocks(&gtp.ask("kata-search_analyze w")).iter().any(|it| after(it, "visits")[0] != "1")

@@ -17,10 +17,10 @@ mod with_data {
     #[test]
     #[ignore = "needs the reference material"]
     fn it_passes_back_and_takes_the_dead_stones_off_where_the_rules_allow() {
-        // Black has 45 points of area and 25 of territory with its prisoner, and White 36 and 17.
-        for (rules, score) in [("chinese", "B+1.5"), ("japanese", "B+0.5")] {
+        // Black has 45 points of area to 36, and 25 of territory and prisoners to 17.
+        for (rules, score) in [("chinese", "W+2.5"), ("japanese", "W+3.5")] {
             let mut gtp = settled(rules, "allowResignation=false");
-            assert_eq!(gtp.ask("play b pass;genmove w"), "pass", "{rules}");
+            assert_eq!(gtp.ask("komi 11.5;play b pass;genmove w"), "pass", "{rules}");
             assert_eq!(
                 [gtp.ask("final_status_list dead"), gtp.ask("final_score")],
                 ["J9 A1", score]

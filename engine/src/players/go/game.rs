@@ -116,7 +116,8 @@ impl Go {
         // Whatever the players will do, only the clean-up shows what two passes are worth.
         root.house_rules.cleanup = true;
         let (size, spec) = (root.size(), spec(network)?.clone());
-        let numbers = [white_advantage, settings.policy_temperature].map(f32::to_bits);
+        // Black's advantage of none is -0, which must not count as another.
+        let numbers = [white_advantage + 0.0, settings.policy_temperature].map(f32::to_bits);
         let profile = settings.profile.filter(|_| spec.is_human);
         let context = hash((
             size.width,
