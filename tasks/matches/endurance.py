@@ -57,10 +57,16 @@ def main() -> None:
     command = shlex.split(given.engine)
     engine = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     lines: queue.Queue[str] = queue.Queue()
-    threading.Thread(target=lambda: [lines.put(it) for it in engine.stdout or []]).start()
+
+    def listen() -> None:
+        for line in engine.stdout or []:
+            lines.put(line)
+
+    threading.Thread(target=listen, daemon=True).start()
     began, numbers = time.monotonic(), itertools.count()
     for part in range(1, PARTS + 1):
-        memory, waits = [], []
+        memory: list[int] = []
+        waits: list[float] = []
         while not waits or time.monotonic() < began + 60 * given.minutes * part / PARTS:
             start, stop, last = script(command[1], next(numbers))
             print(start, file=engine.stdin, flush=True)
@@ -75,7 +81,7 @@ def main() -> None:
             "minute": round((time.monotonic() - began) / 60, 1),
             "most_mib": round(max(memory) / 1024, 1),
             "stops": len(waits),
-            "median_stop_ms": statistics.median(waits),
+            "median_stop_ms": round(statistics.median(waits), 1),
             "longest_stop_ms": max(waits),
         }
         print(json.dumps(report), flush=True)

@@ -14,9 +14,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from sgfmill import boards, common
-
 import tally
+from sgfmill import boards, common
 
 COLOURS = "bw"
 

@@ -14,9 +14,8 @@ from contextlib import ExitStack
 from itertools import repeat
 
 import chess
-from chess.engine import Limit, SimpleEngine
-
 import tally
+from chess.engine import Limit, SimpleEngine
 
 OPENING_PLIES = 6
 OPENING_CHOICES = 4

@@ -272,7 +272,7 @@ public final class Engine implements AutoCloseable {
       return positionBoard(handle);
     }
 
-    /** Returns the moves that {@link #play} takes from the player to move. */
+    /** Returns the moves that play takes from the player to move. */
     public String[] legalMoves() {
       return positionLegalMoves(handle);
     }

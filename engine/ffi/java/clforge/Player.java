@@ -115,7 +115,7 @@ public final class Player implements AutoCloseable {
 
   /** A counted game of Go. */
   public static final class Count {
-    /** As {@link Position#result} writes it. */
+    /** As a position writes its result. */
     public final String result;
     public final List<String> deadStones;
 

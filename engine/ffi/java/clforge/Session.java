@@ -38,7 +38,7 @@ public final class Session implements AutoCloseable {
     return log(handle);
   }
 
-  /** Stops its searches, and wakes any thread in {@link #receive}. */
+  /** Stops its searches, and wakes any thread that waits for a line. */
   @Override
   public void close() {
     halt(handle);

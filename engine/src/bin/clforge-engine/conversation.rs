@@ -59,7 +59,8 @@ fn print(text: &str) {
 pub fn listen() -> Input {
     let is_relayed = SUPERVISED.value().is_some();
     let input = Input::new(Output::new(move |message| match &message.log {
-        Some(line) => _ = writeln!(io::stderr(), "{line}"),
+        // At one go, since Lizzie reads both streams as one.
+        Some(line) => _ = io::stderr().write_all(format!("{line}\n").as_bytes()),
         None if is_relayed => {
             print(&format!("{MARK}{}\n", serde_json::to_string(&message).unwrap_or_default()))
         }
