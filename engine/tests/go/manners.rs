@@ -32,7 +32,11 @@ mod with_data {
     #[ignore = "needs the reference material"]
     fn under_tromp_taylor_it_captures_before_it_passes() {
         let mut gtp = settled("tromp-taylor", "allowResignation=false");
-        assert!((0..20).any(|_| gtp.ask("play w pass;genmove b") == "pass"));
+        // Were the game to end here, White's dead stone would spoil Black's corner.
+        let tempted = gtp.ask("play w pass;kata-search_analyze b allow b pass,C9 1");
+        assert!(tempted.ends_with("play C9"), "{tempted}");
+        gtp.ask("undo");
+        assert!((0..30).any(|_| gtp.ask("play w pass;genmove b") == "pass"));
         assert!(!gtp.ask("showboard").lines().last().unwrap().starts_with(" 1 O"));
         assert!(gtp.ask("final_score").starts_with("B+"));
     }

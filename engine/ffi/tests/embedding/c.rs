@@ -91,7 +91,14 @@ fn positions_errors_and_missing_arguments_are_clean_under_valgrind() {
 #[test]
 #[ignore = "needs valgrind"]
 fn streams_searches_and_sessions_are_clean_under_valgrind() {
-    assert_silent(run(Program::cases().under_valgrind().args(["streams", "searches", "sessions"])));
+    let program = Program::cases();
+    // Rust's standard library keeps one record of a C program's main thread to the end.
+    let rule =
+        "{\nmain thread\nMemcheck:Leak\nmatch-leak-kinds: possible\n...\nfun:*init_current*\n}\n";
+    let rule = write(program.folder.path().join("std.supp"), rule);
+    let mut valgrind = program.under_valgrind();
+    valgrind.env("VALGRIND_OPTS", format!("--suppressions={}", rule.display()));
+    assert_silent(run(valgrind.args(["streams", "searches", "sessions"])));
 }
 
 #[test]

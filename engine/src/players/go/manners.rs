@@ -106,10 +106,10 @@ impl Findings {
             let liberties = game.pass_alive_area()[game.to_move as usize]
                 & theirs.grown()
                 & game.legal_and_banned().0;
-            return liberties
-                .iter()
-                .map(Move::from)
-                .find(|&it| captures && self.go.allows(game, it))
+            let capture = liberties.iter().map(Move::from).find(|&it| self.go.allows(game, it));
+            return capture
+                .or_else(|| self.instead_of_losing())
+                .filter(|_| captures)
                 .unwrap_or(chosen);
         };
         let may_pass = settings
@@ -132,6 +132,16 @@ impl Findings {
         let is_over = Point::all(game.size()).zip(ownership).all(is_counted)
             && !(theirs - dead).grown().contains(point);
         if is_over && gain < 0.75 { Move::PASS } else { chosen }
+    }
+
+    /// The best stone, if a pass would have a won game counted as lost. A wary search does not see
+    /// that, since it lets play go on after the root's pass.
+    fn instead_of_losing(&self) -> Option<Move> {
+        let (game, sign) = (&self.go.root, self.go.root.to_move.sign());
+        let throws_away = game.pass_ends_phase()
+            && sign * self.report.stats.value.win_loss > 0.0
+            && sign * game.count().lead < 0.0;
+        self.report.lines.iter().map(|line| line.chosen).find(|&it| throws_away && it != Move::PASS)
     }
 }
 
