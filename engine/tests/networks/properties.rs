@@ -40,7 +40,18 @@ fn recipe() -> impl Strategy<Value = Recipe> {
     (8..=17_u32, 1..24_usize, vec(block(), 1..4), activation, tip, any::<(u64, bool, bool)>())
         .prop_map(|(version, channels, blocks, activation, tip, (seed, action_values, text))| {
             let tip = if version >= 15 { tip } else { Tip::Batch };
-            Recipe { seed, version, channels, blocks, activation, tip, action_values, text }
+            let is_human = false;
+            Recipe {
+                seed,
+                version,
+                channels,
+                blocks,
+                activation,
+                tip,
+                action_values,
+                is_human,
+                text,
+            }
         })
 }
 
