@@ -51,6 +51,17 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// glibc keeps what a thread has freed for that thread. Without this, trees that take turns on
+/// several threads would each leave their whole size behind.
+pub(crate) fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    // SAFETY: it takes no pointer, and any thread may call it at any time.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// A hash of two words, by SplitMix64's finaliser.
 pub(crate) fn mix(hash: u64, word: u64) -> u64 {
     let mut bits = hash.rotate_left(23) ^ word.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -14,7 +14,7 @@ use super::table::Table;
 use super::worker::Worker;
 use super::{Cache, Evaluation, Game, Params, Stats};
 use crate::evaluator::Width;
-use crate::support::{lock, mix};
+use crate::support::{lock, mix, return_freed_memory};
 use crate::{Cancel, Error};
 
 /// Visits are counted in 32 bits.
@@ -152,6 +152,16 @@ impl<G: Game> Tree<G> {
         let old = self.root.take().map(|old| old.node);
         self.free(old);
         self.tables = Tables::new();
+    }
+
+    /// As [`Self::clear`], for a tree whose siblings may need the memory next.
+    pub fn release(&mut self) {
+        let was_large = self.memory.load(Relaxed) >= QUICKLY_FREED.min(self.most_bytes / 8);
+        self.clear();
+        if was_large {
+            self.wait_until_freed();
+            return_freed_memory();
+        }
     }
 
     /// What earlier searches know of `position`, if [`Root::identity`] is this.

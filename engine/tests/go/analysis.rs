@@ -108,6 +108,20 @@ fn a_bad_query_names_its_field_and_the_next_is_answered() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn trees_that_take_turns_on_the_threads_stay_within_the_memory() {
+    let mut command = crate::engine("analysis", crate::NETWORK, "");
+    let mut engine = Client::start(command.arg("--memory=36"));
+    for komi in 0..8 {
+        let more = json!({ "komi": komi, "maxVisits": 1e9, "boardXSize": 5, "boardYSize": 5, "moves": [] });
+        assert!(engine.send(query(more)).json()["rootInfo"]["visits"].as_u64().unwrap() >= 500);
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", engine.child.id())).unwrap();
+    let peak = crate::after(&Vec::from_iter(status.split_whitespace()), "VmHWM:")[0].parse::<u32>();
+    assert!(peak.unwrap() < 48 << 10, "{status}");
+}
+
+#[test]
 fn what_waits_at_the_end_of_the_input_is_answered() {
     let mut engine = Client::analysis("numAnalysisThreads=1");
     engine.send(query(json!({ "analyzeTurns": [0, 1, 2] }))).child.stdin.take();

@@ -84,7 +84,7 @@ impl Player {
     }
 
     pub fn forget_tree(&mut self) {
-        self.tree.clear();
+        self.tree.release();
     }
 
     pub fn forget_all(&mut self) {
