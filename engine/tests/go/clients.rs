@@ -142,7 +142,7 @@ mod slow {
     use clforge_testkit::{provisioned, run, tool};
 
     #[test]
-    #[ignore = "needs KaTrain, and KataGo's package"]
+    #[ignore = "needs KaTrain"]
     fn katrains_own_classes_analyse_a_game_and_play_each_strategy() {
         let home = tempfile::tempdir().unwrap();
         let mut python = Command::new(tool("python3"));
@@ -153,9 +153,7 @@ mod slow {
         python
             .args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/go/in_katrain.py"), crate::ENGINE]);
         python.arg(crate::human_network(home.path()));
-        python.arg(provisioned(
-            "katago/etc/conda/test-files/katago/0/cpp/tests/data/sampletest/sampletest9x9.sgf",
-        ));
+        python.arg(crate::NETWORK.replace("network.bin", "game.sgf"));
         print!("{}", run(&mut python).success().says("played 17 strategies").stdout);
     }
 }
