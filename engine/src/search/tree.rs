@@ -51,7 +51,7 @@ pub struct Limits {
     pub visits: Option<u64>,
     /// New visits.
     pub playouts: Option<u64>,
-    /// No batch starts that is expected to end after it.
+    /// No batch starts that is expected to end after it, once some move has a visit.
     pub deadline: Option<Instant>,
 }
 
@@ -260,7 +260,7 @@ impl<G: Game> Tree<G> {
                 {
                     break Ok(End::Full);
                 } else if visits >= goal
-                    || limits.deadline.is_some_and(|it| started + last_batch >= it)
+                    || visits > 1 && limits.deadline.is_some_and(|it| started + last_batch >= it)
                 {
                     break Ok(End::Limit);
                 }

@@ -43,6 +43,12 @@ fn many_queries_in_flight_each_get_their_visits_once() {
 }
 
 #[test]
+fn a_query_with_no_time_still_gets_a_move() {
+    let hurried = query(json!({ "overrideSettings": { "maxTime": 0 } }));
+    assert_eq!(moves(&Client::analysis("").send(hurried).json()).len(), 1);
+}
+
+#[test]
 fn moves_are_allowed_and_avoided_to_a_depth() {
     let mut engine = Client::analysis("");
     let only = |player, moves| json!({ "player": player, "moves": moves, "untilDepth": 2 });

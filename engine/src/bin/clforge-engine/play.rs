@@ -94,7 +94,8 @@ pub fn arguments() -> Vec<OsString> {
         }));
     }
     if words.get(1).is_some_and(|verb| verb == "gtp" || verb == "analysis") {
-        for word in words.iter_mut().filter(|word| KATAGO_FLAGS.iter().any(|flag| word == &flag)) {
+        for word in words.iter_mut().filter(|word| KATAGO_FLAGS.iter().any(|&flag| **word == flag))
+        {
             *word = format!("-{}", word.display()).into();
         }
     }
