@@ -42,7 +42,7 @@ def main() -> None:
     assert all(0 <= node.winrate <= 1 and node.ownership for node in nodes)
     print(f"analysed {len(nodes)} positions, with {sum(it.root_visits for it in nodes)} visits")
 
-    game = Game(window, engine, game_properties={"SZ": 9})
+    game = Game(window, engine)
     for strategy in STRATEGY_REGISTRY:
         # Of one strategy its configuration has no settings.
         settings = window.config(f"ai/{strategy}") or window.config("ai/ai:simple")

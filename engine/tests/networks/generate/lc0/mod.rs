@@ -138,9 +138,11 @@ struct Writer {
 }
 
 impl Writer {
-    /// Each value has at most 8 significant bits, so that every float encoding holds it exactly.
+    /// Each value has at most 8 significant bits, and the steps of the linear encoding are a power
+    /// of two, so that every encoding holds the same network.
     fn values(&mut self, field: u64, count: usize, centre: f32, spread: f32) -> Vec<u8> {
-        let (least, most) = (centre - 2.0 * spread, centre + 2.0 * spread);
+        let reach = (centre.abs() + 2.0 * spread).log2().ceil().exp2();
+        let (least, most) = (-reach, reach - reach / 32768.0);
         let mut bytes = Vec::new();
         for _ in 0..count {
             let value = (self.random.around(centre, spread) * 1024.0).round() / 1024.0;
