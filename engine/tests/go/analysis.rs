@@ -124,7 +124,7 @@ fn trees_that_take_turns_on_the_threads_stay_within_the_memory() {
     }
     let status = std::fs::read_to_string(format!("/proc/{}/status", engine.child.id())).unwrap();
     let peak = crate::after(&Vec::from_iter(status.split_whitespace()), "VmHWM:")[0].parse::<u32>();
-    assert!(peak.unwrap() < 48 << 10, "{status}");
+    assert!(peak.unwrap() < 36 << 10, "{status}");
 }
 
 #[test]
