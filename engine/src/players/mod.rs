@@ -2,3 +2,9 @@
 
 pub mod chess;
 pub mod go;
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+fn hash(parts: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(parts)
+}

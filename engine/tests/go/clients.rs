@@ -25,7 +25,10 @@ fn lizzie_and_its_fork_take_it_for_katago() {
 fn lizzie_ends_an_analysis_with_any_numbered_command_and_restricts_its_moves() {
     let mut gtp = Client::gtp("");
     for name in ["lz-analyze", "kata-analyze"] {
-        assert_eq!(gtp.send(format!("5 {name} b 1 allow b A1,B2 1")).line(), "=5");
+        assert_eq!(
+            gtp.send(format!("5 {name} b 1 allow b A1 1 allow w C3 2 allow b B2 1")).line(),
+            "=5"
+        );
         assert!(blocks(&gtp.line()).iter().all(|it| ["A1", "B2"].contains(&it[1])));
         assert!(gtp.send("6 komi 7").reply().lines().all(|line| line.starts_with("info move ")));
         assert_eq!(gtp.reply(), "=6 ");

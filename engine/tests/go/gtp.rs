@@ -72,7 +72,9 @@ fn handicap_stones_lie_where_the_protocol_puts_them() {
         placed.sort_unstable();
         assert_eq!(placed.join(" "), stones);
     }
-    assert_eq!(gtp.ask("clear_board;place_free_handicap 11").split(' ').count(), 11);
+    let placed = gtp.ask("boardsize 9;place_free_handicap 12");
+    assert_eq!(placed.split(' ').count(), 12);
+    assert!(!placed.contains(['A', 'B', 'H', 'J', '1', '2', '8', '9']), "{placed}");
     assert!(gtp.ask("showboard").starts_with("White to move"));
 }
 
@@ -146,7 +148,9 @@ fn a_driver_that_dies_in_a_search_costs_neither_the_game_nor_a_query() {
         Client::start(command.env("CLFORGE_ENGINE_CACHE", folder.path().join("cache")))
     };
     let mut gtp = start("gtp");
-    gtp.ask("boardsize 5;komi 2;kata-set-param maxVisits 2;play b C3;genmove w");
+    let record = write(folder.path().join("a.sgf"), "(;SZ[5]KM[2]AB[aa];B[cc])");
+    gtp.ask(&format!("loadsgf {};kata-set-param maxVisits 2;genmove w", record.display()));
+    std::fs::remove_file(record).unwrap();
     let before = gtp.ask("kata-set-param maxVisits 200;printsgf");
     assert!(!folder.path().join("gtp").exists());
     let reply = gtp.ask("kata-search_analyze b rootInfo true");

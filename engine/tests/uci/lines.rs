@@ -134,6 +134,7 @@ fn a_driver_that_dies_in_a_search_costs_neither_the_position_nor_the_options() {
         command
     });
     assert_eq!(gui.set("UCI_ShowWDL=true MinibatchSize=1").ready(), "readyok");
+    assert!(gui.set("WeightsFile=absent").ready().contains("ERROR"));
     assert!(!gui.folder.path().join("fired").exists());
     let search = gui.search("startpos moves e2e4 f7f6 d1h5", "nodes 200");
     assert!(gui.folder.path().join("fired").exists());

@@ -133,3 +133,10 @@ mod with_data {
         assert!(won.last("cp")[0].parse::<i32>().unwrap().abs_diff(210) <= 2, "{won:?}");
     }
 }
+
+#[test]
+fn a_search_of_some_moves_does_not_shape_the_next_of_all() {
+    let mut gui = Gui::new();
+    gui.search("fen 6k1/5ppp/8/8/8/8/8/R3K3 w", "nodes 200 searchmoves a1a2");
+    assert_eq!(gui.send("go nodes 200").result().best(), "a1a8");
+}

@@ -12,6 +12,7 @@ use cozy_chess::Move;
 pub use findings::{Findings, Line, Outlook};
 
 use self::game::Chess;
+use super::hash;
 use crate::games::chess::Game;
 use crate::search::{Cache, Limits, Params, Root, Tree};
 use crate::{Cancel, Error, Evaluator};
@@ -111,7 +112,9 @@ impl Player {
             root_fpu_reduction,
             ..Params::default()
         };
-        let identity = chess.policy_temperature.to_bits().into();
+        // Visits that a restriction forced on a move would outweigh a better one later.
+        let restriction = (evaluation.moves.len() < whole.moves.len()).then_some(allowed);
+        let identity = hash((chess.policy_temperature.to_bits(), restriction));
         self.tree.start(
             chess,
             &params,

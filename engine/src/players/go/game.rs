@@ -1,6 +1,5 @@
 //! Go, as the search sees it.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::Settings;
@@ -8,6 +7,7 @@ use super::utility::{expected_worth, slope};
 use crate::formats::{GoSpec, Spec};
 use crate::games::go::{self, End, Game, MAX_SIDE, MOVES_SEEN, Move, Point, Symmetry, View};
 use crate::games::{Colour, refuse_overflow};
+use crate::players::hash;
 use crate::search::{self, Value};
 use crate::support::mix;
 use crate::{Cancel, Error, Evaluator, GoEvaluation};
@@ -158,7 +158,10 @@ impl Go {
     }
 
     pub fn allows(&self, game: &Game, chosen: Move) -> bool {
-        self.restrictions_on(game).all(|it| it.moves.contains(&chosen) == it.is_exclusive)
+        // Several lists of allowed moves add up.
+        let lists = |kind| self.restrictions_on(game).filter(move |it| it.is_exclusive == kind);
+        let has = |list: &Restriction| list.moves.contains(&chosen);
+        !lists(false).any(has) && (lists(true).next().is_none() || lists(true).any(has))
     }
 
     fn restrictions_on(&self, game: &Game) -> impl Iterator<Item = &Restriction> {
@@ -374,10 +377,4 @@ fn value(answer: &GoEvaluation) -> Value {
         lead: answer.white_lead,
         plies_left: 0.0,
     }
-}
-
-fn hash(parts: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    parts.hash(&mut hasher);
-    hasher.finish()
 }

@@ -105,9 +105,15 @@ impl Gtp {
             let answer = ask(&self.player.network, &[(&game, view)], &self.input.until_shutdown());
             let policy =
                 Point::all(size).zip(answer.map_err(|it| it.to_string())?.remove(0).policy);
+            // So far ahead, a network finds little to choose between good points and the edge.
+            let rank = |point: Point| {
+                let (x, y) = (point.x(), point.y());
+                let line = [x, y, size.width - 1 - x, size.height - 1 - y].into_iter().min();
+                (line.min(Some(2)), !stones.grown().contains(point))
+            };
             let best = policy
                 .filter_map(|(point, prior)| Some((point, prior?)))
-                .max_by(|one, other| one.1.total_cmp(&other.1));
+                .max_by(|a, b| rank(a.0).cmp(&rank(b.0)).then(a.1.total_cmp(&b.1)));
             stones.insert(best.ok_or("invalid number of stones")?.0);
         }
         let placed = self.give_handicap(&Vec::from_iter(stones.iter().map(Move::from)))?;
@@ -157,13 +163,20 @@ impl Gtp {
             komi: self.forced_komi,
             ..RecordOptions::default()
         };
-        let position = Record::load(file.trim().trim_matches('"'), &options)
+        let record = match file.starts_with("(;") {
+            true => Record::parse(file.as_bytes(), &options),
+            false => Record::load(file.trim().trim_matches('"'), &options),
+        };
+        let position = record
             .and_then(|record| record.position(before.saturating_sub(1).min(record.moves())))
             .map_err(|error| format!("cannot load file: {error}"))?;
         position.warnings().iter().for_each(|warning| self.input.output().log(warning));
         let State::Go(line, _) = position.0 else { unreachable!("a record is one of Go") };
         self.settings.rules = line.now().rules;
         self.begin(*line)?;
+        self.pondering = None;
+        // The file may be gone when a new process takes over.
+        call.keep(format!("loadsgf {}", self.line.sgf()));
         match self.game().house_rules == self.settings.house_rules() {
             true => Ok(String::new()),
             false => self.replay_under(self.game().rules, self.game().komi),

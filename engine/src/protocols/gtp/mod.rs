@@ -67,7 +67,7 @@ const COMMANDS: &[Command] = {
         ("set_free_handicap", Moves, Gtp::set_free_handicap),
         ("final_score", Reads, Gtp::final_score),
         ("final_status_list", Reads, Gtp::final_status_list),
-        ("loadsgf", Moves, Gtp::loadsgf),
+        ("loadsgf", Reads, Gtp::loadsgf),
         ("printsgf", Reads, Gtp::printsgf),
         ("kata-get-rules", Reads, |gtp, _| Ok(gtp.game().rules.to_json().to_string())),
         ("kata-set-rules", Moves, |gtp, call| gtp.set_rules(&call.words.rest())),

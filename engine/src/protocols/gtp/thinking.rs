@@ -88,13 +88,6 @@ impl Gtp {
             };
             *flag = words.read("true or false", |word| word.to_lowercase().parse().ok())?;
         }
-        // Several lists of allowed moves add up.
-        order.restrictions.dedup_by(|later, first| {
-            let joins = later.is_exclusive
-                && first.is_exclusive
-                && (later.colour, later.depth) == (first.colour, first.depth);
-            joins.then(|| first.moves.append(&mut later.moves)).is_some()
-        });
         Ok(order)
     }
 

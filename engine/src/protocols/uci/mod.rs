@@ -42,7 +42,7 @@ impl Uci {
                 "quit" => break,
                 "go" => self.go(request),
                 _ => match self.answer(&request.text) {
-                    Ok((text, keep)) => request.finish(text, Vec::from_iter(keep)),
+                    Ok((text, keep)) => request.finish(text, keep),
                     Err(why) => request.finish(complaint(why), Vec::new()),
                 },
             }
@@ -52,20 +52,20 @@ impl Uci {
     }
 
     /// The reply, and what a new process would have to be told. A failure changes nothing.
-    fn answer(&mut self, line: &str) -> Result<(String, Option<Keep>), String> {
+    fn answer(&mut self, line: &str) -> Result<(String, Vec<Keep>), String> {
         let (command, rest) = split(line);
         let subject = match command {
             "uci" => {
                 let options = self.choices.describe();
                 return Ok((
                     format!("id name {NAME}\nid author the clforge project\n{options}uciok\n"),
-                    None,
+                    Vec::new(),
                 ));
             }
             "isready" => {
-                let failure = self.load();
+                let (failure, keep) = self.load();
                 self.loaded.warm_up();
-                return Ok((failure + "readyok\n", None));
+                return Ok((failure + "readyok\n", keep));
             }
             "ucinewgame" => {
                 self.loaded.player().into_iter().for_each(Player::forget_all);
@@ -88,13 +88,19 @@ impl Uci {
             "" | "stop" | "ponderhit" | "debug" | "register" => None,
             _ => return Err(format!("there is no command {command:?}")),
         };
-        Ok((String::new(), subject.map(|subject| Keep::latest(&subject, line))))
+        Ok((String::new(), Vec::from_iter(subject.map(|it| Keep::latest(&it, line)))))
     }
 
-    /// Brings the network up to date with the options, and gives the line that says why not.
-    fn load(&mut self) -> String {
-        let followed = self.loaded.follow(&mut self.choices.source, self.input.output());
-        followed.err().map(complaint).unwrap_or_default()
+    /// Brings the network up to date with the options. If it cannot, this gives the line that says
+    /// why, and the options as they have been set back.
+    fn load(&mut self) -> (String, Vec<Keep>) {
+        let Err(why) = self.loaded.follow(&mut self.choices.source, self.input.output()) else {
+            return Default::default();
+        };
+        let keep = |(name, value): (&str, String)| {
+            Keep::latest(&format!("option {name}"), format!("setoption name {name} value {value}"))
+        };
+        (complaint(why), self.choices.source.options().map(keep).into())
     }
 }
 

@@ -20,6 +20,20 @@ pub struct Source {
     pub mebibytes: u32,
 }
 
+impl Source {
+    /// By their names in lower case.
+    pub fn options(&self) -> [(&'static str, String); 6] {
+        [
+            ("weightsfile", self.file.clone()),
+            ("backend", self.backend.into()),
+            ("device", self.device.clone()),
+            ("precision", self.precision.into()),
+            ("threads", self.threads.to_string()),
+            ("hash", self.mebibytes.to_string()),
+        ]
+    }
+}
+
 pub struct Loaded {
     setup: Setup,
     /// What stands until an option is set.

@@ -65,7 +65,8 @@ impl Uci {
     pub(super) fn go(&mut self, request: Request) {
         let asked = Instant::now();
         let (order, faults) = Order::parse(split(&request.text).1, &self.game);
-        request.print(faults.iter().map(complaint).collect::<String>() + &self.load());
+        let (failure, keep) = self.load();
+        request.print(faults.iter().map(complaint).collect::<String>() + &failure);
         let Self { input, backlog, game, choices, loaded, .. } = self;
         let (deferred, held) = Default::default();
         let mut listener = Listener { input, backlog, deferred, held, order, is_stopped: false };
@@ -147,7 +148,7 @@ impl Uci {
                 _ => "bestmove 0000\n".to_owned(),
             },
         };
-        request.finish(text, Vec::new());
+        request.finish(text, keep);
         listener.deferred.append(listener.backlog);
         *listener.backlog = listener.deferred;
     }
