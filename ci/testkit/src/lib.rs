@@ -8,8 +8,10 @@
 //! | `slow` | `--full` is given |
 //! | `with_data` | `CLFORGE_TEST_DATA` names the reference material |
 //! | `with_android_root` | `CLFORGE_ANDROID_ROOT` names an Android system root |
+//! | `with_bionic` | `CLFORGE_BIONIC` names a copy of bionic, for its headers |
 
 mod layers;
+pub mod server;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -2,8 +2,10 @@
 
 pub mod cache;
 pub mod console;
+pub mod download;
 pub mod files;
 pub mod finding;
+pub mod meter;
 pub mod paths;
 pub mod process;
 pub mod progress;

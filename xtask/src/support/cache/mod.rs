@@ -34,6 +34,11 @@ impl Cache {
         Ok(Self { root: paths::without_parents(&root) })
     }
 
+    #[cfg(test)]
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
+    }
+
     /// Where the entry `name` is or would be. `name` may contain `/`.
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
