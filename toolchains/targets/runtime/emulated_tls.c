@@ -76,7 +76,8 @@ static struct copies *copies_up_to(size_t number) {
     return copies;
 }
 
-__attribute__((visibility("hidden"))) void *__emutls_get_address(struct variable *variable) {
+/* Exported, so that the files which share a variable also share the numbers. */
+__attribute__((visibility("default"))) void *__emutls_get_address(struct variable *variable) {
     size_t number = number_of(variable);
     void **copy = &copies_up_to(number)->of[number - 1];
     if (!*copy) {

@@ -1,11 +1,13 @@
 //! What a call of the compiler or the archiver becomes under a plan.
 
 use crate::plan::flag;
-use crate::{Error, Family, Plan, Route, android, zig};
+use crate::{Family, Plan, Route, android, cxx, zig};
 
 /// Flags that stop a compiler before it links.
 const STOPS_EARLY: [&str; 7] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version"];
-const CXX_LIBRARIES: [&str; 5] = ["-lc++", "-lc++_shared", "-lc++_static", "-lc++abi", "-lstdc++"];
+/// Where a Linux machine keeps its own C library. Projects name these out of habit.
+const HOSTS_FOLDERS: [&str; 4] = ["/usr/include", "/usr/lib", "/usr/lib64", "/lib"];
+const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-idirafter", "-L"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -17,66 +19,50 @@ pub enum Tool {
 
 impl Plan {
     /// The real program of `tool` with its leading arguments, and the arguments to give it.
-    pub fn invoke(&self, tool: Tool, given: &[String]) -> Result<(&[String], Vec<String>), Error> {
+    pub fn invoke(&self, tool: Tool, given: &[String]) -> (&[String], Vec<String>) {
         let asks_linker = matches!(given, [word] if word == "-Wl,--version" || word == "-Wl,-v");
-        Ok(match tool {
+        match tool {
             // zig would answer under a name of its own, which most releases of Meson refuse.
             Tool::Cc | Tool::Cxx if asks_linker && self.route == Route::Zig => {
                 (&self.cc[..1], vec!["ld.lld".to_owned(), "--version".to_owned()])
             }
             // Meson tells lld for Macs from lld for ELF by its file name, which only `-v` shows.
             Tool::Cc | Tool::Cxx if given == ["-Wl,-v"] && self.macos.is_some() => {
-                (&self.cc, self.compiler_arguments(&["-v".to_owned(), given[0].clone()])?)
+                (&self.cc, self.compiler_arguments(Tool::Cc, &["-v".to_owned(), given[0].clone()]))
             }
-            Tool::Cc => (&self.cc, self.compiler_arguments(given)?),
-            Tool::Cxx => (&self.cxx, self.compiler_arguments(given)?),
+            Tool::Cc => (&self.cc, self.compiler_arguments(tool, given)),
+            Tool::Cxx => (&self.cxx, self.compiler_arguments(tool, given)),
             Tool::Ar => (&self.ar, given.to_vec()),
             Tool::Ranlib => {
                 let files = given.iter().filter(|word| !word.starts_with('-')).cloned();
                 (&self.ar, std::iter::once("s".to_owned()).chain(files).collect())
             }
-        })
-    }
-
-    /// What this plan cannot build, and how to get a toolchain that can.
-    pub fn limits(&self) -> Option<&'static str> {
-        match self.route {
-            Route::AndroidStubs => Some(
-                "without an NDK, clforge builds Rust and freestanding C for Android, but not C that \
-                 includes libc's headers, nor C++, and links no system library but libc, libm, \
-                 libdl and liblog. For those, install an NDK with\n  \
-                 sdkmanager --install 'ndk;27.3.13750724'\n\
-                 or from https://developer.android.com/ndk/downloads, and set ANDROID_NDK_HOME to it",
-            ),
-            Route::MacosStubs => Some(
-                "without Apple's SDK, clforge builds Rust and C for macOS, but not C++, and links no \
-                 framework but OpenCL. For those, build on a Mac, or set SDKROOT to a MacOSX.sdk",
-            ),
-            _ => None,
         }
     }
 
-    fn compiler_arguments(&self, given: &[String]) -> Result<Vec<String>, Error> {
+    /// Whether a compiler that is `given` these arguments links.
+    pub fn links(given: &[String]) -> bool {
+        has_input(given) && !given.iter().any(|it| STOPS_EARLY.contains(&&**it) || it == "-r")
+    }
+
+    fn compiler_arguments(&self, tool: Tool, given: &[String]) -> Vec<String> {
         // MSVC would not understand the flags.
         if self.target.family == Family::Windows {
-            return Ok(given.to_vec());
+            return given.to_vec();
         }
         let has = |wanted: &str| given.iter().any(|word| word == wanted);
-        let has_input = given.iter().any(|it| !it.starts_with('-') || it.starts_with("-Wl,"));
-        let links = has_input && !STOPS_EARLY.into_iter().any(has) && !has("-r");
+        let (has_input, links) = (has_input(given), Self::links(given));
         let mut arguments = self.compile_flags.clone();
         if self.route == Route::Zig {
             // A call in which zig sees no source goes to clang as it is, which knows no glibc minimum.
             if has("-") && !given.iter().any(|word| word.starts_with("-x")) {
-                arguments.extend(["-x".to_owned(), "c".to_owned()]);
-            } else if !has_input && !has("-") {
+                arguments
+                    .extend(["-x", if tool == Tool::Cxx { "c++" } else { "c" }].map(str::to_owned));
+            } else if !has_input {
                 arguments = vec![format!("--target={}", self.target.compiler_target)];
             }
         }
         if links {
-            if let Some(limits) = self.limits().filter(|_| CXX_LIBRARIES.into_iter().any(has)) {
-                return Err(Error::NoCxxLibrary { target: self.target.name.clone(), limits });
-            }
             arguments.extend(self.link_flags.iter().cloned());
             let output = given.iter().skip_while(|word| *word != "-o").nth(1);
             if let Some(output) = output.filter(|_| has("-shared") || has("-dynamiclib")) {
@@ -88,13 +74,21 @@ impl Plan {
                 arguments.push(flag("", &sysroot.join("lib").join(start)));
             }
         }
-        arguments.extend(self.filter(given));
+        arguments.extend(self.filter(tool, given));
+        if has_input {
+            arguments.extend(self.cxx_flags(tool, given, links));
+        }
         if links {
-            arguments.extend(self.link_libraries.iter().cloned());
+            arguments.extend(self.prefixes.iter().map(|it| flag("-L", &it.join("lib"))));
+            arguments
+                .extend(self.link_libraries.iter().filter(|it| !self.is_cxx_flag(it)).cloned());
+            // clang would go on to start dsymutil, which only Apple's tools have.
+            arguments.extend((self.route == Route::MacosStubs).then(|| "-g0".to_owned()));
         }
         // Last among the system folders, so that a project's own copy of the headers wins.
         arguments.extend(self.opencl_include_flags());
-        Ok(arguments)
+        arguments.extend(self.prefixes.iter().map(|it| flag("-idirafter", &it.join("include"))));
+        arguments
     }
 
     /// What names the shared library `file`, unless `given` does. Left alone, it would have no
@@ -119,25 +113,55 @@ impl Plan {
         folder.flat_map(|folder| ["-idirafter".to_owned(), flag("", folder)]).collect()
     }
 
-    fn filter(&self, given: &[String]) -> Vec<String> {
+    fn filter(&self, tool: Tool, given: &[String]) -> Vec<String> {
         if self.route == Route::Host {
-            return given.to_vec();
+            return given.iter().filter(|word| *word != cxx::SHARE).cloned().collect();
         }
         let mut kept = Vec::new();
-        let mut words = given.iter().map(String::as_str);
+        let mut words = given.iter().map(String::as_str).peekable();
         while let Some(word) = words.next() {
             match word {
                 // The caller's spelling of the target lacks the minimum, and would override the plan's.
                 "-target" | "-arch" => drop(words.next()),
                 _ if word.starts_with("--target=") || word.starts_with("-mmacosx-version-min=") => {
                 }
-                // bionic has these inside libc, and the plan links what libgcc would give.
+                // A release must run on other processors than this machine's.
+                "-march=native" | "-mcpu=native" | "-mtune=native" => {}
+                _ if FOLDER_FLAGS.contains(&word) && words.next_if(|it| is_hosts(it)).is_some() => {
+                }
+                _ if FOLDER_FLAGS.iter().any(|it| word.strip_prefix(it).is_some_and(is_hosts)) => {}
+                // The C library has these, and the plan links what gcc's runtime would give.
                 "-lpthread" | "-lrt" | "-lutil" | "-lresolv" | "-lgcc"
                     if self.api_level.is_some() => {}
+                "-latomic" if self.route != Route::Ndk => {}
+                _ if self.is_cxx_flag(word) => {}
+                // A C++ compiler takes C's files for C++, and `zig cc` is none.
+                _ if self.route == Route::Zig && tool == Tool::Cxx && is_c_file(word, given) => {
+                    kept.extend(["-x", "c++", word, "-x", "none"].map(str::to_owned));
+                }
                 _ if self.route == Route::Zig => kept.extend(zig::translate(self, word, given)),
                 _ => kept.push(word.to_owned()),
             }
         }
         kept
     }
+}
+
+fn has_input(given: &[String]) -> bool {
+    given.iter().any(|it| !it.starts_with('-') || it.starts_with("-Wl,") || it == "-")
+}
+
+fn is_c_file(word: &str, given: &[String]) -> bool {
+    let takes_a_file = |flag: &str| matches!(flag, "-o" | "-MT" | "-MF" | "-include");
+    let is_value = given.windows(2).any(|pair| pair[1] == word && takes_a_file(&pair[0]));
+    word.ends_with(".c")
+        && !word.starts_with('-')
+        && !is_value
+        && !given.iter().any(|it| it.starts_with("-x"))
+}
+
+fn is_hosts(folder: &str) -> bool {
+    let folder = folder.trim_end_matches('/');
+    let multiarch = folder.rsplit_once('/').filter(|(_, last)| last.contains("-linux-gnu"));
+    HOSTS_FOLDERS.contains(&multiarch.map_or(folder, |it| it.0))
 }

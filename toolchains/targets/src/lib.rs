@@ -6,6 +6,7 @@
 #![doc(hidden)]
 
 pub mod android;
+pub mod cxx;
 mod explain;
 mod invoke;
 pub mod macos;
@@ -22,7 +23,8 @@ pub use stub::opencl_stub;
 pub use target::{Arch, Family, Target};
 
 /// The source that decides what a call of the compiler becomes, to tell one clforge's from another's.
-pub const INVOCATION_RULES: [&str; 5] = [
+pub const INVOCATION_RULES: [&str; 6] = [
+    include_str!("cxx.rs"),
     include_str!("explain.rs"),
     include_str!("invoke.rs"),
     include_str!("plan.rs"),
@@ -41,6 +43,4 @@ pub enum Error {
     BadVersion(String),
     #[error("{what} {value} is out of range: the choices run from {lowest} to {highest}")]
     OutOfRange { what: &'static str, value: String, lowest: String, highest: String },
-    #[error("there is no C++ library for {target}: {limits}")]
-    NoCxxLibrary { target: String, limits: &'static str },
 }

@@ -12,9 +12,23 @@ const OPENCL: &str = "/System/Library/Frameworks/OpenCL.framework/Versions/A/Ope
 /// Apple silicon's page size, as a power of two. A slice is mapped straight from the file.
 const SLICE_ALIGNMENT: u32 = 14;
 
+const EXTENSIONS: &str = include_str!("../runtime/apple_cl_ext.h");
+/// What `<OpenCL/...>` names on a Mac, made from Khronos's headers in `<CL/...>`.
+pub const OPENCL_HEADERS: [(&str, &str); 6] = [
+    ("cl.h", include_str!("../runtime/apple_cl.h")),
+    ("cl_ext.h", EXTENSIONS),
+    ("cl_gl.h", "#include <OpenCL/cl.h>\n#include <CL/cl_gl.h>\n"),
+    ("cl_gl_ext.h", "#include <OpenCL/cl_gl.h>\n"),
+    ("cl_platform.h", "#include <OpenCL/cl.h>\n"),
+    ("opencl.h", "#include <OpenCL/cl_gl.h>\n#include <OpenCL/cl_ext.h>\n"),
+];
+
 /// A `.tbd` file for OpenCL.framework. It also serves as `libOpenCL.tbd`.
 pub fn opencl_stub(arch: Arch, functions: &[&str]) -> String {
-    text_stub(arch, OPENCL, functions.iter().map(|name| format!("_{name}")))
+    let words = EXTENSIONS.split(char::is_whitespace);
+    let apples =
+        words.filter_map(|it| Some(it.split_once('(')?.0)).filter(|it| it.ends_with("APPLE"));
+    text_stub(arch, OPENCL, functions.iter().copied().chain(apples).map(|name| format!("_{name}")))
 }
 
 /// The `.tbd` files of `usr/lib`, by name, with the symbols that `listing` has for `arch`.

@@ -74,7 +74,9 @@ impl MinimumOs {
     /// The oldest macOS that Rust's standard library runs on.
     pub const OLDEST_MACOS: Version = Version::new(10, 12);
 
-    const GLIBC: RangeInclusive<Version> = Version::new(2, 17)..=Version::new(2, 44);
+    pub const OLDEST_GLIBC: Version = Version::new(2, 17);
+
+    const GLIBC: RangeInclusive<Version> = Self::OLDEST_GLIBC..=Version::new(2, 44);
 
     /// The stated minimums, and the usual ones for the rest. See [`Self::check`].
     pub fn new(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Family, MinimumOs, Target, Version, android};
+use crate::{Arch, Family, MinimumOs, Target, Version, android, cxx};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Zig {
@@ -66,10 +66,10 @@ pub enum Toolchain {
 pub enum Route {
     Host,
     Ndk,
-    /// A generated sysroot: no libc headers and no C++ library.
+    /// A generated sysroot: bionic, liblog, zlib and libc++.
     AndroidStubs,
     MacosSdk,
-    /// Generated `.tbd` files: no C++ library, and no framework but OpenCL.
+    /// Generated `.tbd` files: no framework but OpenCL.
     MacosStubs,
     Zig,
 }
@@ -134,6 +134,10 @@ pub struct Plan {
     /// Set where zig compiles: the folder with its headers and the source of its runtime.
     pub zig_library: Option<PathBuf>,
     pub opencl: OpenCl,
+    /// Set where the toolchain has no C++ library of its own.
+    pub cxx_library: Option<cxx::Library>,
+    /// Other libraries, each folder with `include`, `lib` and `lib/pkgconfig`. The first wins.
+    pub prefixes: Vec<PathBuf>,
 }
 
 impl Plan {
@@ -163,6 +167,8 @@ impl Plan {
             environment: Vec::new(),
             zig_library: None,
             opencl,
+            cxx_library: None,
+            prefixes: Vec::new(),
         };
         plan.use_toolchain(toolchain);
         plan.link_flags.extend(plan.opencl_link_flags());
@@ -197,6 +203,17 @@ impl Plan {
         flags
     }
 
+    /// Gives Android's generated sysroot the headers in bionic's `libc` folder.
+    pub fn use_bionic(&mut self, libc: &Path) {
+        let kernel = if self.target.arch == Arch::X86_64 { "x86" } else { self.target.arch.name() };
+        let own = format!("kernel/uapi/asm-{kernel}");
+        let folders =
+            ["include", &own, "kernel/uapi", "kernel/android/uapi", "kernel/android/scsi"];
+        let all = folders.map(|it| libc.join(it)).into_iter();
+        let all = all.chain(self.sysroot.iter().map(|it| it.join("include")));
+        self.select_headers(all.map(|folder| flag("-idirafter", &folder)).collect());
+    }
+
     fn use_toolchain(&mut self, toolchain: &Toolchain) {
         match toolchain {
             Toolchain::Host { cc, cxx, ar } => {
@@ -219,16 +236,17 @@ impl Plan {
                 self.use_clang(&Compiler::Zig(zig.clone()));
                 self.use_android(Route::AndroidStubs, sysroot);
                 self.use_lld(lld);
-                // Left alone, clang reads the host's /usr/include, and its own headers ask for libc's.
-                self.select_headers(words("-nostdlibinc -ffreestanding"));
+                // Left alone, clang reads the host's /usr/include.
+                self.select_headers(words("-nostdlibinc"));
                 // Native TLS gives wrong values before Android 10, and outline atomics need the
                 // NDK's runtime.
-                self.compile_flags.extend(words("-fbuiltin -femulated-tls -fPIC"));
+                self.compile_flags.extend(words("-femulated-tls -fPIC"));
                 if self.target.arch == Arch::Arm64 {
                     self.compile_flags.push("-mno-outline-atomics".to_owned());
                 }
                 self.link_flags.extend(["-nostdlib".to_owned(), flag("-L", &sysroot.join("lib"))]);
-                self.link_flags.extend(words("-Wl,--no-undefined -Wl,--no-rosegment"));
+                self.link_flags
+                    .extend(words("-Wl,--no-undefined -Wl,--no-rosegment -Wl,--gc-sections"));
                 self.link_libraries = words("-lclforge_rt -lunwind -lc -ldl");
             }
             Toolchain::MacosSdk { compiler, sdk, stubs, lld } => {
@@ -238,16 +256,17 @@ impl Plan {
             }
             Toolchain::MacosStubs { zig, sdk, lld } => {
                 self.use_macos(Route::MacosStubs, &Compiler::Zig(zig.clone()), sdk, Some(lld));
-                // CMake tries the C++ compiler even in a project that has only C.
                 self.link_flags.push("-nostdlib++".to_owned());
             }
             Toolchain::Zig { zig: Zig { program, library }, cache } => {
                 self.route = Route::Zig;
-                [self.cc, self.cxx, self.ar] = ["cc", "c++", "ar"].map(|verb| zig(program, verb));
+                // `zig c++` would build a C++ library that shared libraries cannot share.
+                [self.cc, self.cxx, self.ar] = ["cc", "cc", "ar"].map(|verb| zig(program, verb));
                 let minimum = self.glibc.map(|version| format!(".{version}")).unwrap_or_default();
                 let target = format!("--target={}{minimum}", self.target.compiler_target);
-                // zig would add a sanitizer to unoptimised code, whose runtime rustc leaves out.
-                self.compile_flags = vec![target, "-fno-sanitize=undefined".to_owned()];
+                // zig would add a sanitizer to unoptimised code, whose runtime rustc leaves out,
+                // and take the assertions out of optimised code.
+                self.compile_flags = words(&format!("{target} -fno-sanitize=undefined -UNDEBUG"));
                 self.link_flags.push("-Wl,--build-id=sha1".to_owned());
                 self.use_glibc_headers(&library.join("libc").join("include"));
                 self.zig_library = Some(library.clone());
@@ -303,7 +322,7 @@ impl Plan {
 
     fn use_android(&mut self, route: Route, sysroot: &Path) {
         (self.route, self.sysroot) = (route, Some(sysroot.to_owned()));
-        self.select_headers(vec![flag("--sysroot=", sysroot)]);
+        self.select_headers(vec![flag("--sysroot=", sysroot), "-DANDROID".to_owned()]);
         // Android reads only the older kind of hash table before API level 23.
         self.link_flags.extend(words("-Wl,--hash-style=both -Wl,--build-id=sha1"));
         if self.target.arch.is_64_bit() {

@@ -51,7 +51,8 @@ pub fn translate(plan: &Plan, word: &str, given: &[String]) -> Vec<String> {
     }
     match word {
         "-lgcc_s" => vec!["-lunwind".to_owned()],
-        // After `-Bdynamic`, zig looks for nothing but a shared library.
+        // After `-Bdynamic`, zig would look for nothing but shared libraries.
+        "-Wl,-Bdynamic" => vec!["-Wl,-search_paths_first".to_owned()],
         "-lOpenCL" if plan.opencl.forwarder => {
             let archive = plan.opencl.library.iter().map(|archive| flag("", archive));
             archive.chain(["-ldl".to_owned()]).collect()

@@ -23,10 +23,8 @@ fn plan(target: &str, toolchain: Toolchain) -> Plan {
 
 fn call(plan: &Plan, tool: Tool, given: &str) -> String {
     let given: Vec<_> = given.split(' ').map(str::to_owned).collect();
-    match plan.invoke(tool, &given) {
-        Ok((program, arguments)) => [program, &arguments].concat().join(" ").replace('\\', "/"),
-        Err(error) => error.to_string(),
-    }
+    let (program, arguments) = plan.invoke(tool, &given);
+    [program, &arguments].concat().join(" ").replace('\\', "/")
 }
 
 #[test]

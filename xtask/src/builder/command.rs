@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::{Family, Target};
 
 use super::gather::Output;
-use super::tree::Tree;
+use super::tree::{Sharing, Tree};
 use super::{Builder, Built, Distribution, Job, Kind, Test, mirror};
 use crate::binary::Binary;
 use crate::project::Package;
@@ -66,9 +66,15 @@ impl Builder for Command<'_> {
             let always = if settings.in_source { "-B" } else { "" };
             command.env("MAKEFLAGS", format!("{own} {always} {}", tools.join(" ")));
         }
-        // Android before 7 complains of a RUNPATH at each start.
-        let shares = target.family != Family::Android
-            || settings.outputs.iter().any(|it| it.contains(".so"));
+        let has_library = settings.outputs.iter().any(|it| it.contains(".so"));
+        let shares = match has_library {
+            true if settings.outputs.len() > 1 || settings.outputs[0].contains('*') => {
+                Sharing::CxxLibrary
+            }
+            // Android before 7 complains of a RUNPATH at each start.
+            false if target.family == Family::Android => Sharing::Nothing,
+            _ => Sharing::Folders,
+        };
         tree.relocate(&mut command, settings.outputs.is_empty(), shares)?;
         tree.run(&mut command)?;
         changed.iter().try_for_each(|stamp| tree.remember(stamp))?;

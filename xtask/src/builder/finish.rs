@@ -16,19 +16,26 @@ use crate::toolchain::Prepared;
 pub const UNIVERSAL: &str = "macos";
 pub const HOW_TO_SHARE: &str =
     "add `crate-type = [\"cdylib\"]` to a crate's [lib], or build C or C++ as a shared library";
-const CXX_LIBRARY: &str = "libc++_shared.so";
 
-/// Puts the NDK's C++ library beside an artifact that needs it: no phone has one.
+/// Puts the shared C++ library beside an artifact that needs it.
 pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
-    let Some(ndk) = prepared.ndk.as_ref().filter(|_| artifact.kind != Kind::Staticlib) else {
-        return Ok(());
-    };
-    if Binary::read(&artifact.path)?.iter().any(|binary| binary.needs(CXX_LIBRARY)) {
-        let beside = artifact.path.with_file_name(CXX_LIBRARY);
-        copy(&ndk.libraries(&prepared.plan.target).join(CXX_LIBRARY), &beside)?;
+    if artifact.kind != Kind::Staticlib
+        && let Some(beside) = cxx_library_for(&artifact.path, prepared)?
+    {
         artifact.libraries.push(beside);
     }
     Ok(())
+}
+
+/// As [`add_cxx_library`], for any file of code. Gives the copy.
+pub fn cxx_library_for(user: &Path, prepared: &Prepared) -> Result<Option<PathBuf>> {
+    let Some(library) = prepared.shared_cxx_library() else { return Ok(None) };
+    let name = crate::support::paths::last_part(&library);
+    if !Binary::read(user)?.iter().any(|binary| binary.needs(&name)) {
+        return Ok(None);
+    }
+    let beside = user.with_file_name(name);
+    copy(&library, &beside).map(|_| Some(beside))
 }
 
 /// Copies the shared libraries among `artifacts` into the layout that Gradle packs.

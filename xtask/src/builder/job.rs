@@ -153,6 +153,9 @@ impl Job {
             finish::mend_stripped(artifact, target)?;
             finish::add_cxx_library(artifact, &prepared)?;
         }
+        for test in built.tests.iter().filter(|it| it.is_portable) {
+            finish::cxx_library_for(test.command[0].as_ref(), &prepared)?;
+        }
         Ok(built)
     }
 }

@@ -42,7 +42,7 @@ impl Builder for Meson {
         let option =
             |name: &str| list(&options).find(|it| it["name"] == name).map(|it| text(&it["value"]));
         let outputs: Vec<_> = list(&info(&tree, "targets")?).filter_map(output).collect();
-        let shares = outputs.iter().any(|it| it.kind == Kind::Cdylib);
+        let shares = tree.sharing(&outputs)?;
         let mut ninja = tree.tool("ninja", "0", &HELPERS)?;
         tree.relocate(&mut ninja, option("buildtype").is_some_and(|it| it == "debug"), shares)?;
         let is_test = job.request.purpose == Purpose::Test;

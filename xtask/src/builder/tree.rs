@@ -8,14 +8,16 @@ use std::process::Command;
 use std::{env, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use clforge_targets::Family;
+use clforge_targets::{Family, cxx};
 use serde_json::Value;
 
-use super::Job;
+use super::gather::Output;
 use super::listing::{self, Follows};
+use super::{Job, Kind};
 use crate::project::{CargoArgs, Package};
 use crate::support::cache::{self, Cache};
 use crate::support::console::Usage;
+use crate::support::files;
 use crate::support::paths::{last_part, plain_name};
 use crate::support::process::{self, End};
 use crate::toolchain::Prepared;
@@ -42,6 +44,15 @@ pub struct Tree<'a> {
     /// Where the build system writes.
     pub build: PathBuf,
     _lock: File,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sharing {
+    Nothing,
+    /// Shared libraries are looked for around each file.
+    Folders,
+    /// Also, several files run in one process, which must have one C++ library.
+    CxxLibrary,
 }
 
 /// The settings' arguments for `target`, and then the user's but for `-j` and `--offline`.
@@ -125,8 +136,22 @@ impl<'a> Tree<'a> {
         Ok(fs::write(self.folder.join("configured"), stamp)?)
     }
 
+    /// What `outputs` have in common. They are linked anew when that changes.
+    pub fn sharing(&self, outputs: &[Output]) -> Result<Sharing> {
+        let linked = || outputs.iter().filter(|it| it.kind != Kind::Staticlib);
+        let sharing = match linked().any(|it| it.kind == Kind::Cdylib) {
+            true if linked().count() > 1 => Sharing::CxxLibrary,
+            true => Sharing::Folders,
+            false => Sharing::Nothing,
+        };
+        if files::update(&self.folder.join("sharing"), &[sharing as u8], None)? {
+            linked().for_each(|output| drop(fs::remove_file(&output.path)));
+        }
+        Ok(sharing)
+    }
+
     /// Has the compilers of `command` make files that can be moved, and that name no folder here.
-    pub fn relocate(&self, command: &mut Command, is_debug: bool, shares: bool) -> Result<()> {
+    pub fn relocate(&self, command: &mut Command, is_debug: bool, sharing: Sharing) -> Result<()> {
         let family = self.prepared.plan.target.family;
         let mut added = Additions::default();
         // A debugger finds the source of a development build by its real path.
@@ -143,11 +168,12 @@ impl<'a> Tree<'a> {
         }
         // A library may also be shipped as it is, or be the NDK's.
         let ships = !self.package.settings.dist.files.is_empty() || self.prepared.ndk.is_some();
-        if shares || ships && self.job.is_release() {
+        if sharing != Sharing::Nothing || ships && self.job.is_release() {
             added.link = run_path(family);
             let is_elf = matches!(family, Family::Android | Family::Linux);
             added.link.extend(is_elf.then(|| format!("-Wl,-rpath,{}", super::run_path::SPARE)));
         }
+        added.link.extend((sharing == Sharing::CxxLibrary).then(|| cxx::SHARE.to_owned()));
         added.give(command)
     }
 

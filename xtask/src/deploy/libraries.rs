@@ -90,5 +90,5 @@ fn own_folders(file: &Path, binary: &Binary) -> impl Iterator<Item = PathBuf> {
 fn ndk_folder(library: &str, target: &Target) -> Option<PathBuf> {
     let folder = target.library_folder.as_ref().filter(|_| library == "libc++_shared.so")?;
     let plan = toolchain::readiness(target, &toolchain::Options::default()).plan?;
-    Some(plan.sysroot?.join("usr/lib").join(folder))
+    plan.cxx_library.map(|it| it.folder).or(Some(plan.sysroot?.join("usr/lib").join(folder)))
 }

@@ -15,6 +15,7 @@ pub const FILE: &str = "THIRD-PARTY-NOTICES.txt";
 const RUNTIME: &str = "\
 LLVM's runtime (compiler-rt, and libunwind and libc++ where a target needs them): \
 Apache-2.0 WITH LLVM-exception, <https://llvm.org/LICENSE.txt>
+zlib, where C or C++ for another machine uses it: Zlib, <https://zlib.net/zlib_license.html>
 ";
 
 /// Lists the `components` of others, and then gives each distinct licence text once.

@@ -84,7 +84,7 @@ impl Chooser<'_> {
     fn zig(&mut self) -> Result<Zig> {
         let mut found = compilers::zig(&self.host);
         if found.value.is_none() {
-            let root = self.supply.conda("zig's C compiler", "zig-0.15", &["zig=0.15"])?;
+            let root = self.supply.conda("zig's C compiler", "zig-0.15", &["zig=0.15.2"])?;
             let program = root.join("bin").join(self.host.executable("zig"));
             found =
                 found.found(Zig { program, library: root.join("lib").join("zig") }, "conda-forge");
@@ -95,8 +95,10 @@ impl Chooser<'_> {
     fn lld(&mut self) -> Result<PathBuf> {
         let mut found = compilers::lld(&self.host, self.rust);
         if found.value.is_none() {
-            found =
-                found.found(self.supply.conda("lld", "lld", &["lld"])?.join("bin"), "conda-forge");
+            found = found.found(
+                self.supply.conda("lld", "lld-20", &["lld=20.1.8"])?.join("bin"),
+                "conda-forge",
+            );
         }
         let folder = self.keep(found, |folder| folder.display().to_string()).unwrap_or_default();
         match self.rust.filter(|it| folder.starts_with(&it.sysroot)) {

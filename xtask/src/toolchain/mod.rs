@@ -7,6 +7,7 @@ pub mod export;
 pub mod opencl;
 mod options;
 pub mod provision;
+mod runtimes;
 pub mod wrapper;
 
 use std::env;
@@ -14,7 +15,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use clforge_targets::{Plan, Route, Target, Toolchain};
+use clforge_targets::{Family, Plan, Route, Target, Toolchain, cxx};
 pub use options::{Options, forgive_variable};
 use serde::{Serialize, Serializer};
 pub use wrapper::{Tools, run_as_cargo_tool};
@@ -24,6 +25,7 @@ use self::discover::ndk::Ndk;
 use self::discover::{Fact, Host, Rust, cargo_config, compilers};
 use self::provision::rust::{self, RustFor};
 use self::provision::{Need, Supply};
+use self::runtimes::Runtimes;
 use self::wrapper::is_wrapper;
 use crate::support::progress;
 
@@ -47,6 +49,14 @@ pub struct Prepared {
 impl Prepared {
     pub fn rust(&self) -> Result<&RustFor> {
         self.rust.as_ref().context("Rust is not installed")
+    }
+
+    /// The shared C++ library, where the system has none and it ships with what needs it.
+    pub fn shared_cxx_library(&self) -> Option<PathBuf> {
+        let (target, own) = (&self.plan.target, self.plan.cxx_library.as_ref());
+        let ndks = self.ndk.as_ref().map(|ndk| ndk.libraries(target));
+        let folder = ndks.or(own.map(|it| it.folder.clone()))?;
+        (target.family != Family::Macos).then(|| folder.join(cxx::shared_name(target.family)))
     }
 
     /// A call of LLVM's objcopy: Rust's, the machine's, or else one that is fetched.
@@ -99,6 +109,7 @@ struct Chosen {
     ndk: Option<Ndk>,
     notes: Vec<String>,
     opencl: opencl::Sdk,
+    runtimes: Option<Runtimes>,
 }
 
 /// Provisions what `target` lacks. A project in C gets its plan without Rust.
@@ -114,11 +125,15 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
         supply.cache.workspace(ZIG_CACHE)?;
     }
     facts.iter().flat_map(Fact::lines).for_each(progress::detail);
-    let Chosen { plan, rust, ndk, notes, opencl } = chosen;
+    let Chosen { plan, rust, ndk, notes, opencl, runtimes } = chosen;
     opencl.provide()?;
     supply.cache.trim()?;
-    let tools = Tools::install(&supply.cache, &plan, rust.as_ref())?;
-    let environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
+    let tools = Tools::install(&supply.cache, &plan, rust.as_ref(), runtimes.as_ref())?;
+    if let Some(runtimes) = runtimes.filter(|_| options.without_rust) {
+        runtimes.prepare(options.project.as_deref(), options.offline);
+    }
+    let mut environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
+    environment.extend(options.offline.then(|| (runtimes::OFFLINE.to_owned(), "true".to_owned())));
     Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk, offline: options.offline })
 }
 
@@ -160,27 +175,12 @@ fn choose(
         supply.lacks(what, command);
     }
     let mut plan = Plan::new(target, minimums, &toolchain, opencl.opencl.clone());
+    let runtimes = Runtimes::add_to(&mut plan, &toolchain, supply, facts)?;
     if options.link_libcxx_shared && plan.api_level.is_some() {
-        if let Some(limits) = plan.limits() {
-            bail!("there is no libc++_shared.so to link: {limits}");
-        }
         plan.link_libraries.insert(0, "-lc++_shared".to_owned());
     }
 
     let mut notes = opencl.notes.clone();
-    notes.extend(match plan.route {
-        Route::AndroidStubs => Some(
-            "no NDK was found, so clforge links against a sysroot of its own: \
-             it cannot build C that needs libc's headers, nor C++"
-                .to_owned(),
-        ),
-        Route::MacosStubs => Some(
-            "no macOS SDK was found, so clforge links against stubs of its own: \
-             it cannot build C++, nor link any framework but OpenCL"
-                .to_owned(),
-        ),
-        _ => None,
-    });
     if let Some(rust) = rust.as_ref().filter(|it| it.is_fallback) {
         notes.push(format!(
             "{target} is built by {} from conda-forge: no standard library for it could be had \
@@ -189,7 +189,7 @@ fn choose(
         ));
     }
     notes.extend(replaced_tools(target));
-    Ok(Chosen { plan, rust, ndk, notes, opencl })
+    Ok(Chosen { plan, rust, ndk, notes, opencl, runtimes })
 }
 
 /// A note for each compiler or linker of the user's whose place the plan's takes.

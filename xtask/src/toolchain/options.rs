@@ -31,7 +31,7 @@ pub struct Options {
     /// Download nothing: name the command that installs what is missing
     #[arg(long, env = variables::OFFLINE, value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,
-    /// Link the NDK's libc++_shared.so into the Android artifacts
+    /// Link libc++_shared.so into the Android artifacts
     #[arg(long, env = variables::LINK_LIBCXX_SHARED)]
     #[arg(value_parser = clap::builder::FalseyValueParser::new())]
     pub link_libcxx_shared: bool,

@@ -17,7 +17,7 @@ pub const API_LEVELS: RangeInclusive<u32> = 21..=37;
 pub const PAGE_SIZE: u64 = 16384;
 
 /// The platform's libraries that the NDK has stubs of, besides bionic's own.
-pub(crate) const NDK_LIBRARIES: [&str; 20] = [
+pub(crate) const NDK_LIBRARIES: [&str; 19] = [
     "aaudio",
     "amidi",
     "android",
@@ -37,7 +37,6 @@ pub(crate) const NDK_LIBRARIES: [&str; 20] = [
     "OpenSLES",
     "sync",
     "vulkan",
-    "z",
 ];
 
 /// The first object of a program. [`START_SOURCE`] with `PROGRAM` defined.
@@ -52,9 +51,17 @@ pub const UNWINDER_DECLARATIONS: &str = include_str!("../../runtime/unwinder_dec
 pub const UNWINDER_HEADERS: &str = "assert.h dlfcn.h elf.h errno.h inttypes.h link.h pthread.h \
     signal.h stdio.h stdlib.h string.h sys/auxv.h sys/syscall.h unistd.h";
 
+pub const LOG_HEADER: &str = include_str!("../../runtime/android_log.h");
+
 /// Everything that the generated files are made from, to tell one clforge's from another's.
-pub const INPUTS: [&str; 5] =
-    [symbols::TABLE, START_SOURCE, EMULATED_TLS_SOURCE, UNWINDER_DECLARATIONS, UNWINDER_HEADERS];
+pub const INPUTS: [&str; 6] = [
+    symbols::TABLE,
+    LOG_HEADER,
+    START_SOURCE,
+    EMULATED_TLS_SOURCE,
+    UNWINDER_DECLARATIONS,
+    UNWINDER_HEADERS,
+];
 
 /// The name and contents of each system library's link stub, with what `api_level` has.
 pub fn system_stubs(arch: Arch, api_level: u32) -> Vec<(String, Vec<u8>)> {

@@ -53,7 +53,7 @@ impl Builder for CMake {
     fn build(&self, job: &Job, prepared: &Prepared, built: &mut Built) -> Result<()> {
         let mut tree = Tree::open(job, prepared, &job.project.packages[0])?;
         let model = configure(&mut tree)?;
-        let shares = model.outputs.iter().any(|it| it.kind == Kind::Cdylib);
+        let shares = tree.sharing(&model.outputs)?;
         let is_debug =
             model.value("CMAKE_BUILD_TYPE").is_some_and(|it| it.eq_ignore_ascii_case("debug"));
         let mut ninja = ninja(&tree)?;

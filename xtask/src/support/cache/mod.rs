@@ -16,7 +16,7 @@ use crate::support::{paths, progress, variables};
 /// Written last: an entry without it was interrupted, and is made again.
 pub const COMPLETE: &str = ".complete";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Cache {
     root: PathBuf,
 }

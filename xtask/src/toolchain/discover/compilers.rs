@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use clforge_targets::{Compiler, Target, Toolchain, Zig};
 
 use super::{Fact, Host, Rust};
-use crate::support::paths;
+use crate::support::{paths, process};
 
 /// Debian and its kin add one of these to the names of LLVM's programs.
 const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 13..=30;
+const OLDEST_LLD: &str = "20";
 
 /// The host's tools, chosen as a build script would choose them.
 pub fn native(is_wrapper: fn(&Path) -> bool) -> Toolchain {
@@ -73,6 +75,10 @@ pub fn zig(host: &Host) -> Fact<Zig> {
         fact.reject(program.display(), "its lib folder is not beside it, nor in ZIG_LIB_DIR");
         return fact;
     };
+    if !library.join("libcxx/libc").is_dir() {
+        fact.reject(program.display(), "it is older than 0.15");
+        return fact;
+    }
     fact.found(Zig { program, library }, "PATH")
 }
 
@@ -85,10 +91,19 @@ pub fn lld(host: &Host, rust: Option<&Rust>) -> Fact {
         }
         fact.reject(own.display(), "this Rust was built without lld");
     }
+    let is_recent = |folder: &Path| {
+        let mut command = Command::new(folder.join("ld.lld"));
+        let said = process::read(command.arg("--version"), Duration::from_secs(60));
+        said.is_ok_and(|it| it.split_once("LLD ").is_some_and(|it| it.1 >= OLDEST_LLD))
+    };
     // The numbered name is a link into a folder that has the plain ones.
     let real = llvm_program(host, "ld.lld").and_then(|program| program.canonicalize().ok());
     match real.as_deref().and_then(Path::parent) {
-        Some(folder) => fact.found(folder.to_owned(), "PATH"),
+        Some(folder) if is_recent(folder) => fact.found(folder.to_owned(), "PATH"),
+        Some(folder) => {
+            fact.reject(folder.display(), "it cannot read the -flto objects of zig's clang");
+            fact
+        }
         None => fact,
     }
 }
@@ -129,6 +144,8 @@ mod tests {
             let host = Host::with(Family::Linux, &[("PATH", program.parent().unwrap())]);
             assert_eq!(zig(&host).rejected.len(), 1);
             write(root.join(library).join("libc/include/any"), "");
+            assert!(zig(&host).rejected[0].reason.contains("older"));
+            write(root.join(library).join("libcxx/libc/any"), "");
             assert_eq!(zig(&host).value, Some(Zig { program, library: root.join(library) }));
         }
     }

@@ -27,14 +27,42 @@ const FOLLOW_PLAN: &str = r#"if(CLFORGE_COMPILER AND NOT CLFORGE_COMPILER STREQU
 endif()
 set(CLFORGE_COMPILER "${CMAKE_C_COMPILER}" CACHE INTERNAL "")"#;
 
-/// Nothing of the host's is found but its programs.
-const CONFINE_SEARCHES: &str = r#"list(APPEND CMAKE_FIND_ROOT_PATH ${CMAKE_PREFIX_PATH})
+/// Nothing of the host's is found but its programs, and what the user names. Roots are searched in
+/// their order. That of `<Package>_ROOT` is added when `find_package` starts on the package.
+const CONFINE_SEARCHES: &str = r#"function(clforge_search_first)
+  foreach(folder IN LISTS ARGN)
+    get_filename_component(folder "${folder}" ABSOLUTE)
+    if(NOT folder MATCHES "^/(usr)?$")
+      list(APPEND roots "${folder}")
+    endif()
+  endforeach()
+  list(APPEND roots ${CMAKE_FIND_ROOT_PATH})
+  list(REMOVE_DUPLICATES roots)
+  set(CMAKE_FIND_ROOT_PATH "${roots}" PARENT_SCOPE)
+endfunction()
+function(clforge_search_package_root variable access package)
+  if(access STREQUAL "MODIFIED_ACCESS" AND package)
+    string(TOUPPER "${package}" upper)
+    file(TO_CMAKE_PATH "$ENV{${package}_ROOT}" named)
+    file(TO_CMAKE_PATH "$ENV{${upper}_ROOT}" named_upper)
+    clforge_search_first(${${package}_ROOT} ${${upper}_ROOT} ${named} ${named_upper} ${CMAKE_PREFIX_PATH})
+    set(CMAKE_FIND_ROOT_PATH "${CMAKE_FIND_ROOT_PATH}" PARENT_SCOPE)
+  endif()
+endfunction()
+variable_watch(CMAKE_FIND_PACKAGE_NAME clforge_search_package_root)
+file(TO_CMAKE_PATH "$ENV{CMAKE_PREFIX_PATH}" clforge_prefixes)
+clforge_search_first(${CMAKE_PREFIX_PATH} ${clforge_prefixes})
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 foreach(clforge_kind LIBRARY INCLUDE PACKAGE)
   if(NOT DEFINED CMAKE_FIND_ROOT_PATH_MODE_${clforge_kind})
     set(CMAKE_FIND_ROOT_PATH_MODE_${clforge_kind} ONLY)
   endif()
 endforeach()"#;
+
+/// The NDK's way to choose between the static and the shared C++ library.
+const ANDROID_STL: &str = r#"if(ANDROID_STL MATCHES "^c\\+\\+_(shared|static)$")
+  set(CMAKE_CXX_STANDARD_LIBRARIES_INIT "-l${ANDROID_STL}")
+endif()"#;
 
 /// Files are linked as they will be installed, so no host needs Apple's tool to change them.
 const WITHOUT_APPLES_TOOLS: &str = r#"if(NOT CMAKE_HOST_APPLE)
@@ -158,6 +186,11 @@ impl Script {
             self.set("CMAKE_C_STANDARD_LIBRARIES_INIT", "-ldl");
             self.set("CMAKE_CXX_STANDARD_LIBRARIES_INIT", "-ldl");
         }
+        // After the places that the user names.
+        for prefix in &plan.prefixes {
+            self.append("CMAKE_SYSTEM_PREFIX_PATH", prefix);
+            self.append("CMAKE_FIND_ROOT_PATH", prefix);
+        }
         if plan.target.is_host() {
             return;
         }
@@ -168,12 +201,13 @@ impl Script {
         }
         plan.sysroot.iter().for_each(|sysroot| self.append("CMAKE_FIND_ROOT_PATH", sysroot));
         self.add(CONFINE_SEARCHES);
-        if let Some(root) = opencl::root(&plan.opencl) {
-            self.block("if(NOT DEFINED ENV{PKG_CONFIG_LIBDIR})", |script| {
-                script.set("ENV{PKG_CONFIG_LIBDIR}", slashed(&opencl::pkg_config_folder(root)));
-            });
-            self.add("endif()");
-        }
+        self.block("if(NOT DEFINED ENV{PKG_CONFIG_LIBDIR})", |script| {
+            script.set(
+                "ENV{PKG_CONFIG_LIBDIR}",
+                slashed(opencl::pkg_config_path(plan, None).as_ref()),
+            );
+        });
+        self.add("endif()");
     }
 
     fn android(&mut self, plan: &Plan) {
@@ -190,6 +224,8 @@ impl Script {
         self.set("ANDROID_PLATFORM", format!("android-{level}"));
         self.set("ANDROID_PLATFORM_LEVEL", level.to_string());
         self.set("CMAKE_POSITION_INDEPENDENT_CODE", "TRUE");
+        self.set("ANDROID", "TRUE");
+        self.add(ANDROID_STL);
         if let (Route::Ndk, Some(folder)) = (plan.route, &target.library_folder) {
             self.set("CMAKE_LIBRARY_ARCHITECTURE", folder);
             // Searched before the folder above it, which holds static libdl, libm and libz.

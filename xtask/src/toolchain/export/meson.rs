@@ -20,8 +20,10 @@ pub fn machine_file(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
     }
     // Meson 1.3 renamed the entry, and accepts both when they agree.
     text += "pkgconfig = 'pkg-config'\npkg-config = 'pkg-config'\n";
-    if let Some(root) = opencl::root(&plan.opencl) {
-        let folder = quote(&root.join(opencl::PKG_CONFIG_WITHOUT_PATHS))?;
+    let opencl = opencl::root(&plan.opencl).map(|it| it.join(opencl::PKG_CONFIG_WITHOUT_PATHS));
+    let folders = opencl.into_iter().chain(plan.prefixes.iter().map(|it| it.join("lib/pkgconfig")));
+    let folder = folders.map(|it| quote(&it)).collect::<Result<Vec<_>>>()?.join(", ");
+    if !folder.is_empty() {
         text += &match target.is_host() {
             true => format!("\n[built-in options]\npkg_config_path = [{folder}]\n"),
             false => format!("\n[properties]\npkg_config_libdir = [{folder}]\n"),

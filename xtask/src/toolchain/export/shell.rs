@@ -29,9 +29,9 @@ pub fn variables(Prepared { plan, tools, environment, .. }: &Prepared) -> BTreeM
     if let Some((_, file)) = toolchain_file {
         set("CMAKE_TOOLCHAIN_FILE", file.clone());
     }
-    if let Some(root) = opencl::root(&plan.opencl) {
+    if opencl::root(&plan.opencl).is_some() {
         let given = env::var_os("PKG_CONFIG_PATH");
-        set("PKG_CONFIG_PATH", opencl::pkg_config_path(root, given.as_deref()));
+        set("PKG_CONFIG_PATH", opencl::pkg_config_path(plan, given.as_deref()));
     }
     variables
 }

@@ -101,25 +101,24 @@ pub fn environment(plan: &Plan) -> Vec<(String, String)> {
     let setups = ["PKG_CONFIG", "PKG_CONFIG_ALLOW_CROSS", "PKG_CONFIG_SYSROOT_DIR"];
     if *triple != Target::host().triple && !setups.iter().any(is_set) {
         variables.push((own("PKG_CONFIG_ALLOW_CROSS"), "1".to_owned()));
-        variables.push((own("PKG_CONFIG_LIBDIR"), text(&pkg_config_folder(root))));
+        variables.push((own("PKG_CONFIG_LIBDIR"), pkg_config_path(plan, None)));
     } else {
         given = given.or_else(|| std::env::var_os("PKG_CONFIG_PATH"));
     }
-    variables.push((own("PKG_CONFIG_PATH"), pkg_config_path(root, given.as_deref())));
+    variables.push((own("PKG_CONFIG_PATH"), pkg_config_path(plan, given.as_deref())));
     variables
 }
 
-pub fn pkg_config_folder(root: &Path) -> PathBuf {
-    root.join(prefix::PKG_CONFIG)
-}
-
-/// The search path `given`, behind `root`'s folder and without that of any other plan.
-pub fn pkg_config_path(root: &Path, given: Option<&std::ffi::OsStr>) -> String {
-    let own = pkg_config_folder(root);
+/// The search path `given`, between the plan's OpenCL and its other libraries, and without the
+/// folders of any other plan.
+pub fn pkg_config_path(plan: &Plan, given: Option<&std::ffi::OsStr>) -> String {
+    let cache = root(&plan.opencl).and_then(|root| root.ancestors().nth(2));
     let is_foreign = |folder: &PathBuf| {
-        !folder.as_os_str().is_empty() && !root.parent().is_some_and(|all| folder.starts_with(all))
+        !folder.as_os_str().is_empty() && !cache.is_some_and(|all| folder.starts_with(all))
     };
+    let own = root(&plan.opencl).map(|root| root.join(prefix::PKG_CONFIG));
     let others = given.into_iter().flat_map(std::env::split_paths).filter(is_foreign);
-    let joined = std::env::join_paths(std::iter::once(own.clone()).chain(others));
-    joined.unwrap_or(own.into()).display().to_string()
+    let libraries = plan.prefixes.iter().map(|prefix| prefix.join(prefix::PKG_CONFIG));
+    let joined = std::env::join_paths(own.clone().into_iter().chain(others).chain(libraries));
+    joined.unwrap_or(own.unwrap_or_default().into()).display().to_string()
 }

@@ -21,7 +21,7 @@ pub const PKG_CONFIG: &str = "lib/pkgconfig";
 pub const PKG_CONFIG_WITHOUT_PATHS: &str = "lib/pkgconfig-bare";
 const FRAMEWORKS: &str = "Frameworks";
 /// Part of each prefix's key. It rises when the layout changes.
-const LAYOUT: u32 = 3;
+const LAYOUT: u32 = 4;
 const KHRONOS_ENTRY: &str = "khronos-headers";
 const KHRONOS_PACKAGES: [&str; 2] = ["opencl-headers", "clhpp"];
 
@@ -66,7 +66,7 @@ impl Prefix {
         let library = if is_forwarded { Library::Forwarder } else { linked(target, found)? };
         let has_framework =
             target.family == Family::Macos && (is_forwarded || !found.has_framework);
-        let mut identity = format!("{LAYOUT} {has_framework}");
+        let mut identity = format!("{LAYOUT} {has_framework} {:?}", macos::OPENCL_HEADERS);
         match &headers {
             Headers::Absent => {}
             Headers::Found(files) => identity.extend(files.values().map(cache::key)),
@@ -141,7 +141,7 @@ impl Prefix {
     }
 
     fn files(&self, root: &Path) -> Result<Files> {
-        let headers = match &self.headers {
+        let mut headers = match &self.headers {
             Headers::Absent => Files::new(),
             Headers::Found(files) => files.clone(),
             Headers::Provisioned(khronos) => {
@@ -157,15 +157,23 @@ impl Prefix {
             Library::Forwarder => fs::read(super::forwarder::get(&self.target, &self.options)?)?,
         };
         let framework = format!("{FRAMEWORKS}/OpenCL.framework");
-        let mut header_folders = vec!["include/CL".to_owned()];
+        let mut files: Files =
+            headers.iter().map(|(name, it)| (format!("include/CL/{name}"), it.clone())).collect();
         if self.target.family == Family::Macos {
+            // Apple's own have no such file.
+            if headers.contains_key("cl_version.h") {
+                headers.retain(|name, _| name.ends_with(".hpp"));
+                headers
+                    .extend(macos::OPENCL_HEADERS.map(|(name, text)| (name.into(), text.into())));
+            }
             // CMake's finder reads the version from `Headers/cl.h`, as a framework has it.
-            header_folders.extend(["include/OpenCL", "include/Headers"].map(str::to_owned));
-            header_folders.extend(self.has_framework.then(|| format!("{framework}/Headers")));
-        }
-        let mut files = Files::new();
-        for folder in header_folders {
-            files.extend(headers.iter().map(|(name, it)| (format!("{folder}/{name}"), it.clone())));
+            let folders = ["include/OpenCL", "include/Headers"].map(str::to_owned).into_iter();
+            for folder in folders.chain(self.has_framework.then(|| format!("{framework}/Headers")))
+            {
+                files.extend(
+                    headers.iter().map(|(name, it)| (format!("{folder}/{name}"), it.clone())),
+                );
+            }
         }
         if let Some(name) = self.library_name() {
             if self.has_framework {

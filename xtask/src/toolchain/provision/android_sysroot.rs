@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use clforge_targets::{MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Zig, android};
 
 use super::{Supply, copy_tree};
-use crate::support::{cache, process};
+use crate::support::{cache, files, process};
 
 const DEADLINE: Duration = Duration::from_secs(1800);
 const UNWINDER_FILES: [&str; 6] = [
@@ -21,7 +21,7 @@ const UNWINDER_FILES: [&str; 6] = [
     "UnwindRegistersRestore.S",
     "UnwindRegistersSave.S",
 ];
-const FLAGS: &str = "-O2 -DNDEBUG -fvisibility=hidden -ffunction-sections -fdata-sections \
+const FLAGS: &str = "-O2 -DNDEBUG -ffreestanding -fbuiltin -fvisibility=hidden -ffunction-sections -fdata-sections \
     -funwind-tables -fno-stack-protector";
 const UNWINDER_FLAGS: &str = "-w -fno-strict-aliasing -D_LIBUNWIND_IS_NATIVE_ONLY \
     -D_LIBUNWIND_HIDE_SYMBOLS -D_LIBUNWIND_USE_DLADDR=0 -Iheaders";
@@ -51,6 +51,7 @@ pub fn get(supply: &mut Supply, zig: &Zig, target: &Target, api_level: u32) -> R
             for (name, bytes) in android::system_stubs(target.arch, api_level) {
                 fs::write(folder.join("lib").join(name), bytes)?;
             }
+            files::replace(&folder.join("include/android/log.h"), android::LOG_HEADER)?;
             Workshop::new(zig, target, api_level, folder)?.start_objects(api_level)
         },
     )
@@ -112,7 +113,7 @@ impl Workshop {
 
     fn run(&self, tool: Tool, words: &str) -> Result<()> {
         let words: Vec<_> = words.split_whitespace().map(str::to_owned).collect();
-        let (program, arguments) = self.plan.invoke(tool, &words)?;
+        let (program, arguments) = self.plan.invoke(tool, &words);
         let mut command = Command::new(&program[0]);
         command.args(&program[1..]).args(arguments).current_dir(self.scratch.path());
         // These would bring the host's headers back.

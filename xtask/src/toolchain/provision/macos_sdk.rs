@@ -31,7 +31,10 @@ pub fn get(supply: &mut Supply, target: &Target, zig: &Path) -> Result<PathBuf> 
         let folders = ["any-darwin-any", "any-macos-any", &format!("{arch}-macos-none")];
         let folders = folders.map(|name| zig.join("libc/include").join(name));
         let mut present = folders.iter().filter(|folder| folder.is_dir());
-        present.try_for_each(|folder| copy_tree(folder, &sdk.join("usr/include")))
+        present.try_for_each(|folder| copy_tree(folder, &sdk.join("usr/include")))?;
+        // They would hide those of the zlib that is linked.
+        drop(["zlib.h", "zconf.h"].map(|it| fs::remove_file(sdk.join("usr/include").join(it))));
+        Ok(())
     })
 }
 

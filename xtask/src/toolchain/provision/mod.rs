@@ -102,7 +102,7 @@ impl Supply {
 }
 
 /// Copies the contents of the folder `from` into `to`.
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to)?;
     for child in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let child = child?;

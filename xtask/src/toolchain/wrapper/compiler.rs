@@ -12,8 +12,14 @@ use crate::support::console::printable;
 use crate::support::process::End;
 use crate::support::{process, progress};
 use crate::toolchain::discover::Rust;
+use crate::toolchain::runtimes::Runtimes;
 
-pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
+pub fn run(
+    mut plan: Plan,
+    runtimes: Option<Runtimes>,
+    tool: Tool,
+    given: &[String],
+) -> Result<ExitCode> {
     let compiles = matches!(tool, Tool::Cc | Tool::Cxx) && plan.target.family != Family::Windows;
     let mut words = Vec::new();
     let mut is_long = false;
@@ -42,8 +48,12 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
         // dyld refuses a file that names a folder twice.
         words.extend(added.link.into_iter().filter(|flag| !has(flag)));
     }
+    let served = runtimes.filter(|_| compiles).map(|it| it.serve(&plan, tool, &mut words));
+    let missing = served.transpose()?.unwrap_or_default();
+    // zig warns of a folder that is not there.
+    plan.prefixes.retain(|prefix| prefix.join("lib").is_dir());
     let mut strip = (plan.route == Route::Zig).then(|| strip_afterwards(&mut words)).flatten();
-    let (program, arguments) = plan.invoke(tool, &words)?;
+    let (program, arguments) = plan.invoke(tool, &words);
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(plan.environment.iter().cloned());
     let runtime = plan.zig_library.as_ref().filter(|_| plan.route == Route::Zig);
@@ -57,7 +67,7 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
         None => command.args(&arguments),
     };
     let mut end = match compiles && plan.route != Route::Host {
-        true => explained(&mut command, plan)?,
+        true => explained(&mut command, &plan, &missing)?,
         false => finish(&mut command)?,
     };
     if let Some(strip) = strip.as_mut().filter(|_| end.success()) {
@@ -67,7 +77,11 @@ pub fn run(plan: &Plan, tool: Tool, given: &[String]) -> Result<ExitCode> {
 }
 
 /// Runs the compiler, and after a failure says what to do about it.
-fn explained(compiler: &mut Command, plan: &Plan) -> Result<End> {
+fn explained(
+    compiler: &mut Command,
+    plan: &Plan,
+    missing: &[(&str, anyhow::Error)],
+) -> Result<End> {
     if io::stderr().is_terminal() {
         compiler.arg("-fdiagnostics-color");
     }
@@ -75,7 +89,10 @@ fn explained(compiler: &mut Command, plan: &Plan) -> Result<End> {
     io::stderr().write_all(&ran.stderr)?;
     if !ran.status.success() {
         let complaints = printable(&String::from_utf8_lossy(&ran.stderr));
-        plan.explain(&complaints).iter().for_each(progress::note);
+        match missing.iter().find(|(sign, _)| complaints.contains(sign)) {
+            Some((_, reason)) => progress::note(format_args!("{reason:#}")),
+            None => plan.explain(&complaints).iter().for_each(progress::note),
+        }
     }
     Ok(ran.status.into())
 }

@@ -27,6 +27,7 @@ use crate::support::cache::Cache;
 use crate::support::{cache, process, progress};
 use crate::toolchain::export;
 use crate::toolchain::provision::rust::RustFor;
+use crate::toolchain::runtimes::{self, Runtimes};
 
 const RUSTC: &str = "clforge-rustc";
 const TOOLS: [(&str, Tool); 4] = [
@@ -49,7 +50,10 @@ static BEHAVIOUR: LazyLock<String> = LazyLock::new(|| {
         include_str!("rustc.rs"),
         include_str!("zig_paths.rs"),
     ];
-    cache::key(env!("CARGO_PKG_VERSION").to_owned() + &own.concat() + &INVOCATION_RULES.concat())
+    cache::key(
+        [&own[..], &INVOCATION_RULES, &runtimes::RULES].concat().concat()
+            + env!("CARGO_PKG_VERSION"),
+    )
 });
 
 /// Programs that apply a plan by themselves. They need no flags and no environment.
@@ -68,7 +72,12 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub(super) fn install(cache: &Cache, plan: &Plan, rust: Option<&RustFor>) -> Result<Self> {
+    pub(super) fn install(
+        cache: &Cache,
+        plan: &Plan,
+        rust: Option<&RustFor>,
+        runtimes: Option<&Runtimes>,
+    ) -> Result<Self> {
         let executable = |folder: &Path, name: &str| folder.join(format!("{name}{EXE_SUFFIX}"));
         // A copy, so that the wrappers outlive an update of clforge, or its checkout.
         let shared = cache.get_or_fill(&format!("wrappers/{}", *BEHAVIOUR), |folder| {
@@ -78,7 +87,7 @@ impl Tools {
             let [cc, cxx, ar, ranlib] = TOOLS.map(|(name, _)| executable(folder, name));
             Self { cc, cxx, ar, ranlib, rustc: executable(&shared, RUSTC), key: key.to_owned() }
         };
-        let json = serde_json::to_string_pretty(plan)?;
+        let json = serde_json::to_string_pretty(&(plan, runtimes))?;
         let compiler = which::which(&plan.cc[0]).ok().and_then(|it| it.metadata().ok());
         let installed = compiler.map(|file| (file.len(), file.modified().ok()));
         let cmake = export::cmake_toolchain(plan, &named(Path::new(""), ""));
@@ -148,7 +157,8 @@ pub fn run_as_cargo_tool(arguments: &[OsString]) -> Option<ExitCode> {
                 let json =
                     fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
                 file.parent().into_iter().for_each(cache::mark_used);
-                compiler::run(&serde_json::from_slice(&json)?, *tool, &arguments)
+                let (plan, runtimes) = serde_json::from_slice(&json)?;
+                compiler::run(plan, runtimes, *tool, &arguments)
             }
             None => rustc::run(arguments),
         }

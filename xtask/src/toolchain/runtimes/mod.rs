@@ -1,0 +1,196 @@
+//! What C and C++ need and Rust does not: bionic's headers, zlib and the C++ library.
+//!
+//! A plan only names their places. Each is supplied when a build first needs it, by the plan's
+//! compiler if nothing knew sooner.
+
+mod bionic;
+mod libcxx;
+mod workshop;
+mod zlib;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result, anyhow};
+use clforge_targets::{MinimumOs, OpenCl, Plan, Tool, Toolchain, cxx};
+use serde::{Deserialize, Serialize};
+
+use self::workshop::Workshop;
+use super::discover::{Fact, Host};
+use super::provision::{Supply, android_sysroot};
+use crate::project::source_files;
+use crate::support::cache::{self, Cache};
+
+/// Tells the compilers what `--offline` told clforge.
+pub const OFFLINE: &str = "CLFORGE_OFFLINE";
+/// After a download has failed, the compilers do not each try it again within this time.
+const PAUSE: Duration = Duration::from_secs(60);
+/// The source that decides what is built, and then that of when.
+pub const RULES: [&str; 5] = [
+    include_str!("libcxx.rs"),
+    include_str!("zlib.rs"),
+    include_str!("workshop.rs"),
+    include_str!("bionic.rs"),
+    include_str!("mod.rs"),
+];
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Runtimes {
+    cache: Cache,
+    /// Builds them, for the oldest system, so that one build serves every minimum.
+    oldest: Plan,
+    sources: PathBuf,
+    /// Whether bionic's headers are needed, and the user has named none.
+    downloads_bionic: bool,
+    key: String,
+}
+
+impl Runtimes {
+    /// Adds their places to `plan`. `None` for a toolchain that has its own.
+    pub fn add_to(
+        plan: &mut Plan,
+        toolchain: &Toolchain,
+        supply: &mut Supply,
+        facts: &mut Vec<Fact<String>>,
+    ) -> Result<Option<Self>> {
+        let (target, mut toolchain) = (plan.target.clone(), toolchain.clone());
+        let minimums = MinimumOs { glibc: MinimumOs::OLDEST_GLIBC, ..MinimumOs::default() };
+        let sources = match &mut toolchain {
+            Toolchain::AndroidStubs { zig, sysroot, .. } => {
+                *sysroot = android_sysroot::get(supply, zig, &target, minimums.api_level)?;
+                zig.library.clone()
+            }
+            Toolchain::MacosStubs { zig, .. } | Toolchain::Zig { zig, .. } => zig.library.clone(),
+            _ => return Ok(None),
+        };
+        let mut oldest = Plan::new(&target, minimums, &toolchain, OpenCl::default());
+        let (cache, mut downloads_bionic) = (supply.cache.clone(), false);
+        if plan.api_level.is_some() {
+            let named = bionic::named(&Host::current())?;
+            downloads_bionic = named.value.is_none();
+            let found = if downloads_bionic { bionic::downloaded(named, &cache) } else { named };
+            facts.push(found.displayed());
+            for libc in found.value.iter() {
+                plan.use_bionic(libc);
+                oldest.use_bionic(libc);
+            }
+        }
+        // Another zig may take the place of this one.
+        let version = fs::read(sources.join("libcxx/include/__config")).map(cache::key).ok();
+        let flags = (&oldest.compile_flags, oldest.cxx_header_flags(&sources));
+        let key = cache::key(format!("{:?} {version:?} {:?} {flags:?}", &RULES[..3], oldest.cc));
+        let runtimes = Self { cache, oldest, sources: sources.clone(), downloads_bionic, key };
+        let folder = runtimes.cache.path(&runtimes.entry("libc++"));
+        plan.cxx_library = Some(cxx::Library { sources, folder });
+        plan.prefixes.push(runtimes.cache.path(&runtimes.entry("zlib")));
+        Ok(Some(runtimes))
+    }
+
+    /// Supplies what the C or C++ project in `folder` will need, while its progress can be seen.
+    /// What fails is left for the compiler to report, if the project does need it.
+    pub fn prepare(&self, folder: Option<&Path>, offline: bool) {
+        let supplied = self.headers(offline).and_then(|()| {
+            let _ = self.zlib(offline);
+            let files = folder.map(source_files).unwrap_or_default();
+            if files.iter().any(|it| cxx::is_source(it)) { self.cxx(offline) } else { Ok(()) }
+        });
+        supplied
+            .unwrap_or_else(|error| crate::support::progress::detail(format_args!("{error:#}")));
+    }
+
+    /// Supplies what one call of the compiler needs, and adds to its `words` how to do without.
+    /// Gives the reason for what is missing, with a word that the compiler would complain with.
+    pub fn serve(
+        &self,
+        plan: &Plan,
+        tool: Tool,
+        words: &mut Vec<String>,
+    ) -> Result<Vec<(&'static str, anyhow::Error)>> {
+        let has = |wanted: &str| words.iter().any(|word| word == wanted);
+        let is_source = |word: &String| {
+            word == "-"
+                || word.ends_with(".c")
+                || word.ends_with(".S")
+                || cxx::is_source(word.as_ref())
+        };
+        let compiles = words.iter().any(is_source);
+        let offline = [OFFLINE, "CARGO_NET_OFFLINE"]
+            .into_iter()
+            .filter_map(env::var_os)
+            .any(|it| it == "true");
+        let mut missing = Vec::new();
+        if compiles && !has("-ffreestanding") || has("-lz") {
+            if let Err(error) = self.patiently("headers", || self.headers(offline)) {
+                missing.extend([("file not found", anyhow!("{error:#}")), ("library -lz", error)]);
+                // clang's own headers then ask for none of libc's.
+                words.splice(..0, ["-ffreestanding", "-fbuiltin"].map(str::to_owned));
+            } else if let Err(error) = self.patiently("zlib", || self.zlib(offline)) {
+                let signs = ["zlib.h'", "library -lz", "for -lz", "library 'z'"];
+                missing.extend(signs.map(|sign| (sign, anyhow!("{error:#}"))));
+            }
+        }
+        if Plan::links(words)
+            && plan.links_cxx(tool, words)
+            && self.cache.get(&self.entry("libc++")).is_none()
+        {
+            // CMake tries the C++ compiler even in a project that has only C.
+            if !compiles && are_plain_objects(words) {
+                words.push("-nostdlib++".to_owned());
+            } else {
+                self.cxx(offline)?;
+            }
+        }
+        Ok(missing)
+    }
+
+    fn headers(&self, offline: bool) -> Result<()> {
+        if self.downloads_bionic { bionic::download(&self.cache, offline) } else { Ok(()) }
+    }
+
+    fn zlib(&self, offline: bool) -> Result<()> {
+        self.build("zlib", |workshop| zlib::build(workshop, &zlib::source(&self.cache, offline)?))
+    }
+
+    fn cxx(&self, offline: bool) -> Result<()> {
+        self.headers(offline)?;
+        self.build("libc++", |workshop| libcxx::build(workshop, &self.sources))
+    }
+
+    fn build(&self, name: &str, build: impl FnOnce(&Workshop) -> Result<()>) -> Result<()> {
+        let what = format!("{name} for {}", self.oldest.target);
+        let fill = |folder: &Path| build(&Workshop::new(&what, &self.cache, &self.oldest, folder)?);
+        let filled = self.cache.get_or_fill(&self.entry(name), fill);
+        filled.map(drop).with_context(|| format!("cannot build {what}"))
+    }
+
+    fn entry(&self, name: &str) -> String {
+        format!("runtimes/{name}-{}-{}", self.oldest.target.compiler_target, self.key)
+    }
+
+    /// What `supply` gives, or what it has just failed with.
+    fn patiently(&self, name: &str, supply: impl FnOnce() -> Result<()>) -> Result<()> {
+        // A build that was given a mirror, or let online, has reason to try again.
+        let ways = [bionic::MIRROR, zlib::MIRROR, OFFLINE, "CARGO_NET_OFFLINE"].map(env::var_os);
+        let memo = format!("{}-{}.failed", self.entry(name), cache::key(format!("{ways:?}")));
+        let memo = self.cache.path(&memo);
+        let is_there = if name == "zlib" { self.entry(name) } else { bionic::ENTRY.to_owned() };
+        let age =
+            fs::metadata(&memo).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        if age.is_some_and(|it| it < PAUSE) && self.cache.get(&is_there).is_none() {
+            return Err(anyhow!(fs::read_to_string(memo)?));
+        }
+        supply()
+            .inspect_err(|error| drop(crate::support::files::replace(&memo, format!("{error:#}"))))
+    }
+}
+
+/// Whether all that a link takes in is objects that call nothing of the C++ library.
+fn are_plain_objects(words: &[String]) -> bool {
+    let output = words.iter().skip_while(|word| *word != "-o").nth(1);
+    let is_plain = |word: &String| match word.starts_with('-') {
+        true => !word.starts_with("-l") && !word.contains(".a") && !word.contains(",-l"),
+        false => fs::read(word).map_or(true, |bytes| cxx::is_plain_object(&bytes)),
+    };
+    words.iter().filter(|word| Some(*word) != output).all(is_plain)
+}
