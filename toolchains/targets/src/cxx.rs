@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use object::read::archive::ArchiveFile;
+use object::{Object, ObjectKind, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{flag, words};
@@ -52,17 +54,20 @@ pub fn hide(object: &mut [u8]) -> Option<()> {
     stub::edit_definitions(object, |_| true, &[object::elf::STV_HIDDEN.0])
 }
 
-/// Whether `file` is an object that calls nothing of a C++ library.
-pub fn is_plain_object(file: &[u8]) -> bool {
-    use object::{Object, ObjectSymbol};
-    let is_cxx = |name: &str| {
+/// Whether `file` is code whose linking asks nothing of a C++ library.
+pub fn is_plain(file: &[u8]) -> bool {
+    if let Ok(archive) = ArchiveFile::parse(file) {
+        return archive.members().all(|it| it.and_then(|it| it.data(file)).is_ok_and(is_plain));
+    }
+    // The standard's names are mangled with `St` or an abbreviation, and operators with two letters.
+    let is_librarys = |name: &str| {
         let bare = name.trim_start_matches('_');
-        ["Z", "cxa_", "gxx_", "dynamic_cast"].iter().any(|start| bare.starts_with(start))
+        let starts = ["Znw", "Zna", "Zdl", "Zda", "ZT", "cxa_", "gxx_", "dynamic_cast"];
+        bare.starts_with('Z') && bare.contains('S') || starts.iter().any(|it| bare.starts_with(it))
     };
     object::File::parse(file).is_ok_and(|file| {
         let mut imports = file.symbols().filter(|it| it.is_undefined());
-        file.kind() == object::ObjectKind::Relocatable
-            && !imports.any(|it| it.name().is_ok_and(is_cxx))
+        file.kind() == ObjectKind::Dynamic || !imports.any(|it| it.name().is_ok_and(is_librarys))
     })
 }
 

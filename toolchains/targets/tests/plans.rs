@@ -1,6 +1,8 @@
 //! What each route makes of the calls that rustc, the cc crate and CMake make.
 
-use clforge_targets::{Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Version, Zig};
+use clforge_targets::{
+    Compiler, MinimumOs, OpenCl, Plan, Target, Tool, Toolchain, Version, Zig, cxx,
+};
 
 fn clang() -> Compiler {
     Compiler::Clang { program: "clang".into(), ar: "ar".into() }
@@ -54,7 +56,7 @@ fn each_call_gets_what_its_route_needs_and_no_more() {
         (&stubs, "a.o -o a", &["/root/lib/start_program.o a.o", "-lunwind"], &["start_library"]),
         (&stubs, "-shared a.o", &["start_library.o"], &["start_program"]),
         (&stubs, "-v", &["-nostdlibinc"], &["start_", "-lc"]),
-        (&stubs, "a.o -lc++_shared", &["no C++ library", "sdkmanager --install"], &["clang"]),
+        (&stubs, "-x c -", &["start_program"], &[]),
         (&zig, "a.o -lgcc_s -B/x -Wl,-O1 -lm", &["zig cc", "gnu.2.17", "a.o -lunwind -lm"], &[]),
         (&mac("macos-arm64", None), "a.o -arch arm64", &["macos11.0"], &["-arch", "lld"]),
         (&mac("macos-x86_64", Some("/lld")), "a.o", &["macos10.15", "-B/lld", "codesign"], &[]),
@@ -78,12 +80,76 @@ fn zig_is_told_gccs_flags_in_its_own_words() {
         ("-march=armv8.2-a+dotprod+fp16", "-mcpu=generic+v8_2a+dotprod+fullfp16"),
         ("-mcpu=cortex-a53+nocrypto", "-mcpu=cortex_a53-crypto-aes-sha2"),
         ("-march=armv8-a+crc a.S", "-Wa,-march=armv8-a+crc -mcpu=generic+v8a+crc a.S"),
-        ("-march=native -mcpu=x86_64-sse3", "-march=native -mcpu=x86_64-sse3"),
+        ("-mcpu=x86_64-sse3", "-mcpu=x86_64-sse3"),
         ("-Wp,-U_A,-D_A=2 -Wp,-MD,a.d", "-U_A -D_A=2 -Wp,-MD,a.d"),
         ("-Wl,-O1 -Wl,-O1,-z,now", "-Wl,-z,now"),
     ] {
         let line = call(&zig, Tool::Cc, &format!("-c a.c {given}"));
         assert_eq!(line.split_once("-c a.c ").unwrap().1, expected);
+    }
+}
+
+fn with_cxx(target: &str, toolchain: Toolchain) -> Plan {
+    let cxx_library = Some(cxx::Library { sources: "/z".into(), folder: "/cxx".into() });
+    Plan { cxx_library, ..plan(target, toolchain) }
+}
+
+fn linux() -> Plan {
+    with_cxx("linux-x86_64", Toolchain::Zig { zig: zig(), cache: "/c".into() })
+}
+
+fn mac() -> Plan {
+    let toolchain = Toolchain::MacosStubs { zig: zig(), sdk: "/sdk".into(), lld: "/lld".into() };
+    with_cxx("macos-arm64", toolchain)
+}
+
+#[test]
+fn the_cxx_library_is_static_unless_it_is_to_be_shared() {
+    let (android, linux, mac) = (with_cxx("android-arm64", android_stubs()), linux(), mac());
+    let ndk = plan("android-arm64", Toolchain::Ndk { prebuilt: "/ndk".into(), builtins: None });
+    for (plan, tool, given, expected) in [
+        (&android, Tool::Cxx, "a.o", Some("/cxx/libc++_static.a")),
+        (&android, Tool::Cxx, "a.o SHARE", Some("/cxx/libc++_shared.so")),
+        (&android, Tool::Cxx, "a.o SHARE -static-libstdc++", Some("/cxx/libc++_static.a")),
+        (&android, Tool::Cc, "a.o -lc++_shared", Some("/cxx/libc++_shared.so")),
+        (&android, Tool::Cc, "a.o SHARE", None),
+        (&android, Tool::Cxx, "a.o -nostdlib++", None),
+        (&linux, Tool::Cc, "a.o -lstdc++ -lstdc++fs", Some("/cxx/libc++_static.a")),
+        (&linux, Tool::Cxx, "-shared a.o SHARE", Some("/cxx/libc++_clforge.so")),
+        (&mac, Tool::Cxx, "a.o", Some("/cxx/libc++.1.dylib")),
+        (&ndk, Tool::Cxx, "a.o", Some("-static-libstdc++")),
+        (&ndk, Tool::Cxx, "a.o SHARE", None),
+    ] {
+        let line = call(plan, tool, &given.replace("SHARE", cxx::SHARE));
+        let names_one = |word: &&str| word.starts_with("/cxx") || word.contains("libstdc++");
+        let linked: Vec<_> = line.split(' ').filter(names_one).collect();
+        assert_eq!(linked, Vec::from_iter(expected), "{given}: {line}");
+        assert!(!line.contains(cxx::SHARE) && !line.contains("-lstdc++"), "{line}");
+    }
+    let line = call(&linux, Tool::Cxx, "-c a.c -o b.c");
+    assert!(line.contains("-c -x c++ a.c -x none -o b.c -nostdinc++ -I/z/libcxx/"), "{line}");
+    assert!(!call(&linux, Tool::Cc, "-c a.c").contains("libcxx"));
+}
+
+#[test]
+fn nothing_of_this_machine_reaches_another_ones_build() {
+    let habits = "-march=native -mcpu=native -mtune=native -I/usr/include -isystem /usr/include/ \
+        -I/usr/include/x86_64-linux-gnu -L /usr/lib64 -L/usr/lib/aarch64-linux-gnu";
+    let ndk = plan("android-armv7", Toolchain::Ndk { prebuilt: "/ndk".into(), builtins: None });
+    for plan in [linux(), mac(), plan("android-arm64", android_stubs()), ndk] {
+        let line = call(&plan, Tool::Cc, &format!("-c a.c {habits} -I /usr/include/eigen3"));
+        assert!(line.ends_with("-c a.c -I /usr/include/eigen3"), "{line}");
+    }
+}
+
+#[test]
+fn a_framework_that_is_missing_is_named() {
+    for complaint in [
+        "a.c:1:10: fatal error: 'Accelerate/Accelerate.h' file not found",
+        "ld64.lld: error: framework not found for -framework Accelerate",
+    ] {
+        let note = mac().explain(complaint).concat();
+        assert!(note.starts_with("Accelerate.framework") && note.contains("SDKROOT"), "{note}");
     }
 }
 
@@ -105,12 +171,16 @@ fn a_failure_gets_the_note_that_fits_its_cause() {
         ("ld.lld: error: undefined symbol: getentropy", Some("give --platform 28")),
         ("ld.lld: error: undefined symbol: __android_log_print", Some("link -llog")),
         ("ld.lld: error: undefined symbol: clGetPlatformIDs", Some("link -lOpenCL")),
-        ("ld.lld: error: undefined symbol: operator new(unsigned long)", Some("sdkmanager")),
+        ("ld.lld: error: undefined symbol: operator new(unsigned long)", Some("C++ compiler")),
+        ("ld.lld: error: undefined symbol: std::__cxx11::to_string(int)", Some("another C++")),
+        ("ld.lld: error: undefined symbol: std::__1::cout", Some("another C++")),
+        ("ld.lld: error: undefined symbol: load(std::__ndk1::string)", Some("if a library has")),
         ("ld.lld: error: undefined symbol: close_enough", None),
         ("ld.lld: error: duplicate symbol: main", None),
-        ("ld.lld: error: unable to find library -landroid", Some("sdkmanager")),
+        ("ld.lld: error: unable to find library -landroid", Some("libandroid is part of Android")),
         ("ld.lld: error: unable to find library -lfftw3", Some("no libfftw3 for android-arm64")),
-        ("a.c:1:10: fatal error: 'stdio.h' file not found", Some("sdkmanager")),
+        ("a.c:1:10: fatal error: 'EGL/egl.h' file not found", Some("`clforge ndk`")),
+        ("a.c:1:10: fatal error: 'zip.h' file not found", Some("CMAKE_PREFIX_PATH")),
         ("a.c:1:10: fatal error: 'CL/cl.h' file not found", Some("opencl-headers")),
         ("a.c:3:1: error: expected ';' after expression", None),
     ] {

@@ -5,14 +5,13 @@ use std::process::Command;
 
 use clforge_testkit::{compile_c, run, write};
 
-use crate::{Built, Project, emulate, inspect, shared_target_dir};
+use crate::{Built, Project, emulate, inspect};
 
 #[test]
 #[ignore = "needs Rust's Android targets"]
 fn every_abi_gets_files_that_its_loader_accepts() {
     let project = Project::fixture("runtime");
-    let ran = project.run("build --json -t android,x86_64").success().says("cannot build C that");
-    let built = Built(ran.json());
+    let built = Built::by(&mut project.clforge("build --json -t android,x86_64"));
     assert_eq!(built.artifacts().len(), 6);
     for (target, machine, linker, alignment) in [
         ("android-arm64", "AArch64", "linker64]", "0x4000"),
@@ -77,17 +76,6 @@ fn an_artifact_that_would_not_load_fails_the_build_each_time() {
         let report = run(&mut command).exits(1).says("16 KiB").json();
         assert_eq!(report["findings"][0]["severity"], "error");
         assert_eq!(report["artifacts"], serde_json::json!([]));
-    }
-}
-
-#[test]
-#[ignore = "needs Rust's Android targets and the cc crate"]
-fn cxx_without_an_ndk_says_how_to_install_one() {
-    let project = Project::fixture("cxx");
-    for (features, cause) in [("", "no C++ library"), (" -F headers", "'vector' file not found")] {
-        let mut command = project.clforge(&format!("build -t arm64-v8a --profile dev{features}"));
-        let ran = run(command.env("CARGO_TARGET_DIR", shared_target_dir()));
-        ran.exits(1).says(cause).says("sdkmanager --install");
     }
 }
 

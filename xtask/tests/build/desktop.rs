@@ -207,7 +207,7 @@ fn zigs_files_are_the_same_wherever_the_cache_lies() {
     assert_eq!(caches.into_iter().filter(differs).collect::<Vec<_>>(), [""; 0]);
 }
 
-fn usual_cache() -> PathBuf {
+pub fn usual_cache() -> PathBuf {
     let unnamed = || user_folder("XDG_CACHE_HOME", ".cache").join("clforge");
     env::var_os("CLFORGE_CACHE").map_or_else(unnamed, PathBuf::from)
 }

@@ -4,6 +4,7 @@
 
 mod android;
 mod desktop;
+mod native;
 mod ndk;
 mod projects;
 mod provisioning;

@@ -102,19 +102,31 @@ fn one_file_serves_each_abi_under_another_toolchain_file() {
 }
 
 #[test]
-#[ignore = "needs CMake, and provisions a compiler"]
-fn cxx_for_android_says_how_to_get_an_ndk() {
+#[ignore = "needs CMake, and provisions a compiler and zlib"]
+fn zlib_is_found_unasked_and_the_users_own_comes_first() {
     let folder = scratch();
-    let file = folder.path().join("toolchain.cmake");
-    let mut command = clforge("env --format cmake --target android-arm64 --out");
-    for name in ["NDK_HOME", "NDK_ROOT", "NDK_PATH", "NDK_LATEST_HOME", "HOME", "SDK_ROOT"] {
-        command.env_remove(format!("ANDROID_{name}"));
+    let at = |name: &str| folder.path().join(name);
+    export("--format cmake --target linux-arm64", &at("toolchain.cmake"));
+    let script = "cmake_minimum_required(VERSION 3.16)\nproject(finds C)\n\
+        find_package(ZLIB REQUIRED)\nmessage(\"<${ZLIB_INCLUDE_DIR} ${ZLIB_LIBRARY}>\")";
+    write(at("CMakeLists.txt"), script);
+    write(at("mine/include/zlib.h"), "#define ZLIB_VERSION \"1.2.13\"");
+    write(at("mine/lib/libz.a"), "");
+    let mine = at("mine").display().to_string();
+    let find = |prepare: &dyn Fn(&mut Command)| {
+        let _ = std::fs::remove_file(at("build/CMakeCache.txt"));
+        let mut cmake = Command::new(tool("cmake"));
+        cmake.args(["-G", "Ninja", "-B", "build", "--toolchain", "toolchain.cmake"]);
+        prepare(cmake.current_dir(&folder));
+        run(&mut cmake).success()
+    };
+    // The machine's own prefix holds nothing for the target.
+    find(&|cmake| _ = cmake.env("CMAKE_PREFIX_PATH", "/usr")).says("/runtimes/zlib-aarch64");
+    let expected = format!("<{mine}/include {mine}/lib/libz.a>");
+    for name in ["CMAKE_PREFIX_PATH", "ZLIB_ROOT"] {
+        find(&|cmake| _ = cmake.env(name, &mine)).says(&expected);
+        find(&|cmake| _ = cmake.arg(format!("-D{name}={mine}"))).says(&expected);
     }
-    run(command.arg(&file)).success();
-    write(folder.path().join("CMakeLists.txt"), "project(uses CXX)\nadd_executable(uses uses.cc)");
-    write(folder.path().join("uses.cc"), "#include <vector>\nint main() {}");
-    let ran = configure(folder.path(), folder.path(), &[("CMAKE_TOOLCHAIN_FILE", &file)]);
-    ran.exits(1).says("sdkmanager");
 }
 
 mod slow {

@@ -21,11 +21,14 @@ use super::discover::{Fact, Host};
 use super::provision::{Supply, android_sysroot};
 use crate::project::source_files;
 use crate::support::cache::{self, Cache};
+use crate::support::files::{read_text, replace};
+use crate::support::progress;
 
 /// Tells the compilers what `--offline` told clforge.
 pub const OFFLINE: &str = "CLFORGE_OFFLINE";
 /// After a download has failed, the compilers do not each try it again within this time.
 const PAUSE: Duration = Duration::from_secs(60);
+const C_LIBRARIES: [&str; 9] = ["atomic", "c", "dl", "log", "m", "OpenCL", "pthread", "rt", "z"];
 /// The source that decides what is built, and then that of when.
 pub const RULES: [&str; 5] = [
     include_str!("libcxx.rs"),
@@ -93,10 +96,9 @@ impl Runtimes {
         let supplied = self.headers(offline).and_then(|()| {
             let _ = self.zlib(offline);
             let files = folder.map(source_files).unwrap_or_default();
-            if files.iter().any(|it| cxx::is_source(it)) { self.cxx(offline) } else { Ok(()) }
+            if files.iter().any(|it| uses_cxx_library(it)) { self.cxx(offline) } else { Ok(()) }
         });
-        supplied
-            .unwrap_or_else(|error| crate::support::progress::detail(format_args!("{error:#}")));
+        supplied.unwrap_or_else(|error| progress::detail(format_args!("{error:#}")));
     }
 
     /// Supplies what one call of the compiler needs, and adds to its `words` how to do without.
@@ -121,24 +123,21 @@ impl Runtimes {
             .any(|it| it == "true");
         let mut missing = Vec::new();
         if compiles && !has("-ffreestanding") || has("-lz") {
-            if let Err(error) = self.patiently("headers", || self.headers(offline)) {
+            let fetch = || self.patiently(bionic::ENTRY, || self.headers(offline));
+            if let Some(Err(error)) = self.downloads_bionic.then(fetch) {
                 missing.extend([("file not found", anyhow!("{error:#}")), ("library -lz", error)]);
                 // clang's own headers then ask for none of libc's.
                 words.splice(..0, ["-ffreestanding", "-fbuiltin"].map(str::to_owned));
-            } else if let Err(error) = self.patiently("zlib", || self.zlib(offline)) {
+            } else if let Err(error) = self.patiently(&self.entry("zlib"), || self.zlib(offline)) {
                 let signs = ["zlib.h'", "library -lz", "for -lz", "library 'z'"];
                 missing.extend(signs.map(|sign| (sign, anyhow!("{error:#}"))));
             }
         }
-        if Plan::links(words)
-            && plan.links_cxx(tool, words)
-            && self.cache.get(&self.entry("libc++")).is_none()
-        {
-            // CMake tries the C++ compiler even in a project that has only C.
-            if !compiles && are_plain_objects(words) {
-                words.push("-nostdlib++".to_owned());
-            } else {
-                self.cxx(offline)?;
+        if Plan::links(words) && plan.links_cxx(tool, words) {
+            // CMake links with the C++ compiler even in a project that has only C.
+            match tool == Tool::Cxx && !compiles && takes_plain_code(words) {
+                true => words.push("-nostdlib++".to_owned()),
+                false => self.cxx(offline)?,
             }
         }
         Ok(missing)
@@ -168,29 +167,34 @@ impl Runtimes {
         format!("runtimes/{name}-{}-{}", self.oldest.target.compiler_target, self.key)
     }
 
-    /// What `supply` gives, or what it has just failed with.
-    fn patiently(&self, name: &str, supply: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Has `supply` fill `entry`, unless it has just failed to.
+    fn patiently(&self, entry: &str, supply: impl FnOnce() -> Result<()>) -> Result<()> {
         // A build that was given a mirror, or let online, has reason to try again.
         let ways = [bionic::MIRROR, zlib::MIRROR, OFFLINE, "CARGO_NET_OFFLINE"].map(env::var_os);
-        let memo = format!("{}-{}.failed", self.entry(name), cache::key(format!("{ways:?}")));
-        let memo = self.cache.path(&memo);
-        let is_there = if name == "zlib" { self.entry(name) } else { bionic::ENTRY.to_owned() };
+        let memo = self.cache.path(&format!("{entry}-{}.failed", cache::key(format!("{ways:?}"))));
         let age =
             fs::metadata(&memo).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
-        if age.is_some_and(|it| it < PAUSE) && self.cache.get(&is_there).is_none() {
+        if age.is_some_and(|it| it < PAUSE) && self.cache.get(entry).is_none() {
             return Err(anyhow!(fs::read_to_string(memo)?));
         }
-        supply()
-            .inspect_err(|error| drop(crate::support::files::replace(&memo, format!("{error:#}"))))
+        supply().inspect_err(|error| drop(replace(&memo, format!("{error:#}"))))
     }
 }
 
-/// Whether all that a link takes in is objects that call nothing of the C++ library.
-fn are_plain_objects(words: &[String]) -> bool {
-    let output = words.iter().skip_while(|word| *word != "-o").nth(1);
-    let is_plain = |word: &String| match word.starts_with('-') {
-        true => !word.starts_with("-l") && !word.contains(".a") && !word.contains(",-l"),
-        false => fs::read(word).map_or(true, |bytes| cxx::is_plain_object(&bytes)),
+/// Whether nothing that a link takes in calls the C++ library.
+fn takes_plain_code(words: &[String]) -> bool {
+    let output = words.iter().position(|word| word == "-o").map(|at| at + 1);
+    let is_plain = |word: &String| match word.strip_prefix("-l") {
+        Some(library) => C_LIBRARIES.contains(&library),
+        None if word.starts_with('-') => !word.contains(".a") && !word.contains(",-l"),
+        None if word.ends_with(".tbd") || !Path::new(word).is_file() => true,
+        None => fs::read(word).is_ok_and(|bytes| cxx::is_plain(&bytes)),
     };
-    words.iter().filter(|word| Some(*word) != output).all(is_plain)
+    words.iter().enumerate().all(|(at, word)| Some(at) == output || is_plain(word))
+}
+
+/// Whether `file` is C++ that includes a header such as `<vector>`.
+fn uses_cxx_library(file: &Path) -> bool {
+    let include = || regex_lite::Regex::new(r"#\s*include\s*<[a-z_]+>").expect("is valid");
+    cxx::is_source(file) && read_text(file).is_ok_and(|text| include().is_match(&text))
 }
