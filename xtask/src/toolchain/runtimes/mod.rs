@@ -135,7 +135,7 @@ impl Runtimes {
         }
         if Plan::links(words) && plan.links_cxx(tool, words) {
             // CMake links with the C++ compiler even in a project that has only C.
-            match tool == Tool::Cxx && !compiles && takes_plain_code(words) {
+            match !plan.links_cxx(Tool::Cc, words) && !compiles && takes_plain_code(words) {
                 true => words.push("-nostdlib++".to_owned()),
                 false => self.cxx(offline)?,
             }
