@@ -24,7 +24,7 @@ use self::choose::{Chooser, ZIG_CACHE};
 use self::discover::ndk::Ndk;
 use self::discover::{Fact, Host, Rust, cargo_config, compilers};
 use self::provision::rust::{self, RustFor};
-use self::provision::{Need, Supply};
+use self::provision::{Need, Supply, android_sysroot};
 use self::runtimes::Runtimes;
 use self::wrapper::is_wrapper;
 use crate::support::progress;
@@ -176,8 +176,10 @@ fn choose(
     }
     let mut plan = Plan::new(target, minimums, &toolchain, opencl.opencl.clone());
     let runtimes = Runtimes::add_to(&mut plan, &toolchain, supply, facts)?;
-    if options.link_libcxx_shared && plan.api_level.is_some() {
-        plan.link_libraries.insert(0, "-lc++_shared".to_owned());
+    if plan.api_level.is_some() {
+        plan.compile_flags
+            .push(format!("-isystem{}", android_sysroot::amendments(supply)?.display()));
+        plan.link_libraries.extend(options.link_libcxx_shared.then(|| "-lc++_shared".to_owned()));
     }
 
     let mut notes = opencl.notes.clone();

@@ -51,6 +51,8 @@ pub const UNWINDER_DECLARATIONS: &str = include_str!("../../runtime/unwinder_dec
 pub const UNWINDER_HEADERS: &str = "assert.h dlfcn.h elf.h errno.h inttypes.h link.h pthread.h \
     signal.h stdio.h stdlib.h string.h sys/auxv.h sys/syscall.h unistd.h";
 
+/// Goes before `<sys/types.h>`, also the NDK's.
+pub const BYTE_ORDER_HEADER: &str = include_str!("../../runtime/byte_order.h");
 pub const LOG_HEADER: &str = include_str!("../../runtime/android_log.h");
 
 /// Everything that the generated files are made from, to tell one clforge's from another's.

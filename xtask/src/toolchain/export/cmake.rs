@@ -67,6 +67,13 @@ endif()"#;
 /// Files are linked as they will be installed, so no host needs Apple's tool to change them.
 const WITHOUT_APPLES_TOOLS: &str = r#"if(NOT CMAKE_HOST_APPLE)
   set(CMAKE_INSTALL_NAME_TOOL llvm-install-name-tool CACHE FILEPATH "")
+  # CMake asks the host for its version of macOS, and takes no answer for one without @rpath.
+  function(clforge_know_macos variable access)
+    if(access STREQUAL "READ_ACCESS")
+      set(${variable} 11.0 PARENT_SCOPE)
+    endif()
+  endfunction()
+  variable_watch(_CURRENT_OSX_VERSION clforge_know_macos)
   set(CMAKE_BUILD_WITH_INSTALL_RPATH TRUE)
   set(CMAKE_BUILD_WITH_INSTALL_NAME_DIR TRUE)
 endif()"#;
@@ -190,6 +197,7 @@ impl Script {
         for prefix in &plan.prefixes {
             self.append("CMAKE_SYSTEM_PREFIX_PATH", prefix);
             self.append("CMAKE_FIND_ROOT_PATH", prefix);
+            self.append("CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES", &prefix.join("lib"));
         }
         if plan.target.is_host() {
             return;

@@ -57,6 +57,14 @@ pub fn get(supply: &mut Supply, zig: &Zig, target: &Target, api_level: u32) -> R
     )
 }
 
+/// A folder of headers that go before bionic's.
+pub fn amendments(supply: &mut Supply) -> Result<PathBuf> {
+    let entry = format!("android/headers-{}", cache::key(android::BYTE_ORDER_HEADER));
+    supply.generated("an addition to bionic's headers", &entry, |folder| {
+        files::replace(&folder.join("sys/types.h"), android::BYTE_ORDER_HEADER)
+    })
+}
+
 /// Compiles in a scratch folder by relative names, so that no path ends up in an object.
 struct Workshop {
     plan: Plan,
