@@ -7,9 +7,12 @@ use std::ffi::OsString;
 
 pub const ANDROID_ROOT: &str = "CLFORGE_ANDROID_ROOT";
 pub const ANDROID_SERIAL: &str = "ANDROID_SERIAL";
+pub const AOSP_MIRROR: &str = "CLFORGE_AOSP_MIRROR";
+pub const BIONIC: &str = "CLFORGE_BIONIC";
 pub const CACHE: &str = "CLFORGE_CACHE";
 pub const CACHE_LIMIT: &str = "CLFORGE_CACHE_LIMIT";
 pub const COMPILER_ADDITIONS: &str = "CLFORGE_COMPILER_ADDITIONS";
+pub const CRATES_MIRROR: &str = "CLFORGE_CRATES_MIRROR";
 pub const DEVICE: &str = "CLFORGE_DEVICE";
 pub const FORWARDER: &str = "CLFORGE_FORWARDER";
 pub const GLIBC: &str = "CLFORGE_GLIBC";

@@ -27,7 +27,7 @@ use self::provision::rust::{self, RustFor};
 use self::provision::{Need, Supply, android_sysroot};
 use self::runtimes::Runtimes;
 use self::wrapper::is_wrapper;
-use crate::support::progress;
+use crate::support::{progress, variables};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Prepared {
@@ -133,7 +133,7 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
         runtimes.prepare(options.project.as_deref(), options.offline);
     }
     let mut environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
-    environment.extend(options.offline.then(|| (runtimes::OFFLINE.to_owned(), "true".to_owned())));
+    environment.extend(options.offline.then(|| (variables::OFFLINE.to_owned(), "true".to_owned())));
     Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk, offline: options.offline })
 }
 

@@ -7,10 +7,9 @@ use anyhow::{Context, Result, ensure};
 use super::workshop::announce;
 use crate::support::cache::Cache;
 use crate::support::download::{Download, Network, Pin};
+use crate::support::variables::{AOSP_MIRROR, BIONIC};
 use crate::toolchain::discover::{Fact, Host};
 
-const VARIABLE: &str = "CLFORGE_BIONIC";
-pub const MIRROR: &str = "CLFORGE_AOSP_MIRROR";
 /// Of March 2025, as the table of symbols is.
 const COMMIT: &str = "731631f300090436d7f5df80d50b6275c8c60a93";
 pub const ENTRY: &str = "android/bionic-731631f";
@@ -22,15 +21,15 @@ const PIN: Pin = Pin::Contents {
 /// The `libc` folder of the user's own copy.
 pub fn named(host: &Host) -> Result<Fact<PathBuf>> {
     let fact = Fact::new("bionic's headers");
-    let Some(folder) = host.path(VARIABLE) else { return Ok(fact) };
+    let Some(folder) = host.path(BIONIC) else { return Ok(fact) };
     for file in ["libc/include/stdio.h", "libc/kernel/uapi/linux/types.h"] {
         ensure!(
             folder.join(file).is_file(),
-            "{VARIABLE} names {}, which has no {file}: name a copy of AOSP's bionic, or unset it",
+            "{BIONIC} names {}, which has no {file}: name a copy of AOSP's bionic, or unset it",
             folder.display()
         );
     }
-    Ok(fact.found(folder.join("libc"), VARIABLE))
+    Ok(fact.found(folder.join("libc"), BIONIC))
 }
 
 pub fn downloaded(fact: Fact<PathBuf>, cache: &Cache) -> Fact<PathBuf> {
@@ -41,7 +40,7 @@ pub fn download(cache: &Cache, offline: bool) -> Result<()> {
     let archive = Download {
         what: "bionic's headers".to_owned(),
         server: "https://android.googlesource.com".to_owned(),
-        mirror: MIRROR,
+        mirror: AOSP_MIRROR,
         path: format!("platform/bionic/+archive/{COMMIT}/libc.tar.gz"),
         pin: PIN,
         bytes: None,
@@ -54,7 +53,7 @@ pub fn download(cache: &Cache, offline: bool) -> Result<()> {
     };
     cache.get_or_fill(ENTRY, fill).map(drop).with_context(|| {
         format!(
-            "C and C++ for Android need bionic's headers. {VARIABLE} can name a folder with \
+            "C and C++ for Android need bionic's headers. {BIONIC} can name a folder with \
              AOSP's libc/include and libc/kernel, since they could not be fetched"
         )
     })

@@ -8,9 +8,9 @@ mod libcxx;
 mod workshop;
 mod zlib;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use clforge_targets::{MinimumOs, OpenCl, Plan, Tool, Toolchain, cxx};
@@ -23,13 +23,14 @@ use crate::project::source_files;
 use crate::support::cache::{self, Cache};
 use crate::support::files::{read_text, replace};
 use crate::support::progress;
+use crate::support::variables::{self, AOSP_MIRROR, CRATES_MIRROR, OFFLINE};
 
-/// Tells the compilers what `--offline` told clforge.
-pub const OFFLINE: &str = "CLFORGE_OFFLINE";
 /// After a download has failed, the compilers do not each try it again within this time.
 const PAUSE: Duration = Duration::from_secs(60);
 const C_LIBRARIES: [&str; 9] = ["atomic", "c", "dl", "log", "m", "OpenCL", "pthread", "rt", "z"];
-/// The source that decides what is built, and then that of when.
+/// Part of each entry's key. It rises when what is built changes.
+const REVISION: u32 = 1;
+/// The source that decides what a compiler does, to tell one clforge's from another's.
 pub const RULES: [&str; 5] = [
     include_str!("libcxx.rs"),
     include_str!("zlib.rs"),
@@ -82,7 +83,7 @@ impl Runtimes {
         // Another zig may take the place of this one.
         let version = fs::read(sources.join("libcxx/include/__config")).map(cache::key).ok();
         let flags = (&oldest.compile_flags, oldest.cxx_header_flags(&sources));
-        let key = cache::key(format!("{:?} {version:?} {:?} {flags:?}", &RULES[..3], oldest.cc));
+        let key = cache::key(format!("{REVISION} {version:?} {:?} {flags:?}", oldest.cc));
         let runtimes = Self { cache, oldest, sources: sources.clone(), downloads_bionic, key };
         let folder = runtimes.cache.path(&runtimes.entry("libc++"));
         plan.cxx_library = Some(cxx::Library { sources, folder });
@@ -117,10 +118,7 @@ impl Runtimes {
                 || cxx::is_source(word.as_ref())
         };
         let compiles = words.iter().any(is_source);
-        let offline = [OFFLINE, "CARGO_NET_OFFLINE"]
-            .into_iter()
-            .filter_map(env::var_os)
-            .any(|it| it == "true");
+        let offline = variables::text(OFFLINE).is_some_and(|it| it == "true" || it == "1");
         let mut missing = Vec::new();
         if compiles && !has("-ffreestanding") || has("-lz") {
             let fetch = || self.patiently(bionic::ENTRY, || self.headers(offline));
@@ -170,7 +168,7 @@ impl Runtimes {
     /// Has `supply` fill `entry`, unless it has just failed to.
     fn patiently(&self, entry: &str, supply: impl FnOnce() -> Result<()>) -> Result<()> {
         // A build that was given a mirror, or let online, has reason to try again.
-        let ways = [bionic::MIRROR, zlib::MIRROR, OFFLINE, "CARGO_NET_OFFLINE"].map(env::var_os);
+        let ways = [AOSP_MIRROR, CRATES_MIRROR, OFFLINE].map(variables::get);
         let memo = self.cache.path(&format!("{entry}-{}.failed", cache::key(format!("{ways:?}"))));
         let age =
             fs::metadata(&memo).and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());

@@ -10,11 +10,10 @@ use anyhow::{Context, Result};
 use super::workshop::{Workshop, announce};
 use crate::support::cache::Cache;
 use crate::support::download::{Download, Network, Pin};
-use crate::support::{process, progress};
+use crate::support::{files, process, progress, variables};
 use crate::toolchain::discover::Rust;
 use crate::toolchain::provision::copy_tree;
 
-pub const MIRROR: &str = "CLFORGE_CRATES_MIRROR";
 const CRATE: &str = "libz-sys-1.1.33";
 const PIN: Pin = Pin::Sha256("fee3f59f4321dab0c78d828942e7aa09d0bd8ad6e78a501977e6bf3d02938045");
 const MANIFEST: &str = "[package]\nname = 'empty'\n[lib]\npath = 'empty.rs'\n[workspace]\n\
@@ -26,7 +25,7 @@ pub fn source(cache: &Cache, offline: bool) -> Result<PathBuf> {
     let archive = Download {
         what: "zlib's source".to_owned(),
         server: "https://static.crates.io".to_owned(),
-        mirror: MIRROR,
+        mirror: variables::CRATES_MIRROR,
         path: format!("crates/libz-sys/{CRATE}.crate"),
         pin: PIN,
         bytes: Some(890_042),
@@ -79,7 +78,7 @@ pub fn build(workshop: &Workshop, source: &Path) -> Result<()> {
         ("include/zconf.h", &settings),
         ("lib/pkgconfig/zlib.pc", &package),
     ] {
-        crate::support::files::replace(&workshop.folder.join(name), text)?;
+        files::replace(&workshop.folder.join(name), text)?;
     }
     Ok(())
 }
