@@ -1,5 +1,5 @@
 name: Set up
-description: Rust, micromamba for what clforge provisions, and the caches
+description: Rust, micromamba for what the tests need, and the caches
 
 inputs:
   cache:

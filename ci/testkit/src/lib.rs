@@ -11,6 +11,7 @@
 //! | `with_bionic` | `CLFORGE_BIONIC` names a copy of bionic, for its headers |
 
 mod layers;
+mod conda;
 pub mod server;
 
 use std::ffi::OsStr;
@@ -19,6 +20,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 pub use layers::upward_imports;
+pub use conda::channel as conda_channel;
 
 /// The root of the checkout.
 pub fn workspace() -> PathBuf {

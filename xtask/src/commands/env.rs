@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(short, long, value_name = "TARGET", default_value = "host")]
     #[arg(env = variables::TARGET, value_delimiter = ',')]
     target: Vec<String>,
-    /// Variables for a shell, a toolchain file, a cross file, or the whole plan as JSON
+    /// Variables for a shell, a toolchain file, a cross file, a profile, a triplet, or the plan as JSON
     #[arg(long, value_enum, default_value = "sh")]
     format: Format,
     /// Write to this file, and leave it untouched if nothing changed
@@ -45,6 +45,8 @@ enum Format {
     Json,
     Cmake,
     Meson,
+    Conan,
+    Vcpkg,
 }
 
 #[derive(Serialize)]
@@ -91,6 +93,8 @@ fn export(args: &Args) -> Result<Exported> {
         Format::Json => None,
         Format::Cmake => Some(export::cmake_by_abi(&prepared)),
         Format::Meson => Some(export::meson_machine_file(&prepared[0])?),
+        Format::Conan => Some(export::conan_profile(&prepared[0])?),
+        Format::Vcpkg => Some(export::vcpkg_triplet(&prepared[0])?),
     };
     if let Some(file) = &args.out {
         // A build system configures again whenever the file's time changes.

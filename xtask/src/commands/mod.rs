@@ -8,6 +8,7 @@ mod dist;
 mod doctor;
 mod env;
 mod init;
+mod ndk;
 mod probe;
 mod run;
 mod smoke;
@@ -46,6 +47,8 @@ pub enum Verb {
     Dist(dist::Args),
     /// Give a project the alias, the metadata section and a workflow
     Init(init::Args),
+    /// Print the Android NDK's folder, and fetch the NDK if none is installed
+    Ndk(ndk::Args),
     /// Empty the cache: toolchains, helpers and projects' saved state
     Clean(clean::Args),
     /// Print completions for a shell
@@ -69,6 +72,7 @@ impl Verb {
             Self::Twin(args) => twin::run(args, output),
             Self::Dist(args) => dist::run(args, output),
             Self::Init(args) => init::run(args, output),
+            Self::Ndk(args) => ndk::run(args, output),
             Self::Clean(args) => clean::run(args, output),
             Self::Completions(args) => completions::run(args, output),
             Self::Probe(args) => probe::run(args, output),

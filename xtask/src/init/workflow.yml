@@ -48,7 +48,6 @@ jobs:
         run: |
           : "${CLFORGE_GIT:?fill in the Git URL of clforge at the top of .github/workflows/clforge.yml}"
           cargo +stable install clforge --locked --git "$CLFORGE_GIT" ${CLFORGE_REV:+"--rev=$CLFORGE_REV"}
-      - uses: mamba-org/setup-micromamba@v2
       - if: matrix.family == 'linux'
         name: Install a driver and an emulator
         run: |

@@ -7,7 +7,7 @@ use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain, Zig};
 
 use super::{Options, wrapper};
 use crate::toolchain::discover::ndk::Ndk;
-use crate::toolchain::discover::{Fact, Host, Rust, compilers, macos_sdk, ndk};
+use crate::toolchain::discover::{Fact, Host, Rust, compilers, macos_sdk};
 use crate::toolchain::provision;
 use crate::toolchain::provision::{Supply, android_sysroot};
 
@@ -39,7 +39,7 @@ impl Chooser<'_> {
 
     fn android(mut self, api_level: &mut u32) -> Result<(Toolchain, Option<Ndk>)> {
         let folder = self.options.project.clone().map_or_else(std::env::current_dir, Ok)?;
-        let found = ndk::find(&self.host, &folder)?;
+        let found = provision::ndk::find(&self.host, &folder, &self.supply.cache)?;
         let describe = |ndk: &Ndk| format!("{} in {}", ndk.version, ndk.root.display());
         if let Some(ndk) = self.keep(found, describe) {
             if self.options.platform.is_none() {

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use clforge_testkit::server::{Reply, Server};
 use clforge_testkit::{fake_program, run, write};
 
 use crate::{Built, Project, inspect, shared_target_dir};
@@ -121,6 +122,32 @@ fn the_projects_own_ndk_gives_its_lowest_level_and_that_levels_libraries() {
     let mut cmake = Command::new("cmake");
     cmake.args(["-B", "build", "--toolchain", "a.cmake"]).current_dir(project.beside(""));
     run(&mut cmake).success().says("24/libz.so");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+#[ignore = "needs curl"]
+fn the_ndk_is_fetched_only_with_consent_and_kept_only_if_it_is_googles() {
+    let project = Project::empty();
+    let server = Server::start(|_| Reply::File(b"another file".to_vec()));
+    let ndk = |line| {
+        let mut command = project.clforge(line);
+        command
+            .env("CLFORGE_NDK_MIRROR", &server.url)
+            .env("CLFORGE_CACHE", project.beside("cache"));
+        command
+    };
+    run(&mut ndk("ndk")).exits(1).says("studio/terms").says("add --accept-licence");
+    run(&mut ndk("ndk --accept-licence --offline")).exits(1).says("curl --fail");
+    let own = project.beside("own");
+    write(own.join("source.properties"), format!("Pkg.Revision = {VERSION}"));
+    write(own.join("toolchains/llvm/prebuilt/linux-x86_64/bin/clang"), "");
+    let found = run(ndk("ndk --accept-licence").env("NDK_HOME", &own)).success();
+    assert_eq!((Path::new(found.stdout.trim_end()), server.requests().len()), (&*own, 0));
+
+    run(&mut ndk("ndk --accept-licence")).exits(1).says("not 22105e410cf29afcf163760cc9");
+    assert_eq!(server.requests()[0].path, "/android-ndk-r27d-linux.zip");
+    assert!(!project.beside("cache/ndk/r27d").exists());
 }
 
 #[test]

@@ -1,5 +1,5 @@
 //! A fresh machine: an empty cache, a Rust with no target added, a rustup that cannot download,
-//! and no clang.
+//! no conda and no clang.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -82,7 +82,7 @@ fn with_no_route_the_commands_that_fix_it_are_named() {
     run(&mut fresh.clforge("build -t arm64-v8a"))
         .exits(1)
         .says("could not download")
-        .says("no micromamba, mamba or conda on PATH")
+        .says("clforge downloads with curl: install it")
         .says(&add);
     assert!(!fresh.is_ready());
 }
@@ -116,9 +116,10 @@ fn rustup_is_asked_first_and_only_once() {
 #[ignore = "needs Rust's files on a Linux with gcc"]
 fn a_download_that_is_cut_off_is_not_taken_for_whole() {
     let fresh = Fresh::new();
-    let conda = "while [ \"$1\" != --prefix ]; do shift; done
+    let conda = "case $* in *--dry-run*) echo '{\"actions\": {\"LINK\": []}}' && exit; esac
+        while [ \"$1\" != --prefix ]; do shift; done
         mkdir -p \"$2/bin\" && : >\"$2/bin/zig\" && kill -KILL $PPID";
-    fake_program(fresh.path("bin/conda"), conda);
+    fake_program(fresh.path("bin/micromamba"), conda);
     fresh.install("mkdir");
     assert_eq!(run(&mut fresh.clforge("build -t linux-x86_64")).code, None);
     assert!(fresh.path("the cache/conda/zig-0.15/bin/zig").exists());
@@ -129,10 +130,10 @@ mod slow {
     use super::*;
 
     #[test]
-    #[ignore = "needs micromamba and conda-forge"]
+    #[ignore = "needs curl and conda-forge"]
     fn conda_forge_supplies_what_rustup_cannot() {
         let fresh = Fresh::new();
-        fresh.install("micromamba");
+        fresh.install("curl");
         let own = run(Command::new("rustc").arg("-V")).stdout;
         let build = |line: &str| {
             let ran = run(&mut fresh.clforge(line)).success();

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod cmake;
+mod managers;
 mod meson;
 mod rocm;
 mod shell;

@@ -93,7 +93,7 @@ fn numbers(version: &str) -> Option<Vec<u32>> {
 }
 
 impl Ndk {
-    fn open(host: &Host, root: &Path) -> Result<Self> {
+    pub fn open(host: &Host, root: &Path) -> Result<Self> {
         ensure!(root.is_dir(), "there is no such folder");
         let version = read_text(&root.join("source.properties"))
             .ok()

@@ -261,7 +261,7 @@ impl Script {
 }
 
 /// `text` as one argument in which CMake expands nothing.
-fn quote(text: &str) -> String {
+pub(super) fn quote(text: &str) -> String {
     let escape = |letter| match letter {
         '\\' | '"' | '$' | '@' | ';' => format!("\\{letter}"),
         '\n' => "\\n".to_owned(),

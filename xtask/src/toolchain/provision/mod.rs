@@ -8,6 +8,7 @@ pub mod build_tools;
 pub mod conda;
 pub mod lld;
 pub mod macos_sdk;
+pub mod ndk;
 pub mod rust;
 mod rust_std;
 
