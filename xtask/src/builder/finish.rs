@@ -116,10 +116,24 @@ pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
             let path = path.with_added_extension("debug");
             join(&macs, files, &path).map(|()| path)
         });
+        let mut libraries = Vec::new();
+        for library in slices.iter().flat_map(|slice| &slice.libraries) {
+            let beside = path.with_file_name(library.file_name().unwrap_or_default());
+            let own = |(mac, slice): (&&'static Target, &&Artifact)| {
+                let file = slice.libraries.iter().find(|it| it.file_name() == library.file_name());
+                Some((*mac, file?.clone()))
+            };
+            if !libraries.contains(&beside) {
+                let (macs, files): (Vec<_>, Vec<_>) =
+                    macs.iter().zip(&slices).filter_map(own).unzip();
+                join(&macs, files.iter().map(|it| &**it).collect(), &beside)?;
+                libraries.push(beside);
+            }
+        }
         // Apple silicon starts at macOS 11, so the Intel slice has the lower minimum.
         let oldest = *slices.last().unwrap_or(&first);
         let (target, symbols) = (UNIVERSAL.to_owned(), symbols.transpose()?);
-        joined.push(Artifact { target, path, symbols, ..oldest.clone() });
+        joined.push(Artifact { target, path, symbols, libraries, ..oldest.clone() });
     }
     Ok(joined)
 }
@@ -133,7 +147,7 @@ fn join(macs: &[&Target], files: Vec<&Path>, to: &Path) -> Result<()> {
 
 /// An untouched file spares Gradle its packing. Times cannot decide that: when features change
 /// back, cargo restores the earlier file with its earlier time.
-fn copy(from: &Path, to: &Path) -> Result<bool> {
+pub(super) fn copy(from: &Path, to: &Path) -> Result<bool> {
     let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
     files::update(to, &bytes, Some(from))
 }

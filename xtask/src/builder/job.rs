@@ -156,6 +156,7 @@ impl Job {
         for test in built.tests.iter().filter(|it| it.is_portable) {
             finish::cxx_library_for(test.command[0].as_ref(), &prepared)?;
         }
+        super::libraries::add(&mut built, &prepared.libraries)?;
         Ok(built)
     }
 }

@@ -8,6 +8,7 @@ pub mod finish;
 mod gather;
 mod install;
 mod job;
+mod libraries;
 mod listing;
 mod meson;
 mod mirror;

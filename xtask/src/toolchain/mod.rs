@@ -23,6 +23,7 @@ pub use wrapper::{Tools, run_as_cargo_tool};
 use self::choose::{Chooser, ZIG_CACHE};
 use self::discover::ndk::Ndk;
 use self::discover::{Fact, Host, Rust, cargo_config, compilers};
+use self::provision::libraries::{self, Libraries};
 use self::provision::rust::{self, RustFor};
 use self::provision::{Need, Supply, android_sysroot};
 use self::runtimes::Runtimes;
@@ -42,6 +43,8 @@ pub struct Prepared {
     rust: Option<RustFor>,
     #[serde(skip)]
     pub ndk: Option<Ndk>,
+    #[serde(skip)]
+    pub libraries: Vec<Libraries>,
     #[serde(skip)]
     offline: bool,
 }
@@ -107,6 +110,7 @@ struct Chosen {
     plan: Plan,
     rust: Option<RustFor>,
     ndk: Option<Ndk>,
+    libraries: Vec<Libraries>,
     notes: Vec<String>,
     opencl: opencl::Sdk,
     runtimes: Option<Runtimes>,
@@ -125,7 +129,7 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
         supply.cache.workspace(ZIG_CACHE)?;
     }
     facts.iter().flat_map(Fact::lines).for_each(progress::detail);
-    let Chosen { plan, rust, ndk, notes, opencl, runtimes } = chosen;
+    let Chosen { plan, rust, ndk, libraries, notes, opencl, runtimes } = chosen;
     opencl.provide()?;
     supply.cache.trim()?;
     let tools = Tools::install(&supply.cache, &plan, rust.as_ref(), runtimes.as_ref())?;
@@ -134,7 +138,7 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     }
     let mut environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
     environment.extend(options.offline.then(|| (variables::OFFLINE.to_owned(), "true".to_owned())));
-    Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk, offline: options.offline })
+    Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk, libraries, offline: options.offline })
 }
 
 /// What [`plan`] would find and do. Changes nothing.
@@ -183,6 +187,7 @@ fn choose(
     }
 
     let mut notes = opencl.notes.clone();
+    let libraries = libraries::add(supply, &mut plan, &options.conda_forge, &mut notes)?;
     if let Some(rust) = rust.as_ref().filter(|it| it.is_fallback) {
         notes.push(format!(
             "{target} is built by {} from conda-forge: no standard library for it could be had \
@@ -191,7 +196,7 @@ fn choose(
         ));
     }
     notes.extend(replaced_tools(target));
-    Ok(Chosen { plan, rust, ndk, notes, opencl, runtimes })
+    Ok(Chosen { plan, rust, ndk, libraries, notes, opencl, runtimes })
 }
 
 /// A note for each compiler or linker of the user's whose place the plan's takes.

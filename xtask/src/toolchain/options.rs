@@ -44,6 +44,9 @@ pub struct Options {
     /// The folder around which Gradle's settings are looked for. Without one, the current folder.
     #[arg(skip)]
     pub project: Option<PathBuf>,
+    /// What each package lists from conda-forge, with its folder.
+    #[arg(skip)]
+    pub conda_forge: Vec<(Vec<String>, PathBuf)>,
 }
 
 /// A variable that is set for other tools must not stop clforge. An empty one counts as unset, and
@@ -86,7 +89,11 @@ impl Options {
                 .opencl_headers
                 .unwrap_or_else(|| crate::toolchain::opencl::is_included_by(&it.folder))
         });
+        let listing = project.packages.iter().filter(|it| !it.settings.conda_forge.is_empty());
         Ok(Self {
+            conda_forge: listing
+                .map(|it| (it.settings.conda_forge.clone(), it.folder.clone()))
+                .collect(),
             platform: or(self.platform, project.default("platform", |it| it.platform))?,
             glibc: or(self.glibc, project.default("glibc", |it| it.glibc))?,
             macos_min: or(self.macos_min, project.default("macos-min", |it| it.macos_min))?,

@@ -5,6 +5,7 @@
 mod building;
 mod habits;
 mod leftovers;
+mod libraries;
 mod releases;
 mod settings;
 mod testing;

@@ -34,6 +34,9 @@ pub struct Settings {
     pub forwarder: Option<bool>,
     /// Whether a build script includes the OpenCL headers.
     pub opencl_headers: Option<bool>,
+    /// Libraries for Linux and macOS, each a package's name and perhaps a version.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conda_forge: Vec<String>,
     /// What `linux-rocm` compiles for its report. Left out, it is each `.cl` file by itself.
     pub kernels: Option<Vec<Program>>,
     #[serde(skip_serializing_if = "About::is_default")]
@@ -64,6 +67,15 @@ impl Settings {
             .map_err(|error| anyhow!("at `{}`: {}", error.path(), error.inner()))?;
         Target::select(settings.targets.as_deref().unwrap_or_default())?;
         settings.build.check()?;
+        // micromamba would take other words for options, channels or files.
+        let package =
+            regex_lite::Regex::new(r"^\w[\w+-]*(\.\d[\w+-]*)*([ =<>!~][\w .*+!=<>~,|]+)?$")?;
+        for word in &settings.conda_forge {
+            ensure!(
+                package.is_match(word),
+                "{word:?} in `conda-forge` is no package's name: write one like \"zstd=1.5\""
+            );
+        }
         Ok(settings)
     }
 }

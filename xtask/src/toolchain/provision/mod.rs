@@ -6,6 +6,7 @@
 pub mod android_sysroot;
 pub mod build_tools;
 pub mod conda;
+pub mod libraries;
 pub mod lld;
 pub mod macos_sdk;
 pub mod ndk;
