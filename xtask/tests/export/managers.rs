@@ -49,7 +49,7 @@ mod slow {
         let scratch = tempfile::tempdir().unwrap();
         let recipe = library(&scratch.path().join("recipe"));
         let text = "from conan import ConanFile\nfrom conan.tools.cmake import CMake\n\
-            class Twice(ConanFile):\n  name, version = 'twice', '1'\n  exports_sources = '*'\n  \
+            class Twice(ConanFile):\n  name, version = 'twice', '1.0'\n  exports_sources = '*'\n  \
             settings = 'os', 'arch', 'compiler', 'build_type'\n  generators = 'CMakeToolchain'\n  \
             def build(self):\n    CMake(self).configure()\n    CMake(self).build()\n  \
             def package(self):\n    CMake(self).install()\n";

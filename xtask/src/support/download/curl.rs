@@ -53,9 +53,13 @@ impl Network {
             let ran =
                 process::capture(curl.arg("--output").arg(file), settings.as_bytes(), DEADLINE)
                     .context("clforge downloads with curl: install it")?;
+            // Some releases of curl take a part that is too long for a failure of the server.
+            let is_too_long = ran.stderr.contains("error: 416");
             match ran.end {
                 End::Exited(0) => return Ok(()),
-                End::Exited(code) if CANNOT_CONTINUE.contains(&code) && continues => {
+                End::Exited(code)
+                    if continues && (CANNOT_CONTINUE.contains(&code) || is_too_long) =>
+                {
                     continues = false;
                 }
                 End::Exited(code)

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::{Conda, Package};
 use crate::support::download::without_secrets;
+use crate::support::paths::last_part;
 use crate::support::{meter, process, progress};
 use crate::toolchain::discover::Host;
 
@@ -66,16 +67,25 @@ impl Conda {
         chosen.iter().map(package).collect()
     }
 
-    /// Sets up the downloaded packages `files` in the empty folder `prefix`, with no network.
-    pub(super) fn link(&self, files: &[PathBuf], prefix: &Path) -> Result<()> {
+    /// Sets up `packages`, downloaded to `files`, in the empty folder `prefix`, with no network.
+    pub(super) fn link(
+        &self,
+        packages: &[Package],
+        files: &[PathBuf],
+        prefix: &Path,
+    ) -> Result<()> {
         // On the cache's file system, so that files are linked from it and not copied.
         let scratch = tempfile::tempdir_in(self.cache.workspace(INDEX)?)?;
+        // It finds each file among its own by name. Some releases cannot read a path with a space.
+        for file in files {
+            fs::copy(file, scratch.path().join(last_part(file)))?;
+        }
         let list = scratch.path().join("packages.txt");
-        let lines = files.iter().map(|file| format!("{}\n", file.display()));
+        let lines = packages.iter().map(|it| format!("file:///conda-forge/{}\n", it.file));
         fs::write(&list, format!("@EXPLICIT\n{}", lines.collect::<String>()))?;
         // It refuses a folder that is not yet an environment.
         fs::remove_dir(prefix)?;
-        let mut command = self.create(prefix, &scratch.path().join("packages"), scratch.path())?;
+        let mut command = self.create(prefix, scratch.path(), scratch.path())?;
         ask(command.arg("--file").arg(list), "unpacking conda-forge's packages").map(drop)
     }
 

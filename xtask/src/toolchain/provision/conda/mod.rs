@@ -75,7 +75,7 @@ impl Conda {
 
     fn install(&self, specs: &[String], prefix: &Path) -> Result<()> {
         let packages = self.solve(specs, None)?;
-        self.link(&self.fetch(&packages)?, prefix)?;
+        self.link(&packages, &self.fetch(&packages)?, prefix)?;
         packages.iter().try_for_each(|it| self.download(it).discard(&self.cache))
     }
 
