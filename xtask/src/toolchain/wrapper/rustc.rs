@@ -138,7 +138,14 @@ fn host_flags(plan: &Plan, library: Option<&str>, given: &[String]) -> Vec<Strin
     }
     let file = library.map(|name| format!("lib{name}{}", env::consts::DLL_SUFFIX));
     let name = file.and_then(|file| plan.library_name_flag(&file, given));
-    plan.link_flags.iter().chain(&name).map(|flag| format!("-Clink-arg={flag}")).collect()
+    let folders = plan.prefixes.iter().map(|it| format!("-L{}", it.join("lib").display()));
+    plan.link_flags
+        .iter()
+        .cloned()
+        .chain(name)
+        .chain(folders)
+        .map(|flag| format!("-Clink-arg={flag}"))
+        .collect()
 }
 
 /// `arguments` begin with the real compiler.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clforge_targets::{Arch, Family, Plan};
+use regex_lite::Regex;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
@@ -18,6 +19,8 @@ use super::Supply;
 use super::conda::{Conda, Package, Platform};
 use crate::support::{cache, progress};
 
+/// Part of each prefix's key. It rises when unpacking changes.
+const LAYOUT: u32 = 1;
 /// Holds each package's `info` folder, under its name.
 const ABOUT: &str = "about";
 
@@ -99,7 +102,7 @@ fn get(
     let (system, file) = (platform.name.to_owned() + &system, project.join(lock::FILE));
     let mut packages = Lock::read(&file)?.packages(&system, wanted).map(<[_]>::to_vec);
     let entry = |packages: &Option<Vec<Package>>| {
-        format!("libraries/{}-{}", platform.name, cache::key(format!("{packages:?}")))
+        format!("libraries/{}-{}", platform.name, cache::key(format!("{LAYOUT} {packages:?}")))
     };
     let what = format!("{} from conda-forge", wanted.join(", "));
     let by_hand = format!("clforge env --target {}", plan.target);
@@ -153,12 +156,18 @@ fn listing(about: &Path) -> Result<Vec<Listed>> {
 /// Build systems' files find the prefix from their own place, so its path needs no quoting.
 fn relocated(text: &[u8], placeholder: &str, file: &Path, prefix: &Path) -> Vec<u8> {
     let up = "/..".repeat(file.components().count() - 1);
+    let mut text = String::from_utf8_lossy(text).replace(placeholder, "\0");
     let place = match file.extension().and_then(|it| it.to_str()) {
-        Some("pc") => format!("${{pcfiledir}}{up}"),
+        Some("pc") => {
+            // The plan's linker knows the folder. Told of it, Meson would put it in each RUNPATH.
+            let flags = r"-(L|Wl,-rpath(-link)?[,=])(\$\{(shared)?libdir\}|(\$\{\w*prefix\}|\x00)/lib)/?(\s|$)";
+            text = Regex::new(flags).expect("is valid").replace_all(&text, "$6").into_owned();
+            format!("${{pcfiledir}}{up}")
+        }
         Some("cmake") => format!("${{CMAKE_CURRENT_LIST_DIR}}{up}"),
         _ => prefix.display().to_string(),
     };
-    String::from_utf8_lossy(text).replace(placeholder, &place).into_bytes()
+    text.replace('\0', &place).into_bytes()
 }
 
 impl Libraries {
@@ -175,5 +184,16 @@ impl Libraries {
         let places = ["licenses", "LICENSE.txt"].map(|it| WalkDir::new(about.join(it)));
         let files = places.into_iter().flat_map(|it| it.sort_by_file_name()).flatten();
         files.filter(|it| it.file_type().is_file()).map(|it| it.into_path()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_package_file_names_neither_its_place_nor_its_library_folder() {
+        let given = "prefix=/old\nLibs: -L${libdir} -Wl,-rpath,/old/lib -L${libdir}/sub -la\n";
+        let text =
+            super::relocated(given.as_bytes(), "/old", "lib/p/a.pc".as_ref(), "/a b".as_ref());
+        assert_eq!(text, b"prefix=${pcfiledir}/../..\nLibs:   -L${libdir}/sub -la\n");
     }
 }
