@@ -77,7 +77,8 @@ mod slow {
         let steps = "vcpkg_configure_cmake(SOURCE_PATH \"${CURRENT_PORT_DIR}\" PREFER_NINJA)
             vcpkg_install_cmake()\nset(VCPKG_POLICY_EMPTY_PACKAGE enabled)";
         write(port.join("portfile.cmake"), steps);
-        for (target, system) in TARGETS {
+        // vcpkg tries the C++ compiler, which for Android needs bionic's headers.
+        for (target, system) in TARGETS.into_iter().skip(1) {
             export(
                 &format!("-t {target} --format vcpkg"),
                 &at(&format!("triplets/{target}.cmake")),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use clforge_opencl::{FUNCTIONS, System};
 use clforge_targets::{Family, OpenCl, Target, macos};
 
+use super::includes;
 use super::search::Found;
 use crate::support::cache;
 use crate::support::cache::Cache;
@@ -23,7 +24,7 @@ const FRAMEWORKS: &str = "Frameworks";
 /// Part of each prefix's key. It rises when the layout changes.
 const LAYOUT: u32 = 4;
 const KHRONOS_ENTRY: &str = "khronos-headers";
-const KHRONOS_PACKAGES: [&str; 2] = ["opencl-headers", "clhpp"];
+const KHRONOS_PACKAGES: [&str; 2] = ["opencl-headers=2025.06.13", "clhpp=2.0.16"];
 
 /// The contents of files, by name.
 type Files = BTreeMap<String, Vec<u8>>;
@@ -55,7 +56,13 @@ pub struct Prefix {
 
 impl Prefix {
     pub fn plan(cache: Cache, target: &Target, options: &Options, found: &Found) -> Result<Self> {
-        let headers = match &found.headers.value {
+        let lacks_bindings = |folder: &&PathBuf| {
+            options.opencl_headers
+                && options.opencl.opencl_sdk.is_none()
+                && !folder.join(includes::BINDINGS[0]).exists()
+                && options.project.as_deref().is_some_and(includes::wants_bindings)
+        };
+        let headers = match found.headers.value.as_ref().filter(|it| !lacks_bindings(it)) {
             Some(folder) => Headers::Found(read_headers(folder)?),
             None if options.opencl_headers => {
                 Headers::Provisioned(conda::Environment::new(KHRONOS_ENTRY, &KHRONOS_PACKAGES)?)
