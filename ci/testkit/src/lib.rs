@@ -10,8 +10,8 @@
 //! | `with_android_root` | `CLFORGE_ANDROID_ROOT` names an Android system root |
 //! | `with_bionic` | `CLFORGE_BIONIC` names a copy of bionic, for its headers |
 
-mod layers;
 mod conda;
+mod layers;
 pub mod server;
 
 use std::ffi::OsStr;
@@ -19,8 +19,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-pub use layers::upward_imports;
 pub use conda::channel as conda_channel;
+pub use layers::upward_imports;
 
 /// The root of the checkout.
 pub fn workspace() -> PathBuf {

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::report::{Output, Report};
 use crate::support::download::Download;
-use crate::support::progress;
+use crate::support::{progress, variables};
 use crate::toolchain::discover::Host;
 use crate::toolchain::provision::{Supply, ndk};
 
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, alias = "accept-license")]
     accept_licence: bool,
     /// Download nothing: name the command that does
-    #[arg(long, env = "CARGO_NET_OFFLINE", value_parser = clap::builder::FalseyValueParser::new())]
+    #[arg(long, env = variables::OFFLINE, value_parser = clap::builder::FalseyValueParser::new())]
     offline: bool,
 }
 

@@ -72,7 +72,8 @@ impl Prepared {
         let mut command = match found.or_else(|| compilers::llvm_program(&host, "llvm-objcopy")) {
             Some(program) => Command::new(program),
             None => {
-                let fetch = |it: &mut Supply| it.conda("objcopy", "llvm-20", &["llvm-tools=20"]);
+                let fetch =
+                    |it: &mut Supply| it.conda("objcopy", "llvm-20", &["llvm-tools=20.1.8"]);
                 let mut survey = Supply::survey()?;
                 fetch(&mut survey)?;
                 announce(&self.plan.target, self.offline, &survey)?;
@@ -138,7 +139,17 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     }
     let mut environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
     environment.extend(options.offline.then(|| (variables::OFFLINE.to_owned(), "true".to_owned())));
-    Ok(Prepared { plan, tools, environment, facts, notes, rust, ndk, libraries, offline: options.offline })
+    Ok(Prepared {
+        plan,
+        tools,
+        environment,
+        facts,
+        notes,
+        rust,
+        ndk,
+        libraries,
+        offline: options.offline,
+    })
 }
 
 /// What [`plan`] would find and do. Changes nothing.
@@ -231,10 +242,9 @@ fn announce(target: &Target, offline: bool, survey: &Supply) -> Result<()> {
     }
     let cache = survey.cache.path("");
     let cache = cache.components().as_path();
-    progress::note(format_args!(
-        "{target} needs {what}. What rustup does not install goes into {}",
-        cache.display()
-    ));
+    let has_rustup = commands.iter().any(|it| it.starts_with("rustup"));
+    let rest = if has_rustup { "What rustup does not install" } else { "That" };
+    progress::note(format_args!("{target} needs {what}. {rest} goes into {}", cache.display()));
     Ok(())
 }
 

@@ -130,6 +130,31 @@ mod slow {
     use super::*;
 
     #[test]
+    #[ignore = "needs curl, conda-forge and crates.io"]
+    fn clforge_and_curl_alone_build_cxx_in_an_empty_home() {
+        let (project, home) = (Project::fixture("native"), tempfile::tempdir().unwrap());
+        symlink(tool("curl"), home.path().join("curl")).unwrap();
+        let build = |project: &Project, line: &str| {
+            let mut command = project.clforge(&format!("build --json -t linux-x86_64{line}"));
+            command.env("PATH", home.path()).env("HOME", home.path());
+            for name in ["CARGO", "RUSTC", "CARGO_HOME", "XDG_CACHE_HOME", "CLFORGE_CACHE"] {
+                command.env_remove(name);
+            }
+            run(&mut command)
+        };
+        build(&project, " --offline").exits(1).says("needs zig");
+        build(&project, "").success().says("Fetching micromamba").says("Fetching cmake");
+        let built = Built(build(&project, " --offline").success().json());
+        let mut program = Command::new(built.file("linux-x86_64", "native"));
+        run(program.arg(home.path())).success().says("caught no 1 0").says("zlib 8");
+
+        let meson = Project::empty();
+        meson.write("meson.build", "project('a', 'c')\nexecutable('a', 'a.c')");
+        meson.write("a.c", "int main(void) { return 0; }");
+        build(&meson, "").success().says("Fetching meson");
+    }
+
+    #[test]
     #[ignore = "needs curl and conda-forge"]
     fn conda_forge_supplies_what_rustup_cannot() {
         let fresh = Fresh::new();

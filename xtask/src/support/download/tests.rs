@@ -40,7 +40,7 @@ impl Trial {
         let download = Download {
             what: "a file".to_owned(),
             server: server.url.replace("://", "://me:secret@"),
-            mirror: "CLFORGE_NO_SUCH_MIRROR",
+            mirror: "NO_SUCH_MIRROR",
             path: "+archive/[1].tar.gz".to_owned(),
             pin: Pin::Sha256(cache::sha256(whole()).leak()),
             bytes: None,
@@ -76,7 +76,7 @@ fn a_broken_transfer_is_continued_in_this_run_and_in_the_next() {
     let cut = || Reply::Cut(whole(), 100);
     let trial = Trial::new([cut(), cut(), Reply::NotFound, Reply::File(whole())]);
     let error = trial.unpack(false).unwrap_err();
-    assert!(error.contains("404") && error.contains("CLFORGE_NO_SUCH_MIRROR"), "{error}");
+    assert!(error.contains("404") && error.contains("NO_SUCH_MIRROR"), "{error}");
     assert!(error.contains(&trial.server.url) && !error.contains("secret"), "{error}");
     assert_eq!(trial.unpack(false).unwrap(), "free");
     assert_eq!(trial.offsets(), [0, 100, 200, 200]);

@@ -1,15 +1,17 @@
 //! Google's NDK, for a project that needs more of Android than the generated sysroot has.
 
-use std::env::consts::ARCH;
+use std::env::consts::{ARCH, OS};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use clforge_targets::Family;
 
 use super::Supply;
 use crate::support::cache::Cache;
 use crate::support::download::{Download, Pin};
+use crate::support::variables;
 use crate::toolchain::discover::ndk::{self, Ndk};
-use crate::toolchain::discover::{Fact, Host, Os};
+use crate::toolchain::discover::{Fact, Host};
 
 pub const LICENCE: &str = "https://developer.android.com/studio/terms";
 const RELEASE: &str = "r27d";
@@ -30,15 +32,17 @@ pub fn find(host: &Host, project: &Path, cache: &Cache) -> Result<Fact<Ndk>> {
 /// The sizes and sums are those in Google's `repository2-3.xml`, which gives no other kind.
 pub fn archive(host: &Host) -> Result<Download> {
     let (system, bytes, sha1) = match host.os {
-        Os::Linux if ARCH != "x86_64" => bail!("Google has no NDK for Linux on {ARCH}"),
-        Os::Linux => ("linux", 663_956_036, "22105e410cf29afcf163760cc95522b9fb981121"),
-        Os::Macos => ("darwin", 839_006_233, "2970926d705988f79baa9b04c51b4f7914dd8c56"),
-        Os::Windows => ("windows", 781_506_724, "56607cbccd3642d4a1991f6bb3114a00f884f426"),
+        Family::Linux if ARCH == "x86_64" => {
+            ("linux", 663_956_036, "22105e410cf29afcf163760cc95522b9fb981121")
+        }
+        Family::Macos => ("darwin", 839_006_233, "2970926d705988f79baa9b04c51b4f7914dd8c56"),
+        Family::Windows => ("windows", 781_506_724, "56607cbccd3642d4a1991f6bb3114a00f884f426"),
+        _ => bail!("Google has no NDK that runs on {OS} on {ARCH}"),
     };
     Ok(Download {
         what: format!("Android NDK {RELEASE}"),
         server: "https://dl.google.com/android/repository".to_owned(),
-        mirror: "CLFORGE_NDK_MIRROR",
+        mirror: variables::NDK_MIRROR,
         path: format!("android-ndk-{RELEASE}-{system}.zip"),
         pin: Pin::Sha1(sha1),
         bytes: Some(bytes),
@@ -82,7 +86,7 @@ mod tests {
         let server = Server::start(move |_| Reply::File(zip.clone()));
 
         let home = tempfile::tempdir().unwrap();
-        let host = Host::with(Os::Linux, &[("HOME", home.path())]);
+        let host = Host::with(Family::Linux, &[("HOME", home.path())]);
         let cache = Cache::at(home.path().join("cache"));
         let version = || find(&host, home.path(), &cache).unwrap().value.map(|it| it.version);
         assert_eq!(version(), None);

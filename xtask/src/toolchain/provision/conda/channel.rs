@@ -9,10 +9,9 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::support::download::Network;
 use crate::support::files::read_text;
+use crate::support::variables::CONDA_MIRROR;
 use crate::toolchain::discover::Host;
 
-/// Names the channel itself: the folder that holds `noarch`.
-pub const MIRROR: &str = "CLFORGE_CONDA_MIRROR";
 const NAME: &str = "conda-forge";
 const USUAL_SERVER: &str = "https://conda.anaconda.org";
 /// The files of conda and mamba, each a variable and a path from it. The first to set a key wins.
@@ -60,7 +59,7 @@ impl Channel {
         };
         let files = settings(host)?;
         let either = |key| variable(&format!("MAMBA_{key}")).or(variable(&format!("CONDA_{key}")));
-        let url = (variable(MIRROR).or(either("CHANNEL_ALIAS").map(on)))
+        let url = (variable(CONDA_MIRROR).or(either("CHANNEL_ALIAS").map(on)))
             .or_else(|| files.iter().find_map(named))
             .map_or_else(|| on(USUAL_SERVER.to_owned()), trimmed);
 
@@ -93,8 +92,9 @@ fn settings(host: &Host) -> Result<Vec<Yaml>> {
 mod tests {
     use std::path::Path;
 
+    use clforge_targets::Family;
+
     use super::*;
-    use crate::toolchain::discover::Os;
 
     fn channel(condarc: &str, variables: &[(&str, &str)]) -> Result<Channel> {
         let home = tempfile::tempdir().unwrap();
@@ -103,7 +103,7 @@ mod tests {
             clforge_testkit::write(home.path().join("base/.condarc"), "channel_alias: x://base");
         let mut all = vec![("HOME", home.path()), ("MAMBA_ROOT_PREFIX", base.parent().unwrap())];
         all.extend(variables.iter().map(|(name, value)| (*name, Path::new(value))));
-        Channel::of(&Host::with(Os::Linux, &all))
+        Channel::of(&Host::with(Family::Linux, &all))
     }
 
     #[test]
@@ -122,7 +122,7 @@ mod tests {
         }
         let alias = ("CONDA_CHANNEL_ALIAS", "x://v");
         assert_eq!(channel("channel_alias: x://a", &[alias]).unwrap().url, "x://v/conda-forge");
-        assert_eq!(channel("", &[alias, (MIRROR, "x://own/")]).unwrap().url, "x://own");
+        assert_eq!(channel("", &[alias, (CONDA_MIRROR, "x://own/")]).unwrap().url, "x://own");
     }
 
     #[test]

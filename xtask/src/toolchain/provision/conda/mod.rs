@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use self::channel::Channel;
 use crate::support::cache::Cache;
 use crate::support::download::{Download, Pin};
-use crate::support::{cache, process, progress};
+use crate::support::{cache, process, progress, variables};
 use crate::toolchain::discover::Host;
 
 /// One build of a package.
@@ -83,7 +83,7 @@ impl Conda {
         Download {
             what: format!("{} {}", package.name, package.version),
             server: self.channel.url.clone(),
-            mirror: channel::MIRROR,
+            mirror: variables::CONDA_MIRROR,
             path: package.file.clone(),
             pin: Pin::Sha256(package.sha256.clone().leak()),
             bytes: Some(package.bytes),
