@@ -106,7 +106,7 @@ fn configure(tree: &mut Tree) -> Result<About> {
     if changed.is_some() || !process::spawn(&mut refresh)?.wait()?.success() {
         // An option that is no longer given must not live on. The objects stay.
         let _ = fs::remove_dir_all(tree.build.join("meson-private"));
-        tree.run(&mut setup)?;
+        tree.configure(&mut setup)?;
         changed.iter().try_for_each(|stamp| tree.remember(stamp))?;
     }
     let project = info(tree, "projectinfo")?;

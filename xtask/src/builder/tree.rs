@@ -177,6 +177,19 @@ impl<'a> Tree<'a> {
         added.give(command)
     }
 
+    /// Runs the configure step, which for another machine finds none of this one's libraries.
+    pub fn configure(&self, command: &mut Command) -> Result<()> {
+        let plan = &self.prepared.plan;
+        self.run(command).inspect_err(|_| {
+            if !plan.target.is_host() {
+                let advice = plan.missing_library("copy of it");
+                crate::support::progress::note(format_args!(
+                    "if a library was not found: {advice}"
+                ));
+            }
+        })
+    }
+
     /// Runs a step of the build, whose output is progress.
     pub fn run(&self, command: &mut Command) -> Result<()> {
         let end = End::from(process::spawn(command.stdout(io::stderr()))?.wait()?);

@@ -16,6 +16,8 @@ const RUNTIME: &str = "\
 LLVM's runtime (compiler-rt, and libunwind and libc++ where a target needs them): \
 Apache-2.0 WITH LLVM-exception, <https://llvm.org/LICENSE.txt>
 zlib, where C or C++ for another machine uses it: Zlib, <https://zlib.net/zlib_license.html>
+Inline functions of bionic's headers, in C or C++ for Android: BSD and Apache-2.0, \
+<https://android.googlesource.com/platform/bionic/+/main/libc/NOTICE>
 ";
 
 /// Lists the `components` of others, and then gives each distinct licence text once.

@@ -90,6 +90,14 @@ fn cxx_runs_on_linux_with_no_library_of_the_machines() {
 }
 
 #[test]
+#[ignore = "needs zig and CMake"]
+fn a_library_that_is_not_found_gets_a_note() {
+    let project = Project::empty();
+    project.write("CMakeLists.txt", "project(needs NONE)\nfind_package(PNG REQUIRED)");
+    project.run("build -t linux-arm64").exits(1).says("name its folder with CMAKE_PREFIX_PATH");
+}
+
+#[test]
 #[ignore = "needs zig"]
 fn optimised_code_keeps_its_assertions() {
     let project = Project::empty();

@@ -152,13 +152,13 @@ fn describe(tree: &Tree) -> Result<Model> {
         for query in ["codemodel-v2", "cache-v2"] {
             fs::write(api.join("query").join(query), "")?;
         }
-        tree.run(&mut cmake)?;
+        tree.configure(&mut cmake)?;
         tree.remember(stamp)?;
     } else if !process::spawn(ninja(tree)?.arg("build.ninja").stdout(Stdio::null()))?
         .wait()?
         .success()
     {
-        tree.run(&mut cmake)?;
+        tree.configure(&mut cmake)?;
     }
 
     let reply = api.join("reply");
