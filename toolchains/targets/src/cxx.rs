@@ -126,6 +126,11 @@ impl Plan {
             let file = folder.join(if is_shared { shared_name(family) } else { STATIC });
             // The caller's arguments may end under a `-x c++`.
             flags.extend(["-x".to_owned(), "none".to_owned(), flag("", &file)]);
+            // An app's libraries find each other, and Android 5 complains of a RUNPATH.
+            let is_found = family == Family::Macos || family == Family::Android && has("-shared");
+            if is_shared && !is_found {
+                flags.extend(family.run_path());
+            }
             flags.extend(words(match family {
                 Family::Android => "-lm",
                 Family::Macos => "",

@@ -1,5 +1,7 @@
 //! What a call of the compiler or the archiver becomes under a plan.
 
+use std::collections::HashSet;
+
 use crate::plan::flag;
 use crate::{Family, Plan, Route, android, cxx, zig};
 
@@ -15,6 +17,18 @@ pub enum Tool {
     Cxx,
     Ar,
     Ranlib,
+}
+
+impl Family {
+    /// The flags with which a file finds the libraries beside it, and those in an archive's `lib`.
+    pub fn run_path(self) -> Vec<String> {
+        let own = match self {
+            Self::Windows => return Vec::new(),
+            Self::Macos => "@loader_path",
+            Self::Android | Self::Linux => "$ORIGIN",
+        };
+        vec![format!("-Wl,-rpath,{own}"), format!("-Wl,-rpath,{own}/../lib")]
+    }
 }
 
 impl Plan {
@@ -85,6 +99,9 @@ impl Plan {
             // clang would go on to start dsymutil, which only Apple's tools have.
             arguments.extend((self.route == Route::MacosStubs).then(|| "-g0".to_owned()));
         }
+        // dyld refuses a file that names a folder twice.
+        let mut named = HashSet::new();
+        arguments.retain(|it| !it.starts_with("-Wl,-rpath,") || named.insert(it.clone()));
         // Last among the system folders, so that a project's own copy of the headers wins.
         arguments.extend(self.opencl_include_flags());
         arguments.extend(self.prefixes.iter().map(|it| flag("-idirafter", &it.join("include"))));

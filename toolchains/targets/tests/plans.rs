@@ -132,6 +132,21 @@ fn the_cxx_library_is_static_unless_it_is_to_be_shared() {
 }
 
 #[test]
+fn what_takes_the_shared_cxx_library_names_its_folder_once() {
+    let (android, linux) = (with_cxx("android-arm64", android_stubs()), linux());
+    for (plan, given, count) in [
+        (&android, "a.o", 0),
+        (&android, "a.o -lc++_shared", 1),
+        (&android, "a.o -lc++_shared -Wl,-rpath,$ORIGIN/../lib", 1),
+        (&android, "-shared a.o -lc++_shared", 0),
+        (&linux, "-shared a.o -lc++_shared", 1),
+    ] {
+        let line = call(plan, Tool::Cxx, given);
+        assert_eq!(line.matches("$ORIGIN/../lib").count(), count, "{line}");
+    }
+}
+
+#[test]
 fn nothing_of_this_machine_reaches_another_ones_build() {
     let habits = "-march=native -mcpu=native -mtune=native -I/usr/include -isystem /usr/include/ \
         -I/usr/include/x86_64-linux-gnu -L /usr/lib64 -L/usr/lib/aarch64-linux-gnu";

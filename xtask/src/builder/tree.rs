@@ -22,7 +22,7 @@ use crate::support::paths::{last_part, plain_name};
 use crate::support::process::{self, End};
 use crate::toolchain::Prepared;
 use crate::toolchain::provision::build_tools;
-use crate::toolchain::wrapper::{Additions, remaps, run_path};
+use crate::toolchain::wrapper::{Additions, remaps};
 
 /// What build systems read once, when they configure.
 const VARIABLES: &str = "CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CMAKE_BUILD_TYPE CMAKE_PREFIX_PATH \
@@ -168,8 +168,9 @@ impl<'a> Tree<'a> {
         }
         // A library may also be shipped as it is, or be the NDK's.
         let ships = !self.package.settings.dist.files.is_empty() || self.prepared.ndk.is_some();
-        if sharing != Sharing::Nothing || ships && self.job.is_release() {
-            added.link = run_path(family);
+        let shares = sharing != Sharing::Nothing || !self.prepared.libraries.is_empty();
+        if shares || ships && self.job.is_release() {
+            added.link = family.run_path();
             let is_elf = matches!(family, Family::Android | Family::Linux);
             added.link.extend(is_elf.then(|| format!("-Wl,-rpath,{}", super::run_path::SPARE)));
         }

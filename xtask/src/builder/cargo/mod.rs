@@ -22,7 +22,7 @@ use crate::project::cargo::Workspace;
 use crate::support::console::Usage;
 use crate::support::{process, progress};
 use crate::toolchain::discover::{Rust, cargo_config};
-use crate::toolchain::wrapper::{Additions, RustcSettings, remaps, run_path};
+use crate::toolchain::wrapper::{Additions, RustcSettings, remaps};
 use crate::toolchain::{Prepared, environment};
 
 pub struct Cargo<'a>(pub &'a Workspace);
@@ -72,7 +72,7 @@ impl Builder for Cargo<'_> {
         let mut settings = RustcSettings::new(plan, tools, rust)?;
         if job.is_release() {
             (settings.run_path, settings.has_ndk) =
-                (run_path(plan.target.family), prepared.ndk.is_some());
+                (plan.target.family.run_path(), prepared.ndk.is_some());
             let build = folder(job, &plan.target).join(&plan.target.triple);
             listing::remove_if_stale(&build, &job.project.root, "", Follows::NewerFiles)?;
         }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use clforge_targets::Family;
 use serde::{Deserialize, Serialize};
 
 use crate::support::cache::Cache;
@@ -30,16 +29,6 @@ impl Additions {
         let Ok(json) = env::var(VARIABLE) else { return Ok(Self::default()) };
         serde_json::from_str(&json).with_context(|| format!("{VARIABLE} is not this clforge's"))
     }
-}
-
-/// The flags with which a file in an archive's `bin` or `lib` finds the libraries in `lib`.
-pub fn run_path(family: Family) -> Vec<String> {
-    let own = match family {
-        Family::Windows => return Vec::new(),
-        Family::Macos => "@loader_path",
-        _ => "$ORIGIN",
-    };
-    vec![format!("-Wl,-rpath,{own}"), format!("-Wl,-rpath,{own}/../lib")]
 }
 
 /// Each folder that differs between checkouts or machines, with the name that it has in the

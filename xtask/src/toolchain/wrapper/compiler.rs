@@ -45,8 +45,7 @@ pub fn run(
         }
     }
     if has("-o") && !["-c", "-S", "-E", "-r", "-static"].into_iter().any(has) {
-        // dyld refuses a file that names a folder twice.
-        words.extend(added.link.into_iter().filter(|flag| !has(flag)));
+        words.extend(added.link);
     }
     let served = runtimes.filter(|_| compiles).map(|it| it.serve(&plan, tool, &mut words));
     let missing = served.transpose()?.unwrap_or_default();

@@ -17,7 +17,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs};
 
-pub use additions::{Additions, remaps, run_path};
+pub use additions::{Additions, remaps};
 use anyhow::{Context, Result};
 use clforge_targets::{INVOCATION_RULES, Plan, Tool};
 pub use rustc::RustcSettings;

@@ -72,8 +72,7 @@ pub fn add(
     plan.compile_flags.extend(headers.clone());
     plan.bindgen_flags.extend(headers);
     // They lie beside what was built, and in a release's `lib`.
-    let own = if plan.target.family == Family::Macos { "@loader_path" } else { "$ORIGIN" };
-    plan.link_flags.extend([format!("-Wl,-rpath,{own}"), format!("-Wl,-rpath,{own}/../lib")]);
+    plan.link_flags.extend(plan.target.family.run_path());
     Ok(all)
 }
 
