@@ -17,9 +17,9 @@ use super::{Job, Kind};
 use crate::project::{CargoArgs, Package};
 use crate::support::cache::{self, Cache};
 use crate::support::console::Usage;
-use crate::support::files;
 use crate::support::paths::{last_part, plain_name};
 use crate::support::process::{self, End};
+use crate::support::{files, progress};
 use crate::toolchain::Prepared;
 use crate::toolchain::provision::build_tools;
 use crate::toolchain::wrapper::{Additions, remaps};
@@ -184,9 +184,7 @@ impl<'a> Tree<'a> {
         self.run(command).inspect_err(|_| {
             if !plan.target.is_host() {
                 let advice = plan.missing_library("copy of it");
-                crate::support::progress::note(format_args!(
-                    "if a library was not found: {advice}"
-                ));
+                progress::note(format_args!("if a library was not found: {advice}"));
             }
         })
     }
