@@ -135,7 +135,7 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     supply.cache.trim()?;
     let tools = Tools::install(&supply.cache, &plan, rust.as_ref(), runtimes.as_ref())?;
     if let Some(runtimes) = runtimes.filter(|_| options.without_rust) {
-        runtimes.prepare(options.project.as_deref(), options.offline);
+        runtimes.prepare(options.sources.as_deref(), options.offline);
     }
     let mut environment = environment::of(&plan, &tools, rust.as_ref(), ndk.as_ref())?;
     environment.extend(options.offline.then(|| (variables::OFFLINE.to_owned(), "true".to_owned())));

@@ -44,6 +44,9 @@ pub struct Options {
     /// The folder around which Gradle's settings are looked for. Without one, the current folder.
     #[arg(skip)]
     pub project: Option<PathBuf>,
+    /// Where the project's C and C++ are, which `build.source` may put elsewhere.
+    #[arg(skip)]
+    pub sources: Option<PathBuf>,
     /// What each package lists from conda-forge, with its folder.
     #[arg(skip)]
     pub conda_forge: Vec<(Vec<String>, PathBuf)>,
@@ -90,6 +93,7 @@ impl Options {
                 .unwrap_or_else(|| crate::toolchain::opencl::is_included_by(&it.folder))
         });
         let listing = project.packages.iter().filter(|it| !it.settings.conda_forge.is_empty());
+        let folder = project.packages.first().map(|it| it.folder.clone());
         Ok(Self {
             conda_forge: listing
                 .map(|it| (it.settings.conda_forge.clone(), it.folder.clone()))
@@ -99,7 +103,12 @@ impl Options {
             macos_min: or(self.macos_min, project.default("macos-min", |it| it.macos_min))?,
             forwarder: or(self.forwarder, project.default("forwarder", |it| it.forwarder))?,
             opencl_headers: self.opencl_headers || headers,
-            project: self.project.clone().or(project.packages.first().map(|it| it.folder.clone())),
+            project: self.project.clone().or(folder.clone()),
+            sources: if project.target_dir().is_some() {
+                folder
+            } else {
+                Some(project.root.clone())
+            },
             ..self.clone()
         })
     }

@@ -1,19 +1,36 @@
 //! C and C++ with their libraries, for targets whose SDK the machine lacks.
 
-use std::path::Path;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
-use clforge_testkit::{Ran, android_root, run};
+use clforge_testkit::{Ran, android_root, run, tool};
 
 use crate::{Built, Project, inspect, shared_target_dir};
 
 const ANSWER: &str = "caught no 1 0, threads 12 10 3, wide 1.125, file 5, zlib 8\n";
 
+/// Under `--full`, a home that starts empty and whose only program is curl.
+static BARE_HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+    std::env::var_os("CLFORGE_TEST_FULL")?;
+    let home = Path::new(env!("CARGO_TARGET_TMPDIR")).join("bare-home");
+    let _ = fs::remove_dir_all(&home);
+    fs::create_dir(&home).unwrap();
+    symlink(tool("curl"), home.join("curl")).unwrap();
+    Some(home)
+});
+
 /// Builds the fixture with its library `shared` or not, and gives `check` the program.
 fn with_native(target: &str, shared: bool, check: impl FnOnce(&Path)) {
     let project = Project::fixture("native");
     let line = format!("build --json -t {target} -- -DBUILD_SHARED_LIBS={shared}");
-    let built = Built::by(&mut project.clforge(&line));
+    let mut build = project.clforge(&line);
+    if let Some(home) = &*BARE_HOME {
+        crate::provisioning::confine(&mut build, home);
+    }
+    let built = Built::by(&mut build);
     let findings = built.0["findings"].as_array().unwrap();
     assert!(findings.iter().all(|it| it["severity"] != "error"), "{findings:?}");
     check(&built.file(target, "native"));
@@ -136,9 +153,8 @@ fn without_bionics_headers_only_freestanding_c_builds() {
     let mut env = project.clforge("env --json -t android-arm64");
     // Headers that an earlier download left would be taken.
     let cache = project.beside("cache");
-    std::fs::create_dir(&cache).unwrap();
-    std::os::unix::fs::symlink(crate::desktop::usual_cache().join("conda"), cache.join("conda"))
-        .unwrap();
+    fs::create_dir(&cache).unwrap();
+    symlink(crate::desktop::usual_cache().join("conda"), cache.join("conda")).unwrap();
     let mirror = project.beside("mirror");
     env.env("CLFORGE_CACHE", cache).env("CLFORGE_BIONIC", "");
     env.env("CLFORGE_AOSP_MIRROR", format!("file://{}", mirror.display()));
@@ -195,6 +211,21 @@ mod with_bionic {
         }
 
         #[test]
+        #[ignore = "needs every target's toolchain, the cxx crate and bionic's headers"]
+        fn a_crate_with_a_cxx_bridge_builds_for_each_family() {
+            let project = Project::fixture("bridge");
+            let mut command =
+                project.clforge("build --json --profile dev -t linux-x86_64,arm64-v8a,macos-arm64");
+            let built = Built::by(command.env("CARGO_TARGET_DIR", shared_target_dir()));
+            let program = built.file("linux-x86_64", "bridge");
+            assert_eq!(answer(&program, None), "refused: the bridge\n");
+            let program = built.file("android-arm64", "bridge");
+            assert_eq!(cxx_libraries(&program), ["libc++_shared.so"]);
+            assert!(program.with_file_name("libc++_shared.so").is_file());
+            inspect("llvm-otool-15 -L", &built.file("macos-arm64", "bridge")).says("libc++.1");
+        }
+
+        #[test]
         #[ignore = "needs Rust's Android targets, the cc crate and bionic's headers"]
         fn a_crate_with_cxx_ships_the_shared_library() {
             let project = Project::fixture("cxx");
@@ -222,21 +253,5 @@ mod slow {
     #[ignore = "needs zig, CMake and LLVM's tools"]
     fn cxx_takes_a_macs_own_library() {
         ["macos-arm64", "macos-x86_64"].into_iter().for_each(on_mac);
-    }
-
-    #[test]
-    #[ignore = "needs conda-forge, crates.io and curl"]
-    fn an_empty_cache_and_no_conda_are_enough() {
-        let project = Project::fixture("native");
-        let bin = project.beside("bin");
-        std::fs::create_dir(&bin).unwrap();
-        for name in ["sh", "bash", "curl", "cargo", "rustc"] {
-            std::os::unix::fs::symlink(clforge_testkit::tool(name), bin.join(name)).unwrap();
-        }
-        let mut build = project.clforge("build --json -t linux-x86_64 -- -DBUILD_SHARED_LIBS=ON");
-        let ran = run(build.env("PATH", bin).env("CLFORGE_CACHE", project.beside("cache")));
-        let built = Built(ran.success().says("libc++ for linux-x86_64, once").json());
-        assert_eq!(answer(&built.file("linux-x86_64", "native"), None), ANSWER);
-        assert!(!run(&mut build).success().stderr.contains("libc++ for"));
     }
 }

@@ -126,25 +126,34 @@ fn a_download_that_is_cut_off_is_not_taken_for_whole() {
     run(&mut fresh.clforge("build -t linux-x86_64 --offline")).exits(1).says("needs zig");
 }
 
+/// Leaves `command` no Rust, no cache, and no programs but those in `home`.
+pub fn confine<'a>(command: &'a mut Command, home: &Path) -> &'a mut Command {
+    for name in ["CARGO", "RUSTC", "CARGO_HOME", "XDG_CACHE_HOME", "CLFORGE_CACHE"] {
+        command.env_remove(name);
+    }
+    command.env("PATH", home).env("HOME", home)
+}
+
 mod slow {
     use super::*;
 
     #[test]
     #[ignore = "needs curl, conda-forge and crates.io"]
     fn clforge_and_curl_alone_build_cxx_in_an_empty_home() {
-        let (project, home) = (Project::fixture("native"), tempfile::tempdir().unwrap());
+        let (sources, home) = (Project::fixture("native"), tempfile::tempdir().unwrap());
+        let project = Project::empty();
+        project.write("clforge.toml", &format!("build.source = {:?}", sources.path("")));
         symlink(tool("curl"), home.path().join("curl")).unwrap();
         let build = |project: &Project, line: &str| {
             let mut command = project.clforge(&format!("build --json -t linux-x86_64{line}"));
-            command.env("PATH", home.path()).env("HOME", home.path());
-            for name in ["CARGO", "RUSTC", "CARGO_HOME", "XDG_CACHE_HOME", "CLFORGE_CACHE"] {
-                command.env_remove(name);
-            }
-            run(&mut command)
+            run(confine(&mut command, home.path()))
         };
         build(&project, " --offline").exits(1).says("needs zig");
-        build(&project, "").success().says("Fetching micromamba").says("Fetching cmake");
-        let built = Built(build(&project, " --offline").success().json());
+        let first = build(&project, "").success().says("Fetching micromamba");
+        first.says("Fetching cmake").says("libc++ for linux-x86_64, once");
+        let second = build(&project, " --offline").success();
+        assert!(!second.stderr.contains("libc++ for"), "{}", second.stderr);
+        let built = Built(second.json());
         let mut program = Command::new(built.file("linux-x86_64", "native"));
         run(program.arg(home.path())).success().says("caught no 1 0").says("zlib 8");
 

@@ -60,7 +60,7 @@ impl Prefix {
             options.opencl_headers
                 && options.opencl.opencl_sdk.is_none()
                 && !folder.join(includes::BINDINGS[0]).exists()
-                && options.project.as_deref().is_some_and(includes::wants_bindings)
+                && options.sources.as_deref().is_some_and(includes::wants_bindings)
         };
         let headers = match found.headers.value.as_ref().filter(|it| !lacks_bindings(it)) {
             Some(folder) => Headers::Found(read_headers(folder)?),

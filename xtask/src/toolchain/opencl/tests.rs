@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clforge_targets::{Family, Target};
+use clforge_targets::{Family, MinimumOs, OpenCl, Plan, Target, Toolchain, Zig};
 use clforge_testkit::write;
 use tempfile::TempDir;
 
@@ -152,9 +152,21 @@ fn the_variables_of_an_earlier_env_are_passed_over() {
     machine.variables.push(("OPENCL_ROOT", machine.path("cache/opencl/linux-arm64-0")));
     assert_eq!(machine.search("host").headers.value, None);
 
-    let [earlier, root, users] = ["cache/a/lib/pkgconfig", "cache/b", "users"].map(PathBuf::from);
-    let path = pkg_config_path(&root, Some(&std::env::join_paths([&earlier, &users]).unwrap()));
-    assert_eq!(Vec::from_iter(std::env::split_paths(&path)), [root.join("lib/pkgconfig"), users]);
+    let [earlier, root, zlib, users] =
+        ["cache/opencl/a/lib/pkgconfig", "cache/opencl/b", "cache/runtimes/z", "users"]
+            .map(PathBuf::from);
+    let opencl = OpenCl {
+        library: Some(root.join("lib/libOpenCL.so")),
+        include_dir: Some(root.join("include")),
+        ..OpenCl::default()
+    };
+    let toolchain = Toolchain::Zig { zig: Zig::default(), cache: PathBuf::new() };
+    let mut plan =
+        Plan::new(Target::find("linux-arm64").unwrap(), MinimumOs::default(), &toolchain, opencl);
+    plan.prefixes.push(zlib.clone());
+    let path = pkg_config_path(&plan, Some(&std::env::join_paths([&earlier, &users]).unwrap()));
+    let [root, zlib] = [root, zlib].map(|it| it.join("lib/pkgconfig"));
+    assert_eq!(Vec::from_iter(std::env::split_paths(&path)), [root, users, zlib]);
 }
 
 #[test]
