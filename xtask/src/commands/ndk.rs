@@ -8,10 +8,11 @@ use bytesize::ByteSize;
 use serde::Serialize;
 
 use crate::report::{Output, Report};
+use crate::support::cache::Cache;
 use crate::support::download::Download;
 use crate::support::{progress, variables};
 use crate::toolchain::discover::Host;
-use crate::toolchain::provision::{Supply, ndk};
+use crate::toolchain::provision::ndk;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -35,15 +36,15 @@ struct Found {
 
 pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (host, here) = (Host::current(), std::env::current_dir()?);
-    let mut supply = Supply::provide(args.offline)?;
-    if ndk::find(&host, &here, &supply.cache)?.value.is_none() {
+    let cache = Cache::open()?;
+    if ndk::find(&host, &here, &cache)?.value.is_none() {
         let archive = ndk::archive(&host)?;
         if !args.accept_licence {
             ask(&archive)?;
         }
-        ndk::fetch(&mut supply, &archive)?;
+        ndk::fetch(&cache, &archive, args.offline)?;
     }
-    let found = ndk::find(&host, &here, &supply.cache)?;
+    let found = ndk::find(&host, &here, &cache)?;
     let (ndk, source) = found.value.zip(found.source).context("the NDK left the cache")?;
     progress::status("Found", format_args!("NDK {} (from {source})", ndk.version));
     output.report(&Found { path: ndk.root, version: ndk.version, source })

@@ -20,7 +20,6 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use crate::support::cache::Cache;
-use crate::support::download::{Download, Network};
 use crate::support::progress;
 
 /// Something that a build would provision first.
@@ -74,20 +73,6 @@ impl Supply {
             self.cache
                 .get_or_fill(name, fill)
                 .with_context(|| format!("cannot generate {what}"))?;
-        }
-        Ok(self.cache.path(name))
-    }
-
-    /// The entry `name`, which holds what `archive` unpacks to.
-    pub fn download(&mut self, name: &str, archive: &Download) -> Result<PathBuf> {
-        if self.cache.get(name).is_none() {
-            let command = (!archive.is_at_hand(&self.cache)).then(|| archive.command(&self.cache));
-            if self.lacks(&archive.what, command) {
-                let network = Network { offline: self.offline, ..Network::default() };
-                self.cache
-                    .get_or_fill(name, |folder| archive.unpack(&self.cache, folder, &network))
-                    .with_context(|| format!("cannot fetch {}", archive.what))?;
-            }
         }
         Ok(self.cache.path(name))
     }

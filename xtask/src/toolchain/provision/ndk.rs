@@ -6,10 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use clforge_targets::Family;
 
-use super::Supply;
 use crate::support::cache::Cache;
-use crate::support::download::{Download, Pin};
-use crate::support::variables;
+use crate::support::download::{Download, Network, Pin};
+use crate::support::{progress, variables};
 use crate::toolchain::discover::ndk::{self, Ndk};
 use crate::toolchain::discover::{Fact, Host};
 
@@ -50,8 +49,11 @@ pub fn archive(host: &Host) -> Result<Download> {
 }
 
 /// For after the user has accepted [`LICENCE`].
-pub fn fetch(supply: &mut Supply, archive: &Download) -> Result<()> {
-    supply.download(&entry(), archive).map(drop)
+pub fn fetch(cache: &Cache, archive: &Download, offline: bool) -> Result<()> {
+    progress::status("Fetching", &archive.what);
+    let network = Network { offline, ..Network::default() };
+    let filled = cache.get_or_fill(&entry(), |folder| archive.unpack(cache, folder, &network));
+    filled.map(drop).with_context(|| format!("cannot fetch {}", archive.what))
 }
 
 fn entry() -> String {
@@ -90,9 +92,8 @@ mod tests {
         let cache = Cache::at(home.path().join("cache"));
         let version = || find(&host, home.path(), &cache).unwrap().value.map(|it| it.version);
         assert_eq!(version(), None);
-        let mut supply = Supply { cache: cache.clone(), ..Supply::provide(false).unwrap() };
         let served = Download { server: server.url.clone(), pin, ..archive(&host).unwrap() };
-        fetch(&mut supply, &served).unwrap();
+        fetch(&cache, &served, false).unwrap();
         assert_eq!(server.requests()[0].path, "/android-ndk-r27d-linux.zip");
         assert_eq!(version().unwrap(), "27.3.13750724");
 
