@@ -34,15 +34,18 @@ impl Family {
 impl Plan {
     /// The real program of `tool` with its leading arguments, and the arguments to give it.
     pub fn invoke(&self, tool: Tool, given: &[String]) -> (&[String], Vec<String>) {
-        let asks_linker = matches!(given, [word] if word == "-Wl,--version" || word == "-Wl,-v");
+        let asks = |flag: &str| {
+            given.iter().any(|it| it == flag) && given.iter().all(|it| it.starts_with('-'))
+        };
+        let asks_linker = asks("-Wl,--version") || asks("-Wl,-v");
         match tool {
             // zig would answer under a name of its own, which most releases of Meson refuse.
             Tool::Cc | Tool::Cxx if asks_linker && self.route == Route::Zig => {
                 (&self.cc[..1], vec!["ld.lld".to_owned(), "--version".to_owned()])
             }
             // Meson tells lld for Macs from lld for ELF by its file name, which only `-v` shows.
-            Tool::Cc | Tool::Cxx if given == ["-Wl,-v"] && self.macos.is_some() => {
-                (&self.cc, self.compiler_arguments(Tool::Cc, &["-v".to_owned(), given[0].clone()]))
+            Tool::Cc | Tool::Cxx if asks("-Wl,-v") && self.macos.is_some() => {
+                (&self.cc, self.compiler_arguments(Tool::Cc, &["-v", "-Wl,-v"].map(str::to_owned)))
             }
             Tool::Cc => (&self.cc, self.compiler_arguments(tool, given)),
             Tool::Cxx => (&self.cxx, self.compiler_arguments(tool, given)),

@@ -147,6 +147,13 @@ fn what_takes_the_shared_cxx_library_names_its_folder_once() {
 }
 
 #[test]
+fn the_linker_names_itself_whatever_flags_come_with_the_question() {
+    assert_eq!(call(&linux(), Tool::Cxx, "-Wl,--version -nostdlib++"), "zig ld.lld --version");
+    assert!(call(&mac(), Tool::Cxx, "-Wl,-v -nostdlib++").contains(" -v -Wl,-v"));
+    assert!(call(&linux(), Tool::Cc, "-Wl,-v a.o").starts_with("zig cc"));
+}
+
+#[test]
 fn nothing_of_this_machine_reaches_another_ones_build() {
     let habits = "-march=native -mcpu=native -mtune=native -I/usr/include -isystem /usr/include/ \
         -I/usr/include/x86_64-linux-gnu -L /usr/lib64 -L/usr/lib/aarch64-linux-gnu";
