@@ -85,6 +85,10 @@ fn on_android(target: &str, qemu: Option<&str>) {
                 cxx_libraries(program),
                 Vec::from_iter(shared.then_some("libc++_shared.so"))
             );
+            let text = String::from_utf8_lossy(&fs::read(program).unwrap()).into_owned();
+            let bionic = std::env::var("CLFORGE_BIONIC").unwrap();
+            assert!(text.contains("/zig/libcxx/include"), "it has no debug information");
+            assert!(!text.contains("/lib/zig") && !text.contains(&format!("{bionic}/libc")));
             if let Some(qemu) = qemu {
                 assert_eq!(answer(program, Some((qemu, &android_root()))), ANSWER);
             }

@@ -62,12 +62,12 @@ impl Download {
     }
 
     /// Whether the whole file lies in `cache`, as after [`Self::command`].
-    pub fn is_at_hand(&self, cache: &Cache) -> bool {
+    fn is_at_hand(&self, cache: &Cache) -> bool {
         self.pin.check(&self.file(cache)).is_ok()
     }
 
     /// What downloads it by hand.
-    pub fn command(&self, cache: &Cache) -> String {
+    fn command(&self, cache: &Cache) -> String {
         let words = [&*self.file(cache).to_string_lossy(), &self.shown_url()].map(process::quote);
         format!("curl --fail --location --create-dirs --output {}", words.join(" "))
     }

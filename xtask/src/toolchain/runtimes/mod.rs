@@ -45,6 +45,7 @@ pub struct Runtimes {
     /// Builds them, for the oldest system, so that one build serves every minimum.
     oldest: Plan,
     sources: PathBuf,
+    bionic: Option<PathBuf>,
     /// Whether bionic's headers are needed, and the user has named none.
     downloads_bionic: bool,
     key: String,
@@ -69,13 +70,14 @@ impl Runtimes {
             _ => return Ok(None),
         };
         let mut oldest = Plan::new(&target, minimums, &toolchain, OpenCl::default());
-        let (cache, mut downloads_bionic) = (supply.cache.clone(), false);
+        let (cache, mut bionic, mut downloads_bionic) = (supply.cache.clone(), None, false);
         if plan.api_level.is_some() {
             let named = bionic::named(&Host::current())?;
             downloads_bionic = named.value.is_none();
             let found = if downloads_bionic { bionic::downloaded(named, &cache) } else { named };
             facts.push(found.displayed());
-            for libc in found.value.iter() {
+            bionic = found.value;
+            for libc in bionic.iter() {
                 plan.use_bionic(libc);
                 oldest.use_bionic(libc);
             }
@@ -84,11 +86,17 @@ impl Runtimes {
         let version = fs::read(sources.join("libcxx/include/__config")).map(cache::key).ok();
         let flags = (&oldest.compile_flags, oldest.cxx_header_flags(&sources));
         let key = cache::key(format!("{REVISION} {version:?} {:?} {flags:?}", oldest.cc));
-        let runtimes = Self { cache, oldest, sources: sources.clone(), downloads_bionic, key };
+        let runtimes =
+            Self { cache, oldest, sources: sources.clone(), bionic, downloads_bionic, key };
         let folder = runtimes.cache.path(&runtimes.entry("libc++"));
         plan.cxx_library = Some(cxx::Library { sources, folder });
         plan.prefixes.push(runtimes.cache.path(&runtimes.entry("zlib")));
         Ok(Some(runtimes))
+    }
+
+    /// The flag that gives bionic's headers one name, wherever they lie.
+    pub fn bionic_map(&self) -> Option<String> {
+        self.bionic.as_ref().map(|it| format!("-ffile-prefix-map={}=/bionic", it.display()))
     }
 
     /// Supplies what the C or C++ project in `folder` will need, while its progress can be seen.

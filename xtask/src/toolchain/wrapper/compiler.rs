@@ -32,7 +32,9 @@ pub fn run(
         let remaps = added.remaps.iter();
         words.extend(remaps.map(|(from, to)| format!("-ffile-prefix-map={from}={to}")));
         // The last map that matches wins, and the cache's would match zig's headers too.
-        words.extend(plan.zig_library.iter().flat_map(|library| zig_paths::maps(library)));
+        let zigs = plan.zig_library.as_ref().or(plan.cxx_library.as_ref().map(|it| &it.sources));
+        words.extend(zigs.into_iter().flat_map(|library| zig_paths::maps(library)));
+        words.extend(runtimes.iter().flat_map(Runtimes::bionic_map));
     }
     for word in given {
         // rustc moves a long command line into a file. `@rpath/...` is no file.
