@@ -127,6 +127,21 @@ impl Plan {
         }
     }
 
+    /// The real compiler's `answer` to `-print-search-dirs`, with the folders that a link searches.
+    /// Meson looks for some libraries there, without linking.
+    pub fn search_folders(&self, answer: &str) -> String {
+        const START: &str = "libraries: =";
+        let separator = if cfg!(windows) { ";" } else { ":" };
+        let named = self.link_flags.iter().filter_map(|it| it.strip_prefix("-L"));
+        let mut folders: Vec<_> = named.map(str::to_owned).collect();
+        folders.extend(self.prefixes.iter().map(|it| flag("", &it.join("lib"))));
+        let (before, rest) = answer.split_once(START).unwrap_or((answer, ""));
+        let (usual, after) = rest.split_once('\n').unwrap_or((rest, ""));
+        // zig would list this machine's.
+        folders.extend((self.route != Route::Zig && !usual.is_empty()).then(|| usual.to_owned()));
+        format!("{before}{START}{}\n{after}", folders.join(separator))
+    }
+
     /// What makes `#include <CL/cl.h>` work.
     pub fn opencl_include_flags(&self) -> Vec<String> {
         let folder = self.opencl.include_dir.iter();

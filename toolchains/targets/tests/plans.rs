@@ -154,6 +154,16 @@ fn the_linker_names_itself_whatever_flags_come_with_the_question() {
 }
 
 #[test]
+#[cfg(unix)]
+fn the_compiler_lists_the_folders_that_a_link_searches() {
+    let answer = "programs: =/bin\nlibraries: =/usual:/more\n";
+    let linux = Plan { prefixes: vec!["/zlib".into()], ..linux() };
+    assert_eq!(linux.search_folders(answer), "programs: =/bin\nlibraries: =/zlib/lib\n");
+    let android = plan("android-arm64", android_stubs()).search_folders(answer);
+    assert!(android.ends_with("libraries: =/root/lib:/usual:/more\n"), "{android}");
+}
+
+#[test]
 fn nothing_of_this_machine_reaches_another_ones_build() {
     let habits = "-march=native -mcpu=native -mtune=native -I/usr/include -isystem /usr/include/ \
         -I/usr/include/x86_64-linux-gnu -L /usr/lib64 -L/usr/lib/aarch64-linux-gnu";

@@ -131,7 +131,8 @@ impl Runtimes {
         if compiles && !has("-ffreestanding") || has("-lz") {
             let fetch = || self.patiently(bionic::ENTRY, || self.headers(offline));
             if let Some(Err(error)) = self.downloads_bionic.then(fetch) {
-                missing.extend([("file not found", anyhow!("{error:#}")), ("library -lz", error)]);
+                let signs = ["file not found", "library -lz", "declare main() as extern"];
+                missing.extend(signs.map(|sign| (sign, anyhow!("{error:#}"))));
                 // clang's own headers then ask for none of libc's.
                 words.splice(..0, ["-ffreestanding", "-fbuiltin"].map(str::to_owned));
             } else if let Err(error) = self.patiently(&self.entry("zlib"), || self.zlib(offline)) {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, IsTerminal, Write};
 use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
 
 use anyhow::Result;
 use clforge_targets::{Family, Plan, Route, Tool};
@@ -32,8 +33,7 @@ pub fn run(
         let remaps = added.remaps.iter();
         words.extend(remaps.map(|(from, to)| format!("-ffile-prefix-map={from}={to}")));
         // The last map that matches wins, and the cache's would match zig's headers too.
-        let zigs = plan.zig_library.as_ref().or(plan.cxx_library.as_ref().map(|it| &it.sources));
-        words.extend(zigs.into_iter().flat_map(|library| zig_paths::maps(library)));
+        words.extend(plan.zig_library.iter().flat_map(|library| zig_paths::maps(library)));
         words.extend(runtimes.iter().flat_map(Runtimes::bionic_map));
     }
     for word in given {
@@ -67,6 +67,11 @@ pub fn run(
         }
         None => command.args(&arguments),
     };
+    if compiles && (has("--print-search-dirs") || has("-print-search-dirs")) {
+        let answer = process::read(&mut command, Duration::from_secs(120))?;
+        io::stdout().write_all(plan.search_folders(&answer).as_bytes())?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut end = match compiles && plan.route != Route::Host {
         true => explained(&mut command, &plan, &missing)?,
         false => finish(&mut command)?,
