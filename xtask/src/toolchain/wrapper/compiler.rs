@@ -49,6 +49,11 @@ pub fn run(
     if has("-o") && !["-c", "-S", "-E", "-r", "-static"].into_iter().any(has) {
         words.extend(added.link);
     }
+    let lists_folders = compiles && (has("--print-search-dirs") || has("-print-search-dirs"));
+    if lists_folders {
+        // Meson adds a source file, and zig would then fail for want of its object.
+        words = vec!["-print-search-dirs".to_owned()];
+    }
     let served = runtimes.filter(|_| compiles).map(|it| it.serve(&plan, tool, &mut words));
     let missing = served.transpose()?.unwrap_or_default();
     // zig warns of a folder that is not there.
@@ -67,7 +72,7 @@ pub fn run(
         }
         None => command.args(&arguments),
     };
-    if compiles && (has("--print-search-dirs") || has("-print-search-dirs")) {
+    if lists_folders {
         let answer = process::read(&mut command, Duration::from_secs(120))?;
         io::stdout().write_all(plan.search_folders(&answer).as_bytes())?;
         return Ok(ExitCode::SUCCESS);
