@@ -158,9 +158,9 @@ fn the_linker_names_itself_whatever_flags_come_with_the_question() {
 fn the_compiler_lists_the_folders_that_a_link_searches() {
     let answer = "programs: =/bin\nlibraries: =/usual:/more\n";
     let linux = Plan { prefixes: vec!["/zlib".into()], ..linux() };
-    assert_eq!(linux.search_folders(answer), "programs: =/bin\nlibraries: =/zlib/lib\n");
+    assert_eq!(linux.search_folders(answer), "programs: =/bin\nlibraries: =/cl:/zlib/lib\n");
     let android = plan("android-arm64", android_stubs()).search_folders(answer);
-    assert!(android.ends_with("libraries: =/root/lib:/usual:/more\n"), "{android}");
+    assert!(android.ends_with("libraries: =/root/lib:/cl:/usual:/more\n"), "{android}");
 }
 
 #[test]
