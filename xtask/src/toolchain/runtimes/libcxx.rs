@@ -27,7 +27,9 @@ pub fn build(workshop: &Workshop, sources: &Path) -> Result<()> {
     flags.push(format!("-ffile-prefix-map={}=/zig", sources.display()));
     // A Mac has the library, so only the names in this one count.
     flags.push(if family == Family::Macos { "-fno-inline" } else { "-O2" }.to_owned());
-    let files: Vec<_> = files(sources)?.into_iter().map(|file| (file, &flags[..])).collect();
+    let mut files: Vec<_> = files(sources)?.into_iter().map(|file| (file, &flags[..])).collect();
+    // On a Mac, dyld destroys thread-local objects.
+    files.retain(|(file, _)| family != Family::Macos || !file.ends_with("cxa_thread_atexit.cpp"));
     let objects = workshop.compile(&files)?;
 
     fs::write(workshop.scratch.path().join("versions"), VERSIONS)?;
