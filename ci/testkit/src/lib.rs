@@ -8,14 +8,18 @@
 //! | `slow` | `--full` is given |
 //! | `with_data` | `CLFORGE_TEST_DATA` names the reference material |
 //! | `with_android_root` | `CLFORGE_ANDROID_ROOT` names an Android system root |
+//! | `with_bionic` | `CLFORGE_BIONIC` names a copy of bionic, for its headers |
 
+mod conda;
 mod layers;
+pub mod server;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+pub use conda::channel as conda_channel;
 pub use layers::upward_imports;
 
 /// The root of the checkout.

@@ -16,19 +16,26 @@ use crate::toolchain::Prepared;
 pub const UNIVERSAL: &str = "macos";
 pub const HOW_TO_SHARE: &str =
     "add `crate-type = [\"cdylib\"]` to a crate's [lib], or build C or C++ as a shared library";
-const CXX_LIBRARY: &str = "libc++_shared.so";
 
-/// Puts the NDK's C++ library beside an artifact that needs it: no phone has one.
+/// Puts the shared C++ library beside an artifact that needs it.
 pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
-    let Some(ndk) = prepared.ndk.as_ref().filter(|_| artifact.kind != Kind::Staticlib) else {
-        return Ok(());
-    };
-    if Binary::read(&artifact.path)?.iter().any(|binary| binary.needs(CXX_LIBRARY)) {
-        let beside = artifact.path.with_file_name(CXX_LIBRARY);
-        copy(&ndk.libraries(&prepared.plan.target).join(CXX_LIBRARY), &beside)?;
+    if artifact.kind != Kind::Staticlib
+        && let Some(beside) = cxx_library_for(&artifact.path, prepared)?
+    {
         artifact.libraries.push(beside);
     }
     Ok(())
+}
+
+/// As [`add_cxx_library`], for any file of code. Gives the copy.
+pub fn cxx_library_for(user: &Path, prepared: &Prepared) -> Result<Option<PathBuf>> {
+    let Some(library) = prepared.shared_cxx_library() else { return Ok(None) };
+    let name = crate::support::paths::last_part(&library);
+    if !Binary::read(user)?.iter().any(|binary| binary.needs(&name)) {
+        return Ok(None);
+    }
+    let beside = user.with_file_name(name);
+    copy(&library, &beside).map(|_| Some(beside))
 }
 
 /// Copies the shared libraries among `artifacts` into the layout that Gradle packs.
@@ -109,10 +116,24 @@ pub fn universal(artifacts: &[Artifact], root: &Path) -> Result<Vec<Artifact>> {
             let path = path.with_added_extension("debug");
             join(&macs, files, &path).map(|()| path)
         });
+        let mut libraries = Vec::new();
+        for library in slices.iter().flat_map(|slice| &slice.libraries) {
+            let beside = path.with_file_name(library.file_name().unwrap_or_default());
+            let own = |(mac, slice): (&&'static Target, &&Artifact)| {
+                let file = slice.libraries.iter().find(|it| it.file_name() == library.file_name());
+                Some((*mac, file?.clone()))
+            };
+            if !libraries.contains(&beside) {
+                let (macs, files): (Vec<_>, Vec<_>) =
+                    macs.iter().zip(&slices).filter_map(own).unzip();
+                join(&macs, files.iter().map(|it| &**it).collect(), &beside)?;
+                libraries.push(beside);
+            }
+        }
         // Apple silicon starts at macOS 11, so the Intel slice has the lower minimum.
         let oldest = *slices.last().unwrap_or(&first);
         let (target, symbols) = (UNIVERSAL.to_owned(), symbols.transpose()?);
-        joined.push(Artifact { target, path, symbols, ..oldest.clone() });
+        joined.push(Artifact { target, path, symbols, libraries, ..oldest.clone() });
     }
     Ok(joined)
 }
@@ -126,7 +147,7 @@ fn join(macs: &[&Target], files: Vec<&Path>, to: &Path) -> Result<()> {
 
 /// An untouched file spares Gradle its packing. Times cannot decide that: when features change
 /// back, cargo restores the earlier file with its earlier time.
-fn copy(from: &Path, to: &Path) -> Result<bool> {
+pub(super) fn copy(from: &Path, to: &Path) -> Result<bool> {
     let bytes = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
     files::update(to, &bytes, Some(from))
 }

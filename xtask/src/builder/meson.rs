@@ -42,7 +42,7 @@ impl Builder for Meson {
         let option =
             |name: &str| list(&options).find(|it| it["name"] == name).map(|it| text(&it["value"]));
         let outputs: Vec<_> = list(&info(&tree, "targets")?).filter_map(output).collect();
-        let shares = outputs.iter().any(|it| it.kind == Kind::Cdylib);
+        let shares = tree.sharing(&outputs)?;
         let mut ninja = tree.tool("ninja", "0", &HELPERS)?;
         tree.relocate(&mut ninja, option("buildtype").is_some_and(|it| it == "debug"), shares)?;
         let is_test = job.request.purpose == Purpose::Test;
@@ -106,7 +106,7 @@ fn configure(tree: &mut Tree) -> Result<About> {
     if changed.is_some() || !process::spawn(&mut refresh)?.wait()?.success() {
         // An option that is no longer given must not live on. The objects stay.
         let _ = fs::remove_dir_all(tree.build.join("meson-private"));
-        tree.run(&mut setup)?;
+        tree.configure(&mut setup)?;
         changed.iter().try_for_each(|stamp| tree.remember(stamp))?;
     }
     let project = info(tree, "projectinfo")?;

@@ -7,7 +7,7 @@ use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain, Zig};
 
 use super::{Options, wrapper};
 use crate::toolchain::discover::ndk::Ndk;
-use crate::toolchain::discover::{Fact, Host, Rust, compilers, macos_sdk, ndk};
+use crate::toolchain::discover::{Fact, Host, Rust, compilers, macos_sdk};
 use crate::toolchain::provision;
 use crate::toolchain::provision::{Supply, android_sysroot};
 
@@ -39,7 +39,7 @@ impl Chooser<'_> {
 
     fn android(mut self, api_level: &mut u32) -> Result<(Toolchain, Option<Ndk>)> {
         let folder = self.options.project.clone().map_or_else(std::env::current_dir, Ok)?;
-        let found = ndk::find(&self.host, &folder)?;
+        let found = provision::ndk::find(&self.host, &folder, &self.supply.cache)?;
         let describe = |ndk: &Ndk| format!("{} in {}", ndk.version, ndk.root.display());
         if let Some(ndk) = self.keep(found, describe) {
             if self.options.platform.is_none() {
@@ -84,7 +84,7 @@ impl Chooser<'_> {
     fn zig(&mut self) -> Result<Zig> {
         let mut found = compilers::zig(&self.host);
         if found.value.is_none() {
-            let root = self.supply.conda("zig's C compiler", "zig-0.15", &["zig=0.15"])?;
+            let root = self.supply.conda("zig's C compiler", "zig-0.15", &["zig=0.15.2"])?;
             let program = root.join("bin").join(self.host.executable("zig"));
             found =
                 found.found(Zig { program, library: root.join("lib").join("zig") }, "conda-forge");
@@ -95,8 +95,10 @@ impl Chooser<'_> {
     fn lld(&mut self) -> Result<PathBuf> {
         let mut found = compilers::lld(&self.host, self.rust);
         if found.value.is_none() {
-            found =
-                found.found(self.supply.conda("lld", "lld", &["lld"])?.join("bin"), "conda-forge");
+            found = found.found(
+                self.supply.conda("lld", "lld-20", &["lld=20.1.8"])?.join("bin"),
+                "conda-forge",
+            );
         }
         let folder = self.keep(found, |folder| folder.display().to_string()).unwrap_or_default();
         match self.rust.filter(|it| folder.starts_with(&it.sysroot)) {

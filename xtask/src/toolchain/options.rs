@@ -31,7 +31,7 @@ pub struct Options {
     /// Download nothing: name the command that installs what is missing
     #[arg(long, env = variables::OFFLINE, value_parser = clap::builder::FalseyValueParser::new())]
     pub offline: bool,
-    /// Link the NDK's libc++_shared.so into the Android artifacts
+    /// Link libc++_shared.so into the Android artifacts
     #[arg(long, env = variables::LINK_LIBCXX_SHARED)]
     #[arg(value_parser = clap::builder::FalseyValueParser::new())]
     pub link_libcxx_shared: bool,
@@ -44,6 +44,12 @@ pub struct Options {
     /// The folder around which Gradle's settings are looked for. Without one, the current folder.
     #[arg(skip)]
     pub project: Option<PathBuf>,
+    /// Where the project's C and C++ are, which `build.source` may put elsewhere.
+    #[arg(skip)]
+    pub sources: Option<PathBuf>,
+    /// What each package lists from conda-forge, with its folder.
+    #[arg(skip)]
+    pub conda_forge: Vec<(Vec<String>, PathBuf)>,
 }
 
 /// A variable that is set for other tools must not stop clforge. An empty one counts as unset, and
@@ -86,13 +92,23 @@ impl Options {
                 .opencl_headers
                 .unwrap_or_else(|| crate::toolchain::opencl::is_included_by(&it.folder))
         });
+        let listing = project.packages.iter().filter(|it| !it.settings.conda_forge.is_empty());
+        let folder = project.packages.first().map(|it| it.folder.clone());
         Ok(Self {
+            conda_forge: listing
+                .map(|it| (it.settings.conda_forge.clone(), it.folder.clone()))
+                .collect(),
             platform: or(self.platform, project.default("platform", |it| it.platform))?,
             glibc: or(self.glibc, project.default("glibc", |it| it.glibc))?,
             macos_min: or(self.macos_min, project.default("macos-min", |it| it.macos_min))?,
             forwarder: or(self.forwarder, project.default("forwarder", |it| it.forwarder))?,
             opencl_headers: self.opencl_headers || headers,
-            project: self.project.clone().or(project.packages.first().map(|it| it.folder.clone())),
+            project: self.project.clone().or(folder.clone()),
+            sources: if project.target_dir().is_some() {
+                folder
+            } else {
+                Some(project.root.clone())
+            },
             ..self.clone()
         })
     }

@@ -1,5 +1,5 @@
 //! A fresh machine: an empty cache, a Rust with no target added, a rustup that cannot download,
-//! and no clang.
+//! no conda and no clang.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -82,7 +82,7 @@ fn with_no_route_the_commands_that_fix_it_are_named() {
     run(&mut fresh.clforge("build -t arm64-v8a"))
         .exits(1)
         .says("could not download")
-        .says("no micromamba, mamba or conda on PATH")
+        .says("clforge downloads with curl: install it")
         .says(&add);
     assert!(!fresh.is_ready());
 }
@@ -116,23 +116,58 @@ fn rustup_is_asked_first_and_only_once() {
 #[ignore = "needs Rust's files on a Linux with gcc"]
 fn a_download_that_is_cut_off_is_not_taken_for_whole() {
     let fresh = Fresh::new();
-    let conda = "while [ \"$1\" != --prefix ]; do shift; done
+    let conda = "case $* in *--dry-run*) echo '{\"actions\": {\"LINK\": []}}' && exit; esac
+        while [ \"$1\" != --prefix ]; do shift; done
         mkdir -p \"$2/bin\" && : >\"$2/bin/zig\" && kill -KILL $PPID";
-    fake_program(fresh.path("bin/conda"), conda);
+    fake_program(fresh.path("bin/micromamba"), conda);
     fresh.install("mkdir");
     assert_eq!(run(&mut fresh.clforge("build -t linux-x86_64")).code, None);
     assert!(fresh.path("the cache/conda/zig-0.15/bin/zig").exists());
     run(&mut fresh.clforge("build -t linux-x86_64 --offline")).exits(1).says("needs zig");
 }
 
+/// Leaves `command` no Rust, no cache, and no programs but those in `home`.
+pub fn confine<'a>(command: &'a mut Command, home: &Path) -> &'a mut Command {
+    for name in ["CARGO", "RUSTC", "CARGO_HOME", "XDG_CACHE_HOME", "CLFORGE_CACHE"] {
+        command.env_remove(name);
+    }
+    command.env("PATH", home).env("HOME", home)
+}
+
 mod slow {
     use super::*;
 
     #[test]
-    #[ignore = "needs micromamba and conda-forge"]
+    #[ignore = "needs curl, conda-forge and crates.io"]
+    fn clforge_and_curl_alone_build_cxx_in_an_empty_home() {
+        let (sources, home) = (Project::fixture("native"), tempfile::tempdir().unwrap());
+        let project = Project::empty();
+        project.write("clforge.toml", &format!("build.source = {:?}", sources.path("")));
+        symlink(tool("curl"), home.path().join("curl")).unwrap();
+        let build = |project: &Project, line: &str| {
+            let mut command = project.clforge(&format!("build --json -t linux-x86_64{line}"));
+            run(confine(&mut command, home.path()))
+        };
+        build(&project, " --offline").exits(1).says("needs zig");
+        let first = build(&project, "").success().says("Fetching micromamba");
+        first.says("Fetching cmake").says("libc++ for linux-x86_64, once");
+        let second = build(&project, " --offline").success();
+        assert!(!second.stderr.contains("libc++ for"), "{}", second.stderr);
+        let built = Built(second.json());
+        let mut program = Command::new(built.file("linux-x86_64", "native"));
+        run(program.arg(home.path())).success().says("caught no 1 0").says("zlib 8");
+
+        let meson = Project::empty();
+        meson.write("meson.build", "project('a', 'c')\nexecutable('a', 'a.c')");
+        meson.write("a.c", "int main(void) { return 0; }");
+        build(&meson, "").success().says("Fetching meson");
+    }
+
+    #[test]
+    #[ignore = "needs curl and conda-forge"]
     fn conda_forge_supplies_what_rustup_cannot() {
         let fresh = Fresh::new();
-        fresh.install("micromamba");
+        fresh.install("curl");
         let own = run(Command::new("rustc").arg("-V")).stdout;
         let build = |line: &str| {
             let ran = run(&mut fresh.clforge(line)).success();

@@ -16,7 +16,7 @@ use crate::support::{paths, progress, variables};
 /// Written last: an entry without it was interrupted, and is made again.
 pub const COMPLETE: &str = ".complete";
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Cache {
     root: PathBuf,
 }
@@ -32,6 +32,11 @@ impl Cache {
             }
         };
         Ok(Self { root: paths::without_parents(&root) })
+    }
+
+    #[cfg(test)]
+    pub fn at(root: PathBuf) -> Self {
+        Self { root }
     }
 
     /// Where the entry `name` is or would be. `name` may contain `/`.

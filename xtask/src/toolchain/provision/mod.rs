@@ -6,8 +6,10 @@
 pub mod android_sysroot;
 pub mod build_tools;
 pub mod conda;
+pub mod libraries;
 pub mod lld;
 pub mod macos_sdk;
+pub mod ndk;
 pub mod rust;
 mod rust_std;
 
@@ -87,7 +89,7 @@ impl Supply {
 }
 
 /// Copies the contents of the folder `from` into `to`.
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to)?;
     for child in fs::read_dir(from).with_context(|| format!("cannot read {}", from.display()))? {
         let child = child?;
