@@ -16,8 +16,14 @@ pub const SHARE: &str = "--clforge-share-c++";
 const NAMES: [&str; 6] =
     ["-lc++", "-lc++_shared", "-lc++_static", "-lc++abi", "-lstdc++", "-lsupc++"];
 /// Parts of it that other compilers keep apart, and flags that choose among libraries.
-const NEEDLESS: [&str; 5] =
-    ["-lstdc++fs", "-lc++fs", "-static-libstdc++", "-nostdlib++", "-stdlib=libstdc++"];
+const NEEDLESS: [&str; 6] = [
+    "-lstdc++fs",
+    "-lc++fs",
+    "-static-libstdc++",
+    "-nostdlib++",
+    "-stdlib=libstdc++",
+    "-stdlib=libc++",
+];
 const EXTENSIONS: [&str; 7] = ["cc", "cpp", "cxx", "c++", "C", "cppm", "mm"];
 /// What libc++'s own build would write into `__config_site`, which zig's copy lacks.
 const CONFIGURATION: &str = "ABI_VERSION=1 HAS_THREADS HAS_MONOTONIC_CLOCK HAS_TERMINAL \

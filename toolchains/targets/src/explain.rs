@@ -71,8 +71,19 @@ impl Plan {
         })
     }
 
+    /// What to do about whichever library a configure step did not find.
+    pub fn unfound_libraries(&self) -> Vec<String> {
+        let platforms = match self.route {
+            Route::AndroidStubs => Some(format!("a library such as libandroid or EGL {GET_NDK}")),
+            Route::MacosStubs => Some(format!("a framework such as Accelerate {GET_SDK}")),
+            _ => None,
+        };
+        let other = format!("if a library was not found: {}", self.missing_library("copy of it"));
+        [other].into_iter().chain(platforms).collect()
+    }
+
     /// What to do about a library, called `name`, that a build looked for in vain.
-    pub fn missing_library(&self, name: &str) -> String {
+    fn missing_library(&self, name: &str) -> String {
         let packaged = match self.api_level {
             Some(_) => "Get it with Conan or vcpkg (`clforge env --format conan`)",
             None => "List its package under `conda-forge` in clforge's settings",
@@ -106,7 +117,8 @@ impl Plan {
             });
         }
         let foreign = if self.api_level.is_some() { "std::__1::" } else { "std::__ndk1::" };
-        let is_ours = name.contains("std::__1::") || name.contains("std::__ndk1::");
+        // gcc marks a function that returns a string, so the name need not show the runtime.
+        let is_ours = name.contains("::");
         let is_cxx = ["std::", "operator ", "vtable for __cxx", "cxa_", "__cxa_", "__gxx_", "gxx_"];
         if name.starts_with("std::__throw_")
             || OTHER_CXX.iter().chain([&foreign]).any(|it| name.contains(it))

@@ -59,7 +59,10 @@ impl Plan {
 
     /// Whether a compiler that is `given` these arguments links.
     pub fn links(given: &[String]) -> bool {
-        has_input(given) && !given.iter().any(|it| STOPS_EARLY.contains(&&**it) || it == "-r")
+        let precompiles = |word: &str| word.ends_with("c-header") || word.ends_with("c++-header");
+        let stops =
+            |word: &String| STOPS_EARLY.contains(&&**word) || word == "-r" || precompiles(word);
+        has_input(given) && !given.iter().any(stops)
     }
 
     fn compiler_arguments(&self, tool: Tool, given: &[String]) -> Vec<String> {

@@ -183,6 +183,7 @@ fn a_framework_that_is_missing_is_named() {
         let note = mac().explain(complaint).concat();
         assert!(note.starts_with("Accelerate.framework") && note.contains("SDKROOT"), "{note}");
     }
+    assert!(mac().unfound_libraries().concat().contains("SDKROOT"));
 }
 
 #[test]
@@ -207,6 +208,7 @@ fn a_failure_gets_the_note_that_fits_its_cause() {
         ("ld.lld: error: undefined symbol: std::__cxx11::to_string(int)", Some("another C++")),
         ("ld.lld: error: undefined symbol: std::__1::cout", Some("another C++")),
         ("ld.lld: error: undefined symbol: load(std::__ndk1::string)", Some("if a library has")),
+        ("ld.lld: error: undefined symbol: fmt::vformat(fmt::view)", Some("if a library has")),
         ("ld.lld: error: undefined symbol: close_enough", None),
         ("ld.lld: error: duplicate symbol: main", None),
         ("ld.lld: error: unable to find library -landroid", Some("libandroid is part of Android")),

@@ -174,6 +174,9 @@ impl<'a> Tree<'a> {
             let is_elf = matches!(family, Family::Android | Family::Linux);
             added.link.extend(is_elf.then(|| format!("-Wl,-rpath,{}", super::run_path::SPARE)));
         }
+        // conda-forge's C++ is gcc's, and a shared library would link without the functions that differ.
+        let may_mix = family == Family::Linux && !self.prepared.libraries.is_empty();
+        added.link.extend(may_mix.then(|| "-Wl,-z,defs".to_owned()));
         added.link.extend((sharing == Sharing::CxxLibrary).then(|| cxx::SHARE.to_owned()));
         added.give(command)
     }
@@ -183,8 +186,7 @@ impl<'a> Tree<'a> {
         let plan = &self.prepared.plan;
         self.run(command).inspect_err(|_| {
             if !plan.target.is_host() {
-                let advice = plan.missing_library("copy of it");
-                progress::note(format_args!("if a library was not found: {advice}"));
+                plan.unfound_libraries().iter().for_each(progress::note);
             }
         })
     }

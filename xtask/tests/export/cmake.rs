@@ -108,7 +108,8 @@ fn zlib_is_found_unasked_and_the_users_own_comes_first() {
     let at = |name: &str| folder.path().join(name);
     export("--format cmake --target linux-arm64", &at("toolchain.cmake"));
     let script = "cmake_minimum_required(VERSION 3.16)\nproject(finds C)\n\
-        find_package(ZLIB REQUIRED)\nmessage(\"<${ZLIB_INCLUDE_DIR} ${ZLIB_LIBRARY}>\")";
+        find_package(ZLIB REQUIRED)\nmessage(\"<${ZLIB_INCLUDE_DIR} ${ZLIB_LIBRARY}>\")\n\
+        find_file(LATER include/zlib.h PATHS / NO_CACHE)\nmessage(\"later: ${LATER}\")";
     write(at("CMakeLists.txt"), script);
     write(at("mine/include/zlib.h"), "#define ZLIB_VERSION \"1.2.13\"");
     write(at("mine/lib/libz.a"), "");
@@ -125,7 +126,9 @@ fn zlib_is_found_unasked_and_the_users_own_comes_first() {
     let expected = format!("<{mine}/include {mine}/lib/libz.a>");
     for name in ["CMAKE_PREFIX_PATH", "ZLIB_ROOT"] {
         find(&|cmake| _ = cmake.env(name, &mine)).says(&expected);
-        find(&|cmake| _ = cmake.arg(format!("-D{name}={mine}"))).says(&expected);
+        let found = find(&|cmake| _ = cmake.arg(format!("-D{name}={mine}"))).says(&expected);
+        // A package's root serves no other search.
+        assert_eq!(found.stderr.contains(&format!("later: {mine}")), name != "ZLIB_ROOT");
     }
 }
 

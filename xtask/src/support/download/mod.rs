@@ -1,4 +1,4 @@
-//! Archives from the network. Each is pinned, so no server or mirror has to be trusted.
+//! Archives from the network. Each is checked against a sum that the caller gives.
 
 mod archive;
 mod curl;

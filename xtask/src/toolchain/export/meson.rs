@@ -21,7 +21,12 @@ pub fn machine_file(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
     // Meson 1.3 renamed the entry, and accepts both when they agree.
     text += "pkgconfig = 'pkg-config'\npkg-config = 'pkg-config'\n";
     let opencl = opencl::root(&plan.opencl).map(|it| it.join(opencl::PKG_CONFIG_WITHOUT_PATHS));
-    let folders = opencl.into_iter().chain(plan.prefixes.iter().map(|it| it.join("lib/pkgconfig")));
+    // Meson keeps the environment's from a cross build. This machine's own prefix has nothing for it.
+    let named = std::env::var_os("CMAKE_PREFIX_PATH").unwrap_or_default();
+    let named = std::env::split_paths(&named).flat_map(std::path::absolute);
+    let named = named.filter(|it| !Path::new("/usr").starts_with(it));
+    let prefixes = Vec::from_iter(named.chain(plan.prefixes.clone()));
+    let folders = opencl.into_iter().chain(opencl::pkg_config_folders(&prefixes));
     let folder = folders.map(|it| quote(&it)).collect::<Result<Vec<_>>>()?.join(", ");
     if !folder.is_empty() {
         text += &match target.is_host() {

@@ -109,6 +109,13 @@ pub fn environment(plan: &Plan) -> Vec<(String, String)> {
     variables
 }
 
+/// Where pkg-config's files lie below `prefixes`. Those of header libraries are in `share`.
+pub fn pkg_config_folders(prefixes: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let folders =
+        |prefix: &PathBuf| [prefix::PKG_CONFIG, "share/pkgconfig"].map(|it| prefix.join(it));
+    prefixes.iter().flat_map(folders).filter(|it| it.ends_with(prefix::PKG_CONFIG) || it.is_dir())
+}
+
 /// The search path `given`, between the plan's OpenCL and its other libraries, and without the
 /// folders of any other plan.
 pub fn pkg_config_path(plan: &Plan, given: Option<&std::ffi::OsStr>) -> String {
@@ -118,7 +125,7 @@ pub fn pkg_config_path(plan: &Plan, given: Option<&std::ffi::OsStr>) -> String {
     };
     let own = root(&plan.opencl).map(|root| root.join(prefix::PKG_CONFIG));
     let others = given.into_iter().flat_map(std::env::split_paths).filter(is_foreign);
-    let libraries = plan.prefixes.iter().map(|prefix| prefix.join(prefix::PKG_CONFIG));
+    let libraries = pkg_config_folders(&plan.prefixes);
     let joined = std::env::join_paths(own.clone().into_iter().chain(others).chain(libraries));
     joined.unwrap_or(own.unwrap_or_default().into()).display().to_string()
 }
