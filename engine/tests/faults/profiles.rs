@@ -7,7 +7,7 @@ use crate::twin::Twin;
 fn passes_every_check(twin: &Twin, options: &[&str]) {
     let mut details = Vec::new();
     // The second process has only the cache of the first.
-    for (checks, count) in [(&["selftest"][..], 8), (&["selftest", "replay"], 1)] {
+    for (checks, count) in [(&["selftest"][..], 9), (&["selftest", "replay"], 1)] {
         let document = run(twin.engine(checks).args(options).arg("--json")).success().json();
         let checks = document["checks"].as_array().unwrap();
         assert_eq!(checks.len(), count);

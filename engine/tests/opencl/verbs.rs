@@ -19,7 +19,7 @@ fn with_no_driver_the_cpu_computes_and_the_other_checks_are_skipped() {
         json!([])
     );
     let checked = verb(&["selftest", "--json"]).success().json();
-    assert_eq!(statuses(&checked), [&["pass"; 2][..], &["skip"; 6]].concat());
+    assert_eq!(statuses(&checked), [&["pass"; 3][..], &["skip"; 6]].concat());
     assert!(checked["driver"].is_null());
     verb(&["selftest", "--skip-status", "77"]).exits(77);
     verb(&["tune"]).exits(1).says("no OpenCL driver");
