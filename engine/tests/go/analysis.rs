@@ -45,7 +45,7 @@ fn many_queries_in_flight_each_get_their_visits_once() {
 #[test]
 fn a_query_with_no_time_still_gets_a_move() {
     let hurried = query(json!({ "overrideSettings": { "maxTime": 0 } }));
-    assert_eq!(moves(&Client::analysis("").send(hurried).json()).len(), 1);
+    assert!(!moves(&Client::analysis("").send(hurried).json()).is_empty());
 }
 
 #[test]

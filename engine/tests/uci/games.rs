@@ -21,10 +21,11 @@ fn it_plays_games_to_their_end_by_nodes_and_by_the_clock() {
     let folder = tempfile::tempdir().unwrap();
     let model = network(folder.path());
     let player = format!(
-        "'{ENGINE}' uci --backend cpu --threads 1 --model '{}' -- MoveOverheadMs=1000",
+        "'{ENGINE}' uci --backend cpu --threads 1 --model '{}' -- MoveOverheadMs=20000",
         model.display()
     );
-    for rules in ["--nodes 8 --chess960", "--clock 3.6 --increment 0.01 --ponder"] {
+    // All but 0.2 s of this clock is set aside as overhead, so that a busy machine loses no game.
+    for rules in ["--nodes 8 --chess960", "--clock 68.2 --increment 0.01 --ponder"] {
         assert_eq!(referee([&player; 2], rules)["games"], 2);
     }
 }
