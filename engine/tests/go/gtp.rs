@@ -2,7 +2,7 @@
 
 use clforge_testkit::write;
 
-use crate::{Client, after, blocks};
+use crate::{Client, NO_CHANCE, after, blocks};
 
 #[test]
 fn a_bad_line_gets_a_failure_and_the_game_goes_on() {
@@ -80,7 +80,7 @@ fn handicap_stones_lie_where_the_protocol_puts_them() {
 
 #[test]
 fn a_search_keeps_to_its_visits_and_to_its_tree() {
-    let mut gtp = Client::gtp("maxVisits=60,allowResignation=false");
+    let mut gtp = Client::gtp(&format!("maxVisits=60,allowResignation=false,{NO_CHANCE}"));
     let mut visits = |commands: &str| {
         let reply = gtp.ask(&format!("{commands} rootInfo true"));
         assert!(reply.lines().last().unwrap().starts_with("play "), "{reply}");

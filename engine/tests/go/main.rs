@@ -31,6 +31,8 @@ use crate::generate::katago::Recipe;
 const ENGINE: &str = env!("CARGO_BIN_EXE_clforge-engine");
 /// Its weights are random, so it knows nothing of Go.
 const NETWORK: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src/formats/embedded/network.bin");
+const NO_CHANCE: &str =
+    "numSearchThreads=1,nnRandomize=false,chosenMoveTemperature=0,chosenMoveTemperatureEarly=0";
 const B6: &str = "nets/g170-b6c96-s175395328-d26788732.bin.gz";
 
 fn human_network(folder: &Path) -> PathBuf {

@@ -3,13 +3,11 @@
 mod with_data {
     use clforge_testkit::data;
 
-    use crate::{B6, Client, engine};
+    use crate::{B6, Client, NO_CHANCE, engine};
 
     /// Black has the five left columns of 9x9, and White the rest. Each has a dead stone in the other's.
     fn settled(rules: &str, more: &str) -> Client {
-        let no_chance = "numSearchThreads=1,nnRandomize=false,\
-                         chosenMoveTemperature=0,chosenMoveTemperatureEarly=0";
-        let settings = format!("maxVisits=60,{no_chance},{more}");
+        let settings = format!("maxVisits=60,{NO_CHANCE},{more}");
         let mut gtp = Client::start(&mut engine("gtp", data(B6), &settings));
         let rows = (1..=9).map(|row| format!(" b D{row} b E{row} w F{row} w G{row}"));
         let stones = String::from_iter(rows) + " b A5 b B5 b C5 w H5 w J5 w A1 b J9";
