@@ -172,6 +172,27 @@ fn without_bionics_headers_only_freestanding_c_builds() {
     run(env.env("CLFORGE_BIONIC", &mirror)).exits(1).says("has no libc/include/stdio.h");
 }
 
+mod with_android_root {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs zig, qemu and an Android system root"]
+    fn the_compilers_memory_routines_work_on_32_bit_arm() {
+        let project = Project::empty();
+        let source = "int main(int count, char **words) {
+            char text[] = \"abcdefgh\";
+            __builtin_memmove(text + 1, text, count);
+            __builtin_memcpy(text + 3, text + 6, count);
+            __builtin_memset(text + 4, 'x', count);
+            __builtin_memset(text + 6, 0, count);
+            return __builtin_memcmp(text, \"aabgxx\\0\", 8) != 0;
+        }";
+        compile(&project, &mut project.clforge("env --json -t android-armv7"), source, &[])
+            .success();
+        answer(&project.path("a"), Some(("qemu-arm", &android_root())));
+    }
+}
+
 mod with_bionic {
     use super::*;
 

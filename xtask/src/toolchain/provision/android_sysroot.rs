@@ -27,7 +27,8 @@ const UNWINDER_FLAGS: &str = "-w -fno-strict-aliasing -D_LIBUNWIND_IS_NATIVE_ONL
     -D_LIBUNWIND_HIDE_SYMBOLS -D_LIBUNWIND_USE_DLADDR=0 -Iheaders";
 const CXX_FLAGS: &str = "-std=c++17 -nostdinc++ -fno-exceptions -fno-rtti";
 
-const BUILTINS_FLAGS: &str = "build-obj -OReleaseFast -fPIC -fstrip -fno-compiler-rt \
+/// With builtins, `__aeabi_memmove`'s call of `memmove` would become a call of itself.
+const BUILTINS_FLAGS: &str = "build-obj -OReleaseFast -fPIC -fstrip -fno-compiler-rt -fno-builtin \
     -ffunction-sections -fdata-sections --cache-dir . --global-cache-dir . -femit-bin=builtins.o";
 
 pub fn get(supply: &mut Supply, zig: &Zig, target: &Target, api_level: u32) -> Result<PathBuf> {
