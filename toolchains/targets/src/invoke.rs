@@ -49,6 +49,14 @@ impl Plan {
             }
             Tool::Cc => (&self.cc, self.compiler_arguments(tool, given)),
             Tool::Cxx => (&self.cxx, self.compiler_arguments(tool, given)),
+            // Meson asks for thin archives, which zig cannot link.
+            Tool::Ar if self.route == Route::Zig => {
+                let mut words = Vec::from_iter(given.iter().filter(|it| *it != "--thin").cloned());
+                let modes =
+                    words.first_mut().filter(|it| !it.starts_with('@') && !it.starts_with("--"));
+                modes.into_iter().for_each(|it| it.retain(|letter| letter != 'T'));
+                (&self.ar, words)
+            }
             Tool::Ar => (&self.ar, given.to_vec()),
             Tool::Ranlib => {
                 let files = given.iter().filter(|word| !word.starts_with('-')).cloned();

@@ -175,6 +175,12 @@ fn nothing_of_this_machine_reaches_another_ones_build() {
 }
 
 #[test]
+fn zig_gets_no_thin_archive() {
+    let line = call(&linux(), Tool::Ar, "csrDT libT.a T.o");
+    assert!(line.ends_with("ar csrD libT.a T.o"), "{line}");
+}
+
+#[test]
 fn a_framework_that_is_missing_is_named() {
     for complaint in [
         "a.c:1:10: fatal error: 'Accelerate/Accelerate.h' file not found",
