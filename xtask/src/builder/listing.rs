@@ -70,12 +70,13 @@ pub fn remove_if_stale(
     follows: Follows,
 ) -> Result<()> {
     let record = build.with_added_extension("json");
+    let recorded = record.metadata().and_then(|it| it.modified()).ok();
     let mut new = of(repository(sources).unwrap_or(sources));
     new.retain(|name, it| it.is_some() && !name.ends_with(SETTINGS_FILE));
     let holds = |(before, old): (String, Listing)| {
         let is_followed = |(name, was): (&PathBuf, &Option<(u64, SystemTime)>)| {
             let now = new.get(name).copied().flatten();
-            now == *was || now.map(|it| it.1) > record_time(&record)
+            now == *was || now.map(|it| it.1) > recorded
         };
         before == settings
             && (old == new || follows == Follows::NewerFiles && old.iter().all(is_followed))
@@ -86,8 +87,4 @@ pub fn remove_if_stale(
     }
     // A name that is no text has no place in JSON, and so no record.
     files::replace(&record, serde_json::to_vec(&(settings, new)).unwrap_or_default())
-}
-
-fn record_time(record: &Path) -> Option<SystemTime> {
-    record.metadata().and_then(|it| it.modified()).ok()
 }
