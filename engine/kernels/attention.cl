@@ -1,14 +1,13 @@
 // Attention among a board's points, with the softmax taken on the way so that no matrix of scores
 // is ever stored. Queries and keys arrive already rotated.
 //
-// A work-item takes QUERIES points of one head. KEY_DIM and VALUE_DIM are multiples of VW. With
-// STAGED, the work-group shares keys and values through local memory, that many points at a time.
+// A work-item takes QUERIES points of one head. KEY_DIM and VALUE_DIM are multiples of VW. The
+// work-group shares keys and values through local memory, STAGED points at a time.
 // With BIASED every board fills the canvas, and `bias` has a row [query][key] for each head.
 
 #define KEY_VECTORS (KEY_DIM / VW)
 #define VALUE_VECTORS (VALUE_DIM / VW)
 #define VECTORS (KEY_VECTORS + VALUE_VECTORS)
-#define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
 
 #define FETCH(point, n)                                                                            \
     loadV(input + ((point) / board.x * width + (point) % board.x) * pitch +                        \
@@ -19,8 +18,10 @@ KERNEL attention(__global const stored* restrict input, __global stored* restric
                  __global const stored* restrict bias, const int bias_pitch,
 #endif
                  __global const int2* restrict boards, const int heads, const int kv_heads,
-                 const int pitch, const int output_pitch, const int width, const int height) {
-    const int first = get_global_id(0) * QUERIES, head = get_group_id(1), sample = get_group_id(2);
+                 const int pitch, const int output_pitch, const int width, const int height,
+                 const int first_group) {
+    const int first = (first_group * LANES + (int)get_global_id(0)) * QUERIES;
+    const int head = get_group_id(1), sample = get_group_id(2);
     const int2 board = boards[sample];
     const int points = width * height, board_points = board.x * board.y;
     const int group = head / (heads / kv_heads);
@@ -39,7 +40,6 @@ KERNEL attention(__global const stored* restrict input, __global stored* restric
         total[q] = 0.0f;
     }
 
-#if STAGED
     __local floatV stage[STAGED * VECTORS];
 #define KEY_OR_VALUE(n) stage[(point - start) * VECTORS + (n)]
     for (int start = 0; start < board_points; start += STAGED) {
@@ -49,11 +49,6 @@ KERNEL attention(__global const stored* restrict input, __global stored* restric
             stage[at] = FETCH(start + at / VECTORS, at % VECTORS);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
-#else
-#define KEY_OR_VALUE(n) FETCH(point, n)
-    {
-        const int start = 0, end = board_points;
-#endif
         for (int point = start; point < end; point++) {
             floatV products[QUERIES];
             float weight[QUERIES];

@@ -1,22 +1,33 @@
-// What every kernel starts with. OpenCL C 1.1, with no extension unless HALF_MATH is set.
+// What every kernel starts with. OpenCL C 1.1, with no extension unless HALF_TYPE is set.
 //
 // A tensor is a matrix with a row for each point of each sample. A row's length, its pitch, is a
 // multiple of 8, so vectors are aligned. Padding, and points outside a sample's board, hold zero.
 //
-//   HALF   tensors and weights are stored in 16 bits; arithmetic stays in 32
-//   VW     the width of a vector: 1, 2, 4 or 8
-//   LANES  work-items in a work-group, all in dimension 0: some devices allow no other shape
+//   HALF       tensors and weights are stored in 16 bits; arithmetic stays in 32
+//   HALF_TYPE  the device has `half` as a type, through cl_khr_fp16
+//   VW         the width of a vector: 1, 2, 4 or 8
+//   LANES      work-items in a work-group, all in dimension 0: some devices allow no other
 
 #define JOIN_NOW(a, b) a##b
 #define JOIN(a, b) JOIN_NOW(a, b)
 #define KERNEL __kernel __attribute__((reqd_work_group_size(LANES, 1, 1))) void
 #define INLINE __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")
+#define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
+// Marks a type through which memory of another type is read or written.
+#define ALIAS __attribute__((may_alias))
 
 #if VW == 1
 typedef float floatV;
 #else
 typedef JOIN(float, VW) floatV;
+#endif
+typedef floatV ALIAS anyV;
+typedef uint ALIAS word;
+typedef uint4 ALIAS piece;
+
+#if HALF_TYPE
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #endif
 
 // Without the fp16 extension `half` may only be pointed to, and some compilers refuse a typedef.
@@ -24,37 +35,46 @@ typedef JOIN(float, VW) floatV;
 #define stored half
 #define load1(p) vload_half(0, p)
 #define store1(p, v) vstore_half(v, 0, p)
-// Vectors move as whole words, and are converted in registers: NVIDIA's vloada_half and
-// vstorea_half go to memory once for each value.
-#define PACKED(n, words)                                                                           \
-    typedef words packed##n;                                                                       \
-    INLINE float##n unpack##n(words bits) { return vload_half##n(0, (const half*)&bits); }         \
-    INLINE words pack##n(float##n value) {                                                         \
-        words bits;                                                                                \
-        vstore_half##n(value, 0, (half*)&bits);                                                    \
-        return bits;                                                                               \
-    }
-PACKED(2, ushort2)
-PACKED(4, uint2)
-PACKED(8, uint4)
-#define fetchN(n, p) (*(__global const JOIN(packed, n)*)(p))
-#define loadN(n, p) JOIN(unpack, n)(fetchN(n, p))
-#define storeN(n, p, v) (*(__global JOIN(packed, n)*)(p) = JOIN(pack, n)(v))
 // Rounding to 16 bits hides the error of the fast functions.
 #define exponential native_exp
 #define quotient native_divide
 #else
 #define stored float
 #define load1(p) (*(p))
-typedef float4 packed4;
-#define unpack4(bits) (bits)
-#define fetchN(n, p) (*(__global const JOIN(float, n)*)(p))
-#define loadN fetchN
 #define store1(p, v) (*(p) = (v))
-#define storeN(n, p, v) (*(__global JOIN(float, n)*)(p) = (v))
 #define exponential exp
 #define quotient(a, b) ((a) / (b))
 #endif
+
+// A vector is fetched whole, and unpacked in registers when it is needed: vloada_half and
+// vstorea_half go to memory once for each value on NVIDIA and Mali.
+#if !HALF
+#define PACKED(n, words) typedef float##n ALIAS packed##n;
+#define unpackN(n, bits) (bits)
+#define packN(n, v) (v)
+#elif HALF_TYPE
+#define PACKED(n, words) typedef half##n ALIAS packed##n;
+#define unpackN(n, bits) JOIN(convert_float, n)(bits)
+#define packN(n, v) JOIN(convert_half, n)(v)
+#else
+// Compilers for phones and Radeons put `bits` in scratch memory, but they have the type.
+#define PACKED(n, words)                                                                           \
+    typedef words ALIAS packed##n;                                                                 \
+    INLINE float##n unpack##n(packed##n bits) { return vload_half##n(0, (const half*)&bits); }     \
+    INLINE packed##n pack##n(float##n value) {                                                     \
+        packed##n bits;                                                                            \
+        vstore_half##n(value, 0, (half*)&bits);                                                    \
+        return bits;                                                                               \
+    }
+#define unpackN(n, bits) JOIN(unpack, n)(bits)
+#define packN(n, v) JOIN(pack, n)(v)
+#endif
+PACKED(2, ushort2)
+PACKED(4, uint2)
+PACKED(8, uint4)
+#define fetchN(n, p) (*(__global const JOIN(packed, n)*)(p))
+#define loadN(n, p) unpackN(n, fetchN(n, p))
+#define storeN(n, p, v) (*(__global JOIN(packed, n)*)(p) = packN(n, v))
 
 #if VW == 1
 #define loadV load1
@@ -63,7 +83,7 @@ typedef float4 packed4;
 #define loadV(p) loadN(VW, p)
 #define storeV(p, v) storeN(VW, p, v)
 #endif
-#define floatsAt(p) (*(__global const floatV*)(p))
+#define floatsAt(p) (*(__global const anyV*)(p))
 
 #define total1(v) (v)
 #define total2(v) ((v).x + (v).y)

@@ -16,11 +16,10 @@
 #define LEFT_SHARE ((LEFT_VECTORS + LANES - 1) / LANES)
 #define RIGHT_SHARE ((RIGHT_VECTORS + LANES - 1) / LANES)
 
-#define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
 #define HAS_VECTOR(n, vectors) ((vectors) % LANES == 0 || lane + n * LANES < (vectors))
 
 KERNEL gemm_tiled(GEMM_PARAMETERS) {
-    __local float4 left[2][KT * LEFT_LINE];
+    __local anyV left[2][KT * LEFT_LINE];
     __local float4 right[2][KT * RIGHT_LINE];
     const int lane = get_local_id(0), gemm = get_group_id(2);
     const int first_row = get_group_id(0) * TILE_ROWS, first_column = get_group_id(1) * TILE_COLUMNS;
@@ -66,7 +65,7 @@ KERNEL gemm_tiled(GEMM_PARAMETERS) {
             if (k >= depth) k = 0, tap++;
         }
         if (step > 0) {
-            __local const float4* a_line = left[~step & 1] + own_row;
+            __local const anyV* a_line = left[~step & 1] + own_row;
             __local const float4* b_line = right[~step & 1] + own_column;
             EACH(line, KT) {
                 float4 b[TN];
@@ -85,14 +84,14 @@ KERNEL gemm_tiled(GEMM_PARAMETERS) {
         EACH(n, LEFT_SHARE) if (HAS_VECTOR(n, LEFT_VECTORS)) {
             __local float* to = (__local float*)(left[step & 1] + left_k * LEFT_LINE);
             to += (lane + n * LANES) / (KT / 4);
-            const float4 values = unpack4(next_left[n]);
+            const float4 values = unpackN(4, next_left[n]);
             to[0] = values.x;
             to[4 * LEFT_LINE] = values.y;
             to[8 * LEFT_LINE] = values.z;
             to[12 * LEFT_LINE] = values.w;
         }
         EACH(n, RIGHT_SHARE) if (HAS_VECTOR(n, RIGHT_VECTORS)) {
-            right[step & 1][lane + n * LANES] = unpack4(next_right[n]);
+            right[step & 1][lane + n * LANES] = unpackN(4, next_right[n]);
         }
         barrier(CLK_LOCAL_MEM_FENCE);
     }
@@ -103,9 +102,7 @@ KERNEL gemm_tiled(GEMM_PARAMETERS) {
         const int row = first_row + (i / 4 * GM + own_row) * 4 + i % 4;
         EACH(j, TN) {
             const int column = first_column + (j * GN + own_column) * 4;
-            if (row < rows && column < columns) {
-                finish(sums[0][j] + addend(row, column, EPILOGUE), row, column, EPILOGUE);
-            }
+            if (row < rows && column < columns) add_and_finish(sums[0][j], row, column);
         }
         EACH(n, TM - 1) EACH(j, TN) sums[n][j] = sums[n + 1][j];
     }

@@ -2,18 +2,16 @@
 // in each of 36 matrices. The interpolation points are 0, +-sqrt(1/2), +-sqrt(2) and infinity,
 // which lose far fewer bits than the usual whole numbers. A work-item takes VW channels of a patch.
 
-INLINE void spread(floatV* d, int stride) {
-    const floatV d0 = d[0], d1 = d[stride], d2 = d[2 * stride];
-    const floatV d3 = d[3 * stride], d4 = d[4 * stride], d5 = d[5 * stride];
-    const floatV near_even = d4 - 2.0f * d2, near_odd = M_SQRT1_2_F * d3 - M_SQRT2_F * d1;
-    const floatV far_even = d4 - 0.5f * d2, far_odd = M_SQRT2_F * d3 - M_SQRT1_2_F * d1;
-    d[0] = d0 - 2.5f * d2 + d4;
-    d[stride] = near_even + near_odd;
-    d[2 * stride] = near_even - near_odd;
-    d[3 * stride] = far_even + far_odd;
-    d[4 * stride] = far_even - far_odd;
-    d[5 * stride] = d1 - 2.5f * d3 + d5;
-}
+// Mesa keeps an array in registers only if no pointer reaches it, and unrolls only short loops.
+#define SPREAD(d)                                                                                  \
+    {                                                                                              \
+        const floatV near_even = d(4) - 2.0f * d(2), near_odd = M_SQRT1_2_F * d(3) - M_SQRT2_F * d(1);\
+        const floatV far_even = d(4) - 0.5f * d(2), far_odd = M_SQRT2_F * d(3) - M_SQRT1_2_F * d(1);\
+        d(0) += d(4) - 2.5f * d(2);                                                                \
+        d(5) += d(1) - 2.5f * d(3);                                                                \
+        d(1) = near_even + near_odd, d(2) = near_even - near_odd;                                  \
+        d(3) = far_even + far_odd, d(4) = far_even - far_odd;                                      \
+    }
 
 KERNEL winograd_input(__global const stored* restrict input, __global stored* restrict matrices,
                       const int tiles, const int depth, const int width, const int height,
@@ -24,13 +22,19 @@ KERNEL winograd_input(__global const stored* restrict input, __global stored* re
     const int left = tile % across * 4 - 1, top = tile / across % down * 4 - 1;
     const int first_row = tile / (across * down) * width * height;
 
-    floatV patch[36];
-    UNROLL for (int n = 0; n < 36; n++) {
-        const int x = left + n % 6, y = top + n / 6;
-        const bool real = (uint)x < (uint)width && (uint)y < (uint)height;
-        patch[n] = loadV(input + (real ? (first_row + y * width + x) * depth : zeros) + channel);
+    floatV patch[6][6];
+    EACH(line, 6) {
+        EACH(n, 6) {
+            const int x = left + n, y = top + line;
+            const bool real = (uint)x < (uint)width && (uint)y < (uint)height;
+            patch[line][n] = loadV(input + ((real ? (first_row + y * width + x) * depth : zeros) + channel));
+        }
+#define ALONG(n) patch[line][n]
+        SPREAD(ALONG)
     }
-    UNROLL for (int n = 0; n < 6; n++) spread(patch + 6 * n, 1);
-    UNROLL for (int n = 0; n < 6; n++) spread(patch + n, 6);
-    UNROLL for (int n = 0; n < 36; n++) storeV(matrices + (n * tiles + tile) * depth + channel, patch[n]);
+    EACH(column, 6) {
+#define DOWN(n) patch[n][column]
+        SPREAD(DOWN)
+        EACH(n, 6) storeV(matrices + (((6 * n + column) * tiles + tile) * depth + channel), DOWN(n));
+    }
 }

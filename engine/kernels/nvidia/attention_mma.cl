@@ -1,24 +1,27 @@
 // attention.cl on tensor cores. KEY_DIM and VALUE_DIM are multiples of 16.
 //
 // A warp takes QUERIES blocks of 16 points of one head. Keys and values stream through local
-// memory, 64 points at a time. Scores never leave registers: the way that one product leaves its
+// memory, CHUNK points at a time. Scores never leave registers: the way that one product leaves its
 // sums is the way that the next takes its left side.
 
-#define CHUNK 64
 // A line holds a point's key and value, and one spare piece of 16 bytes that staggers the banks.
 #define PIECES ((KEY_DIM + VALUE_DIM) / 8)
 #define LINE_BYTES ((PIECES + 1) * 16)
 #define STAGE_BYTES (CHUNK * LINE_BYTES)
+// Weights of up to 2 to this power do no harm, and the slack makes rescaling rare.
+#define SLACK 8.0f
+#define ONES 0x3c003c00u
 
 KERNEL attention_mma(__global const stored* restrict input, __global stored* restrict output,
 #if BIASED
                      __global const stored* restrict bias, const int bias_pitch,
 #endif
                      __global const int2* restrict boards, const int heads, const int kv_heads,
-                     const int pitch, const int output_pitch, const int width, const int height) {
-    __local uint4 memory[2 * STAGE_BYTES / 16];
-    const uint ring = local_address(memory), item = get_local_id(0), lane = item % 32;
-    const int first = (int)get_global_id(0) / 32 * (QUERIES * 16) + lane / 4, pair = lane % 4 * 2;
+                     const int pitch, const int output_pitch, const int width, const int height,
+                     const int first_group) {
+    reserve_local_memory(ring, 2 * STAGE_BYTES / 16);
+    const uint item = get_local_id(0), lane = item % 32;
+    const int first = (first_group * LANES + (int)get_global_id(0)) / 32 * (QUERIES * 16) + lane / 4, pair = lane % 4 * 2;
     const int head = get_group_id(1), sample = get_group_id(2), group = head / (heads / kv_heads);
     const int2 board = boards[sample];
     const int points = width * height, board_points = board.x * board.y;
@@ -29,26 +32,34 @@ KERNEL attention_mma(__global const stored* restrict input, __global stored* res
     output += sample * points * output_pitch + head * VALUE_DIM;
 
     // Keys are counted along the board, not the canvas, so only the last chunk has gaps.
+#define COPY(start, stage, row_of)                                                                 \
+    EACH(n, (CHUNK * PIECES + LANES - 1) / LANES) {                                                \
+        const uint at = item + n * LANES, k = at % PIECES * 8;                                     \
+        const uint point = min((start) + at / PIECES, board_points - 1u);                          \
+        if (CHUNK * PIECES % LANES == 0 || at < CHUNK * PIECES) {                                  \
+            copy_async((stage) + at / PIECES * LINE_BYTES + k * 2,                           \
+                       input + ((row_of) * pitch + (k < KEY_DIM ? keys : values - KEY_DIM) + k), 16); \
+        }                                                                                          \
+    }
 #define FETCH(start, stage)                                                                        \
-    UNROLL for (uint at = item; at < CHUNK * PIECES; at += LANES) {                                \
-        const int point = min((start) + (int)(at / PIECES), board_points - 1), k = at % PIECES * 8;\
-        const int row = board.x == width ? point : point / board.x * width + point % board.x;      \
-        copy_async("cg", (stage) + at / PIECES * LINE_BYTES + k * 2,                               \
-                   input + row * pitch + (k < KEY_DIM ? keys : values - KEY_DIM) + k, 16);         \
+    if (board.x == width) {                                                                        \
+        COPY(start, stage, point)                                                                  \
+    } else {                                                                                       \
+        COPY(start, stage, point / board.x * width + point % board.x)                              \
     }                                                                                              \
     close_copy_group();
     FETCH(0, ring)
 
     uint query[QUERIES][KEY_DIM / 16][4];
-    float sums[QUERIES][VALUE_DIM / 8][4], largest[QUERIES][2], total[QUERIES][2];
+    float sums[QUERIES][VALUE_DIM / 8][4], total[QUERIES][4], largest[QUERIES][2];
     EACH(q, QUERIES) {
         EACH(k, KEY_DIM / 16) EACH(n, 4) {
             const int row = min(first + q * 16 + n % 2 * 8, points - 1);
             const int column = head * KEY_DIM + k * 16 + n / 2 * 8 + pair;
-            query[q][k][n] = *(__global const uint*)(input + row * pitch + column);
+            query[q][k][n] = *(__global const word*)(input + row * pitch + column);
         }
         EACH(j, VALUE_DIM / 8) EACH(n, 4) sums[q][j][n] = 0.0f;
-        EACH(lower, 2) largest[q][lower] = -1e30f, total[q][lower] = 0.0f;
+        EACH(n, 4) total[q][n] = 0.0f, largest[q][n / 2] = -1e30f;
     }
 
 #pragma unroll 1
@@ -84,26 +95,28 @@ KERNEL attention_mma(__global const stored* restrict input, __global stored* res
             }
         }
 
+        float most[QUERIES][2];
+        bool is_over = false;
         EACH(q, QUERIES) EACH(lower, 2) {
-            float most = largest[q][lower];
-            EACH(j, CHUNK / 8) EACH(n, 2) most = fmax(most, scores[q][j][2 * lower + n]);
-            most = fmax(most, exchange(most, 1));
-            most = fmax(most, exchange(most, 2));
-            const float fade = power_of_two((largest[q][lower] - most) * scale), offset = -most * scale;
-            largest[q][lower] = most;
-            total[q][lower] *= fade;
+            most[q][lower] = largest[q][lower];
+            EACH(j, CHUNK / 8) EACH(n, 2) most[q][lower] = fmax(most[q][lower], scores[q][j][2 * lower + n]);
+            is_over |= (most[q][lower] - largest[q][lower]) * scale > SLACK;
+        }
+        if (in_any_lane(is_over)) EACH(q, QUERIES) EACH(lower, 2) {
+            float all = fmax(most[q][lower], exchange(most[q][lower], 1));
+            all = fmax(all, exchange(all, 2));
+            const float fade = power_of_two((largest[q][lower] - all) * scale);
+            largest[q][lower] = all;
+            total[q][2 * lower] *= fade;
             EACH(j, VALUE_DIM / 8) EACH(n, 2) sums[q][j][2 * lower + n] *= fade;
-            EACH(j, CHUNK / 8) EACH(n, 2) {
-                const float weight = power_of_two(fma(scores[q][j][2 * lower + n], scale, offset));
-                scores[q][j][2 * lower + n] = weight;
-                total[q][lower] += weight;
-            }
         }
 
         EACH(k, CHUNK / 16) {
             uint a[QUERIES][4];
-            EACH(q, QUERIES) EACH(n, 4) {
-                a[q][n] = pack_halves(scores[q][2 * k + n / 2][n % 2 * 2], scores[q][2 * k + n / 2][n % 2 * 2 + 1]);
+#define WEIGHT(m) power_of_two(fma(scores[q][2 * k + n / 2][n % 2 * 2 + m], scale, -largest[q][n % 2] * scale))
+            EACH(q, QUERIES) {
+                EACH(n, 4) a[q][n] = pack_halves(WEIGHT(0), WEIGHT(1));
+                multiply_add(total[q], a[q], ONES, ONES);
             }
             EACH(j, VALUE_DIM / 16) {
                 uint b[4];
@@ -118,13 +131,10 @@ KERNEL attention_mma(__global const stored* restrict input, __global stored* res
     }
 
     EACH(q, QUERIES) EACH(lower, 2) {
-        float all = total[q][lower];
-        all += exchange(all, 1);
-        all += exchange(all, 2);
         const int row = first + q * 16 + lower * 8;
-        const float share = on_board(row, width, board) ? 1.0f / all : 0.0f;
+        const float share = on_board(row, width, board) ? native_recip(total[q][2 * lower]) : 0.0f;
         if (row < points) EACH(j, VALUE_DIM / 8) {
-            *(__global uint*)(output + row * output_pitch + j * 8 + pair) =
+            *(__global word*)(output + row * output_pitch + j * 8 + pair) =
                 pack_halves(sums[q][j][2 * lower] * share, sums[q][j][2 * lower + 1] * share);
         }
     }

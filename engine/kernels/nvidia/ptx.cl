@@ -1,16 +1,17 @@
 // The PTX instructions that reach NVIDIA's tensor cores, from compute capability 8.0 on. Any other
 // compiler may die on this file, so the host sends it to NVIDIA's driver alone.
 
-#define EACH(n, count) UNROLL for (int n = 0; n < (count); n++)
+#define SINE_TAKES_ANY_ANGLE
 
 // Local memory is addressed in bytes, by 32-bit numbers.
 #define local_address(pointer) ((uint)(size_t)(pointer))
+#define reserve_local_memory(address, pieces)                                                      \
+    __local uint4 memory[pieces];                                                                  \
+    const uint address = local_address(memory)
 
-// Starts to copy 16 bytes. With `bytes` as 0 it writes zeros instead. `cache` is "ca" to pass
-// through the first-level cache, or "cg" to go round it.
-#define copy_async(cache, to, from, bytes)                                                         \
-    asm volatile("cp.async." cache ".shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),      \
-                 "r"(bytes) : "memory")
+// Starts to copy 16 bytes. With `bytes` as 0 it writes zeros instead.
+#define copy_async(to, from, bytes)                                                                \
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from), "r"(bytes) : "memory")
 #define close_copy_group() asm volatile("cp.async.commit_group;" ::: "memory")
 #define await_all_groups_but(n) asm volatile("cp.async.wait_group %0;" ::"n"(n) : "memory")
 
@@ -30,8 +31,6 @@
                  : "+f"((sums)[0]), "+f"((sums)[1]), "+f"((sums)[2]), "+f"((sums)[3])              \
                  : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"(b0), "r"(b1))
 
-#define sync_warp() asm volatile("bar.warp.sync 0xffffffff;" ::: "memory")
-
 INLINE uint pack_halves(float low, float high) {
     uint packed;
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(packed) : "f"(high), "f"(low));
@@ -50,3 +49,17 @@ INLINE float exchange(float value, int mask) {
     asm volatile("shfl.sync.bfly.b32 %0, %1, %2, 31, 0xffffffff;" : "=f"(other) : "f"(value), "r"(mask));
     return other;
 }
+
+INLINE bool in_any_lane(bool truth) {
+    uint any;
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %1, 0; vote.sync.any.pred p, p, 0xffffffff; "
+                 "selp.u32 %0, 1, 0, p; }" : "=r"(any) : "r"((uint)truth));
+    return any;
+}
+
+INLINE float silu(float x) {
+    float tangent;
+    asm("tanh.approx.f32 %0, %1;" : "=f"(tangent) : "f"(0.5f * x));
+    return fma(0.5f * x, tangent, 0.5f * x);
+}
+#define gate_of(v) (float4)(silu((v).x), silu((v).y), silu((v).z), silu((v).w))

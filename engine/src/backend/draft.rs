@@ -10,7 +10,7 @@ pub fn random_samples(graph: &Graph, sizes: &[Size], seed: u64) -> Vec<Sample> {
     let mut rng = Rng::with_seed(seed);
     let sample = |&size: &Size| Sample {
         size,
-        spatial: noise(&mut rng, graph.shape(Graph::SPATIAL).len(size), 1.0),
+        spatial: noise(&mut rng, graph.shape(Graph::SPATIAL).len(size), 1.0).into(),
         global: noise(&mut rng, graph.channels(Graph::GLOBAL), 1.0),
     };
     sizes.iter().map(sample).collect()

@@ -48,7 +48,7 @@ impl Batch<'_> {
             let fits = (1..=graph.board.width).contains(&size.width)
                 && (1..=graph.board.height).contains(&size.height)
                 && (!fixed || *size == graph.board)
-                && spatial.len() == graph.shape(Graph::SPATIAL).len(*size)
+                && spatial.values() == graph.shape(Graph::SPATIAL).len(*size)
                 && global.len() == graph.channels(Graph::GLOBAL);
             if !fits {
                 let Size { width, height } = size;

@@ -11,9 +11,11 @@
 
 mod ops;
 mod slots;
+mod spatial;
 
 pub use ops::{Activation, Affine, Attention, Conv, Excite, Op, Pooling, Reshape, RmsNorm};
 pub use slots::Slots;
+pub use spatial::Spatial;
 
 /// The width and height of a board or a canvas.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,8 +38,7 @@ impl Size {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sample {
     pub size: Size,
-    /// [`Graph::SPATIAL`], as `[y][x][channel]`.
-    pub spatial: Vec<f32>,
+    pub spatial: Spatial,
     /// [`Graph::GLOBAL`].
     pub global: Vec<f32>,
 }

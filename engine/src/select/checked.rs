@@ -161,7 +161,8 @@ impl Checked {
             return Ok(());
         }
         for (sample, _) in batch.0.iter().zip(answers).filter(|(_, answer)| !is_finite(answer)) {
-            let inputs = sample.spatial.iter().chain(&sample.global);
+            let spatial = sample.spatial.floats();
+            let inputs = spatial.iter().chain(&sample.global);
             self.overflows.insert(fingerprint(inputs.map(|value| value.to_le_bytes())));
         }
         let count = self.overflows.len();

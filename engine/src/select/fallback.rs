@@ -51,7 +51,7 @@ impl Fallback {
         };
         let notes = store.map(|mut store| store.take_warnings()).unwrap_or_default();
         let below =
-            kernel_sets(&device, &reference, options.precision, settings.kernels, record.as_ref());
+            kernel_sets(&device, &reference, options, settings.kernels, record.as_ref());
         Self {
             inherited: record.filter(|record| record.key != key),
             cache: options.cache_dir.clone(),

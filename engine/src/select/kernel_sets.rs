@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use clforge_tune::Record;
 
 use super::Reference;
-use crate::Precision;
-use crate::backend::opencl::{Choices, Device, Kernels, gemm_shapes};
+use crate::backend::opencl::{Choices, Class, Design, Device, Kernels, gemm_shapes};
+use crate::{Options, Precision};
 
 #[derive(Clone, Debug)]
 pub struct KernelSet {
@@ -30,10 +30,12 @@ impl KernelSet {
 pub fn kernel_sets(
     device: &Device,
     reference: &Reference,
-    wanted: Option<Precision>,
+    options: &Options,
     kernels: Kernels,
     record: Option<&Record>,
 ) -> VecDeque<KernelSet> {
+    let wanted = options.precision;
+    let may_use_cpu = options.backend.is_none() && wanted != Some(Precision::Fp16);
     let shapes = gemm_shapes(&reference.graph).unwrap_or_default();
     let blocked = record.map(|record| record.blocked.clone());
     let mut kernel_sets = VecDeque::new();
@@ -43,19 +45,29 @@ pub fn kernel_sets(
     for &precision in device.precisions(wanted).iter().filter(|_| kernels != Kernels::Safe) {
         let blocked = blocked.clone().unwrap_or_default();
         let best = Choices { blocked, ..Choices::best(device, precision, kernels) };
-        if let Some(mut tuned) = record.map(|record| best.clone().with_tuned(device, record)) {
-            tuned.fastest.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
-            if !tuned.fastest.is_empty() {
-                add("tuned", tuned);
-            }
+        let mut tuned = record.map_or(best.clone(), |record| best.clone().with_tuned(device, record));
+        tuned.fastest.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
+        let mut wide = tuned.clone();
+        wide.fastest.iter_mut().for_each(|(_, tile)| *tile = tile.with_half_math(false));
+        if !tuned.fastest.is_empty() {
+            add("tuned", tuned.clone());
+        }
+        if wide.fastest != tuned.fastest {
+            add("tuned, with fp32 sums,", wide.clone());
         }
         add("default", best.clone());
-        if best.half_math {
-            add("storage-only", Choices { half_math: false, ..best });
-        } else if best.uses_tensor_cores(device) {
-            add("portable", Choices { kernels: Kernels::Portable, ..best });
+        let is_adreno = device.design() == Design::Adreno && device.image_pixels > 0;
+        if kernels == Kernels::All && (is_adreno || device.units.is_some() && precision == Precision::Fp16) {
+            add("portable", Choices { kernels: Kernels::Portable, ..best.clone() });
+        }
+        if best.half_type {
+            let kernels = kernels.min(Kernels::Portable);
+            add("storage-only", Choices { half_type: false, kernels, ..wide });
         }
     }
-    add("safe", Choices::untuned(wanted.unwrap_or(Precision::Fp32), Kernels::Safe));
+    // A phone's own cores are faster than one work-item at a time.
+    if !(may_use_cpu && device.class() == Class::Phone) || kernels == Kernels::Safe {
+        add("safe", Choices::untuned(wanted.unwrap_or(Precision::Fp32), Kernels::Safe));
+    }
     kernel_sets
 }

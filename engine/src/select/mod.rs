@@ -25,7 +25,7 @@ pub use watched::Watched;
 
 use crate::backend::cpu::Cpu;
 use crate::backend::opencl::{self, Class, Device, Failure};
-use crate::backend::{Backend, Batch, Error, Logits, Sample, Timing};
+use crate::backend::{Backend, Batch, Error, Logits, Timing};
 use crate::formats::Network;
 use crate::{BackendKind, Options, Precision};
 
@@ -70,8 +70,6 @@ pub struct Selected {
     notes: Vec<String>,
     /// Computes those positions.
     stand_in: Option<Cpu>,
-    /// What the last batch was copied into.
-    copies: Vec<Sample>,
 }
 
 /// Opens the backend that `options` ask for. It never tunes.
@@ -108,7 +106,6 @@ pub fn select_among(
         },
         notes: Vec::new(),
         stand_in: None,
-        copies: Vec::new(),
     };
     if options.backend == Some(BackendKind::Cpu) {
         selected.use_cpu(None)?;
@@ -283,12 +280,9 @@ impl Backend for Selected {
                 Running::OpenCl(_) => batch.check(&self.network.graph)?,
             }
             // The thread gets a copy, since it may outlive this call.
-            let (copies, count) = (copy(batch, std::mem::take(&mut self.copies)), batch.0.len());
-            match self
-                .on_device(move |fallback| Ok((fallback.run(Batch(&copies[..count]))?, copies)))
-            {
-                Ok((mut answers, copies)) => {
-                    self.copies = copies;
+            let copies = batch.0.to_vec();
+            match self.on_device(move |fallback| fallback.run(Batch(&copies))) {
+                Ok(mut answers) => {
                     self.recompute(batch, &mut answers)?;
                     return Ok(answers);
                 }
@@ -300,16 +294,4 @@ impl Backend for Selected {
     fn device(&self) -> String {
         self.status.device.clone()
     }
-}
-
-/// Copies `batch` to the start of `old`. Fresh memory would cost as much as a small network does on
-/// a large GPU.
-fn copy(batch: Batch, mut old: Vec<Sample>) -> Vec<Sample> {
-    for (to, from) in old.iter_mut().zip(batch.0) {
-        to.size = from.size;
-        to.spatial.clone_from(&from.spatial);
-        to.global.clone_from(&from.global);
-    }
-    old.extend(batch.0.iter().skip(old.len()).cloned());
-    old
 }

@@ -33,18 +33,12 @@ fn for_each_exercise(
         Watched::start(settings.deadline, move |pulse| Gpu::open(device, None, pulse))?;
     thread.call(move |gpu| {
         let (gpu, mut programs) = (gpu.clone()?, HashSet::new());
-        for kernel in Kernel::ALL {
-            for exercise in kernel.exercises() {
-                if !exercise.applies(&gpu, precision, kernels) {
-                    continue;
-                }
-                match step(&exercise, &gpu, precision, kernels) {
-                    Ok(variants) => programs.extend(variants),
-                    // The engine never launches a tile that the driver says is too large.
-                    Err(Failure { reason: Reason::KernelLimit, .. })
-                        if exercise.tile.lanes() > 1 => {}
-                    Err(failure) => return Err(failure),
-                }
+        for exercise in Kernel::exercises().iter().filter(|it| it.applies(&gpu, precision, kernels)) {
+            match step(exercise, &gpu, precision, kernels) {
+                Ok(variants) => programs.extend(variants),
+                // The engine never launches a tile that the driver says is too large.
+                Err(Failure { reason: Reason::KernelLimit, .. }) if exercise.tile.lanes() > 1 => {}
+                Err(failure) => return Err(failure),
             }
         }
         if programs.is_empty() {

@@ -39,18 +39,27 @@ impl Trial {
         let expected =
             Cpu::new(graph.clone(), Some(1)).and_then(|mut cpu| cpu.run(Batch(&samples)));
         let expected = expected.map_err(|error| Failure::new(Reason::Unsupported, error.0))?;
-        let choices = Choices::untuned(task.precision, Kernels::All);
-        let session = Session::new(gpu.clone(), graph, choices)?;
-        Ok(Self { task, checking: (session, samples, expected), timing: None })
+        let choices = Choices::best(&gpu.device, task.precision, Kernels::All);
+        let session = Session::new(gpu.clone(), graph.clone(), choices.clone())?;
+        let mut trial = Self { task, checking: (session, samples, expected), timing: None };
+        // A broken `half` is no fault of the candidates'.
+        if choices.half_type && trial.check(Tile::SAFE).is_err() {
+            trial.checking.0 = Session::new(gpu.clone(), graph, Choices { half_type: false, ..choices })?;
+        }
+        Ok(trial)
     }
 
-    fn seconds(&mut self, tile: Tile, cutoff: Option<f64>, class: Class) -> Result<f64> {
+    fn check(&mut self, tile: Tile) -> Result<()> {
         let (checker, samples, expected) = &mut self.checking;
         checker.force(tile);
         checker.scrub()?;
-        for (answer, expected) in checker.run(Batch(samples))?.iter().zip(expected) {
-            compare(answer, expected, self.task.precision)?;
-        }
+        let mut pairs = checker.run(Batch(samples))?.into_iter().zip(expected);
+        pairs.try_for_each(|(answer, expected)| compare(&answer, expected, self.task.precision).map(drop))
+    }
+
+    fn seconds(&mut self, tile: Tile, cutoff: Option<f64>, class: Class) -> Result<f64> {
+        self.check(tile)?;
+        let (checker, samples, _) = &mut self.checking;
 
         // The time of one sample tells whether a whole batch is safe to launch, and worth it.
         let (lone, count) = (&samples[..1], self.task.batch);

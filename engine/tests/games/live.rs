@@ -118,9 +118,9 @@ fn the_sample_sets_and_clears_every_input() {
         let record = Record::parse(random_game(seed).sgf.as_bytes(), &Default::default()).unwrap();
         for position in record.positions() {
             let sample = inputs(&position.unwrap());
+            let spatial = sample.spatial.floats();
             for (plane, count) in planes.iter_mut().enumerate() {
-                let mut values =
-                    sample.spatial.iter().skip(plane).step_by(GoSpec::SPATIAL_FEATURES);
+                let mut values = spatial.iter().skip(plane).step_by(GoSpec::SPATIAL_FEATURES);
                 *count += usize::from(values.any(|&value| value != 0.0));
             }
             globals.iter_mut().zip(sample.global).for_each(|(n, x)| *n += usize::from(x != 0.0));
@@ -145,7 +145,9 @@ fn one_wrong_input_would_exceed_the_tolerances() {
     let shows = |wrong| ownership(wrong).iter().zip(&right).any(|(a, b)| (a - b).abs() > 0.004);
     for plane in &PLANES[1..] {
         let mut wrong = sample.clone();
-        wrong.spatial[180 * GoSpec::SPATIAL_FEATURES + plane] = 1.0;
+        let mut floats = wrong.spatial.floats().into_owned();
+        floats[180 * GoSpec::SPATIAL_FEATURES + plane] = 1.0;
+        wrong.spatial = floats.into();
         assert!(shows(wrong), "plane {plane}");
     }
     for index in GLOBALS {

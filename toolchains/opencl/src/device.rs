@@ -136,6 +136,13 @@ impl Device {
         value::<u32>(self.query(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY)).is_ok_and(|flag| flag != 0)
     }
 
+    /// The pixels of the largest [`Image`](crate::Image), or 0 if it has none.
+    pub fn most_buffer_pixels(&self) -> usize {
+        let has_images = value::<u32>(self.query(ffi::CL_DEVICE_IMAGE_SUPPORT)).unwrap_or(0) != 0;
+        let most = value(self.query(ffi::CL_DEVICE_IMAGE_MAX_BUFFER_SIZE));
+        most.ok().filter(|_| has_images).unwrap_or(0)
+    }
+
     /// The major and minor compute capability of an NVIDIA GPU, which decides what PTX it takes.
     pub fn compute_capability(&self) -> Option<(u32, u32)> {
         let uint = |name| value::<u32>(self.query(name)).ok();

@@ -13,9 +13,9 @@ use crate::{Context, Error, Event, Queue, Result};
 /// Bytes on the device. Clones share them.
 #[derive(Clone, Debug)]
 pub struct Buffer {
-    object: Arc<Owned<ffi::_cl_mem>>,
-    size: usize,
-    context: Context,
+    pub(crate) object: Arc<Owned<ffi::_cl_mem>>,
+    pub(crate) size: usize,
+    pub(crate) context: Context,
 }
 
 impl Context {

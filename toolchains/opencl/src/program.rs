@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::ffi::{self, c_void};
 use crate::object::{Owned, call, create, room, text, value};
-use crate::{Buffer, Context, Error, Result};
+use crate::{Buffer, Context, Error, Image, Result};
 
 /// A program that has been built for its context's device. Clones share it.
 #[derive(Clone, Debug)]
@@ -98,6 +98,7 @@ impl Program {
 #[non_exhaustive]
 pub enum Arg<'a> {
     Buffer(&'a Buffer),
+    Image(&'a Image),
     /// A `local` pointer to this many bytes.
     Local(usize),
     I32(i32),
@@ -131,10 +132,13 @@ impl Kernel {
     }
 
     pub fn set_arg(&mut self, index: u32, arg: Arg<'_>) -> Result<()> {
-        let buffer = if let Arg::Buffer(buffer) = arg { Some(buffer) } else { None };
+        let buffer = match arg {
+            Arg::Buffer(buffer) | Arg::Image(Image { object: buffer, .. }) => Some(buffer),
+            _ => None,
+        };
         let memory = buffer.map_or(Ok(null_mut()), |buffer| buffer.raw(self.context(), 0, 0))?;
         let (size, value): (usize, *const c_void) = match &arg {
-            Arg::Buffer(_) => (size_of_val(&memory), (&raw const memory).cast()),
+            Arg::Buffer(_) | Arg::Image(_) => (size_of_val(&memory), (&raw const memory).cast()),
             Arg::Local(size) => (*size, null()),
             Arg::I32(value) => (4, (&raw const *value).cast()),
             Arg::U32(value) => (4, (&raw const *value).cast()),

@@ -7,7 +7,7 @@ use crate::graph::{Activation, Affine, Attention, Conv, Graph, Op, Pooling, Size
 pub fn run(graph: &Graph, sample: &Sample) -> Logits {
     let size = sample.size;
     let mut values = vec![Vec::new(); graph.tensors.len()];
-    values[Graph::SPATIAL.0] = sample.spatial.clone();
+    values[Graph::SPATIAL.0] = sample.spatial.floats().into_owned();
     values[Graph::GLOBAL.0] = sample.global.clone();
     for op in &graph.ops {
         let (input, output) = (op.reads()[0], op.writes()[0]);

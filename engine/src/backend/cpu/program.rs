@@ -165,7 +165,7 @@ impl<S: Simd> Program for Compiled<S> {
         slots.resize_with(self.slots.shapes.len(), Buffer::default);
         for (index, sample) in samples.iter().enumerate() {
             for (tensor, floats) in
-                [(Graph::SPATIAL, &sample.spatial), (Graph::GLOBAL, &sample.global)]
+                [(Graph::SPATIAL, &*sample.spatial.floats()), (Graph::GLOBAL, &sample.global)]
             {
                 let all = slots[self.slots.of(tensor)].first(self.len(pass, tensor));
                 all[index * floats.len()..][..floats.len()].copy_from_slice(floats);

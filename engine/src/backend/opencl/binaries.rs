@@ -15,6 +15,23 @@ pub struct Binaries {
     folder: PathBuf,
 }
 
+/// A program's file, which is out of its place until this is dropped. So one that crashes the
+/// driver is not there for the next start.
+#[derive(Debug)]
+pub struct Borrowed(PathBuf);
+
+impl Borrowed {
+    fn aside(&self) -> PathBuf {
+        self.0.with_extension(std::process::id().to_string())
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        let _ = fs::rename(self.aside(), &self.0);
+    }
+}
+
 impl Binaries {
     pub fn new(cache: &Path, key: &Key) -> Self {
         Self { folder: cache.join("programs").join(key.file_stem()) }
@@ -26,6 +43,13 @@ impl Binaries {
         let _ = File::open(self.path(source)).and_then(|it| it.set_modified(SystemTime::now()));
         let (stored, binary) = file.split_at_checked(header(source, &[]).len())?;
         (stored == header(source, binary).as_bytes()).then(|| binary.to_vec())
+    }
+
+    /// [`Self::load`], for a binary that a driver is to get.
+    pub fn borrow(&self, source: &str) -> Option<(Vec<u8>, Borrowed)> {
+        let (binary, file) = (self.load(source)?, Borrowed(self.path(source)));
+        let _ = fs::rename(&file.0, file.aside());
+        Some((binary, file))
     }
 
     pub fn save(&self, source: &str, binary: &[u8]) {
@@ -94,6 +118,16 @@ mod tests {
         new.load("used").unwrap();
         new.trim(1500);
         assert!(!old.folder.exists() && new.load("used").is_some() && users.exists());
+    }
+
+    #[test]
+    fn a_binary_that_its_process_did_not_outlive_is_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let binaries = Binaries::new(folder.path(), &Key::new("device", "driver", "kernels"));
+        binaries.save("kernel", b"compiled");
+        drop(binaries.borrow("kernel").unwrap());
+        std::mem::forget(binaries.borrow("kernel").unwrap());
+        assert_eq!(binaries.load("kernel"), None);
     }
 
     #[test]

@@ -5,7 +5,9 @@ use std::fmt;
 
 use clforge_tune::{Config, Record};
 
-use super::{Class, Device, GemmShape, Kernels, Tile, defaults};
+use super::families::FAMILIES;
+use super::layers::Layers;
+use super::{Class, Device, GemmShape, Kernels, Stored, Tile};
 use crate::Precision;
 use crate::graph::Size;
 
@@ -56,8 +58,10 @@ impl GemmTask {
 pub struct Choices {
     pub precision: Precision,
     pub kernels: Kernels,
-    /// Whether the defaults compute in 16 bits where the device claims that it can.
-    pub half_math: bool,
+    /// Whether kernels may use `cl_khr_fp16`.
+    pub half_type: bool,
+    /// Whether there is memory for Winograd's weights, which are four times as large.
+    pub winograd: bool,
     /// The one tile for every GEMM that it suits, with nothing to fall back on.
     pub forced: Option<Tile>,
     pub fastest: Vec<(GemmTask, Tile)>,
@@ -67,17 +71,28 @@ pub struct Choices {
 impl Choices {
     pub fn untuned(precision: Precision, kernels: Kernels) -> Self {
         let (fastest, blocked) = Default::default();
-        Self { precision, kernels, half_math: false, forced: None, fastest, blocked }
+        Self { precision, kernels, half_type: false, winograd: true, forced: None, fastest, blocked }
     }
 
     /// The fastest that can be had on `device` without tuning.
     pub fn best(device: &Device, precision: Precision, kernels: Kernels) -> Self {
-        let pays = precision == Precision::Fp16 && device.class() == Class::Phone;
-        Self { half_math: pays && device.has_half_math(), ..Self::untuned(precision, kernels) }
+        let wanted = precision == Precision::Fp16 && kernels != Kernels::Safe;
+        Self { half_type: wanted && device.has_half_type(), ..Self::untuned(precision, kernels) }
+    }
+
+    /// Leaves out Winograd if its weights, with the plain ones, would take more than their share of
+    /// the device's memory.
+    pub(super) fn within_memory(self, device: &Device, layers: &Layers) -> Self {
+        let bytes = |shape: GemmShape| {
+            let copies = if shape.size == 3 { 5.0 } else { 1.0 };
+            shape.flops() * copies * if self.half() { 1.0 } else { 2.0 }
+        };
+        let all: f64 = layers.board_gemms().map(bytes).sum();
+        Self { winograd: all <= 0.75 * device.memory_budget() as f64, ..self }
     }
 
     pub fn uses_tensor_cores(&self, device: &Device) -> bool {
-        device.tensor_cores && self.half() && self.kernels == Kernels::All
+        device.has_tensor_cores() && self.half() && self.kernels == Kernels::All
     }
 
     /// Adds the results that were found with these options. Senseless ones are passed over.
@@ -95,20 +110,29 @@ impl Choices {
         self.precision == Precision::Fp16
     }
 
+    pub fn stored(&self) -> Stored {
+        match (self.half(), self.half_type) {
+            (false, _) => Stored::Floats,
+            (true, false) => Stored::Halves,
+            (true, true) => Stored::TypedHalves,
+        }
+    }
+
     /// The tiles to try for `rows` rows of `shape`, best first. The first that builds is used.
     pub fn tiles(&self, device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
         if let Some(forced) = self.forced {
             let suitable = [forced, forced.with_winograd(false)];
             return suitable
                 .into_iter()
-                .filter(|tile| tile.suits(shape, self.half()))
+                .filter(|tile| tile.suits(shape, self.stored()))
                 .take(1)
                 .collect();
         }
         let mut tiles: Vec<_> = self.fastest(device, shape, rows).into_iter().collect();
-        tiles.extend(self.defaults(device, shape, rows));
+        tiles.extend(defaults(device, shape, rows));
+        tiles.iter_mut().for_each(|tile| tile.winograd &= self.winograd);
         tiles.retain(|tile| {
-            tile.suits(shape, self.half())
+            tile.suits(shape, self.stored())
                 && tile.check(device, self.kernels).is_ok()
                 && !self.blocked.contains(&tile.config(self.half()))
         });
@@ -132,22 +156,21 @@ impl Choices {
             .map(|fastest| fastest.1)
     }
 
-    fn defaults(&self, device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
-        defaults::for_gemm(device, shape, rows, self.half() && self.half_math)
-    }
-
     /// Every candidate for `task`, in order of promise: the default, then its likeliest rivals.
     pub fn candidates(&self, device: &Device, task: &GemmTask) -> Vec<Tile> {
-        let defaults = self.defaults(device, &task.shape, task.rows());
-        let usable = |tile: &&Tile| {
-            tile.suits(&task.shape, self.half()) && tile.check(device, self.kernels).is_ok()
-        };
+        let defaults = defaults(device, &task.shape, task.rows());
+        let suits = |tile: &Tile| tile.suits(&task.shape, self.stored());
+        let usable = |tile: &&Tile| suits(tile) && tile.check(device, self.kernels).is_ok();
         let first = defaults.iter().find(usable).copied().unwrap_or(Tile::SAFE);
-        let rivals = [first, first.with_winograd(!first.winograd), first.with_half_math(false)];
+        let near = [first, first.with_winograd(!first.winograd), first.with_half_math(true)];
+        let mut rivals = first.family.rivals();
+        let area = |tile: &Tile| tile.extent().iter().product::<usize>();
+        rivals.sort_by_key(|it| 16 * area(it).max(area(&first)) / area(it).min(area(&first)));
+        let rivals = rivals.into_iter().map(|tile| tile.with_winograd(first.winograd));
         let mut seen = std::collections::HashSet::new();
-        let all = rivals.into_iter().chain(defaults::rivals(first)).chain(defaults);
-        let all = all.chain(Tile::space(device.class())).chain([Tile::SAFE]);
-        all.filter(|tile| tile.suits(&task.shape, self.half()) && seen.insert(*tile)).collect()
+        let all = near.into_iter().chain(rivals).chain(defaults);
+        let all = all.chain(Tile::space(device)).chain([Tile::SAFE]);
+        all.filter(|tile| suits(tile) && seen.insert(*tile)).collect()
     }
 
     /// The sizes of work-group to try for the kernels that are not tuned.
@@ -158,6 +181,11 @@ impl Choices {
             (_, Class::Desktop) => &[128, 32, 1],
         }
     }
+}
+
+fn defaults(device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
+    let tiles = FAMILIES.iter().flat_map(|family| family.defaults(device, shape, rows));
+    tiles.filter(|tile| tile.family.applies(device, tile)).collect()
 }
 
 #[cfg(test)]
@@ -187,7 +215,7 @@ mod tests {
     }
 
     #[test]
-    fn every_profile_gets_tiles_within_its_limits_and_no_ptx() {
+    fn every_profile_gets_tiles_within_its_limits_that_sum_in_fp32_and_no_ptx() {
         for profile in Profile::all() {
             let device = Device::imagined(profile.device.clone());
             for task in [task(Precision::Fp16, 1), task(Precision::Fp32, 64)] {
@@ -195,11 +223,22 @@ mod tests {
                 let tiles = choices.tiles(&device, &task.shape, task.rows());
                 assert!(tiles.len() > 1 && tiles.last() == Some(&Tile::SAFE), "{}", profile.id);
                 for tile in tiles {
-                    let variant = tile.variant(&device, choices.half(), false);
-                    assert_eq!(device.limits().check(&variant.demand()), Ok(()), "{}", profile.id);
-                    assert!(!variant.source().contains("asm"));
+                    assert_eq!(tile.check(&device, Kernels::All), Ok(()), "{}", profile.id);
+                    assert_eq!(tile, tile.with_half_math(false));
+                    assert!(!tile.family.kernel().files.concat().contains("asm"));
                     assert_eq!(Tile::from_config(&tile.config(choices.half())), Some(tile));
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn every_tile_that_a_family_names_is_read_back_from_its_config() {
+        let (device, task) = (Device::imagined(Default::default()), task(Precision::Fp16, 64));
+        for family in FAMILIES {
+            let defaults = family.defaults(&device, &task.shape, task.rows());
+            for tile in [family.samples(), family.rivals(), defaults].concat() {
+                assert_eq!(Tile::from_config(&tile.config(true)), Some(tile));
             }
         }
     }

@@ -2,10 +2,9 @@
 
 use clforge_devices::{DeviceType, LocalMemType, Vendor};
 use clforge_opencl::{Library, Selector};
-use clforge_tune::{Key, Limits, Reason};
+use clforge_tune::{Demand, Key, Limits, Reason};
 
-use super::kernels::HAS_TENSOR_CORE_KERNELS;
-use super::{Failure, Kernel, Result};
+use super::{Design, Dialect, Failure, Kernel, Result, Units, Variant};
 use crate::Precision;
 
 /// The kinds of device that want different kernels.
@@ -34,8 +33,10 @@ pub struct Device {
     /// The number that `--device` knows it by.
     pub index: usize,
     pub description: clforge_devices::Device,
-    /// Whether it takes the kernels in `kernels/nvidia`.
-    pub tensor_cores: bool,
+    /// The newest of a vendor's units that its driver lets kernels reach.
+    pub units: Option<Units>,
+    /// Of the largest image over a buffer, or 0 if it has no such images.
+    pub image_pixels: usize,
     pub(super) handle: Option<clforge_opencl::Device>,
 }
 
@@ -43,11 +44,9 @@ impl Device {
     fn all() -> Result<Vec<Self>> {
         let describe = |(index, handle): (usize, clforge_opencl::Device)| {
             let description = handle.describe();
-            // The vendor comes first: other compilers can die on PTX instead of refusing it.
-            let tensor_cores = HAS_TENSOR_CORE_KERNELS
-                && description.vendor() == Vendor::Nvidia
-                && handle.compute_capability().is_some_and(|capability| capability >= (8, 0));
-            Self { index, description, tensor_cores, handle: Some(handle) }
+            let units = Units::of(&description, || handle.compute_capability());
+            let image_pixels = handle.most_buffer_pixels();
+            Self { index, description, units, image_pixels, handle: Some(handle) }
         };
         Ok(Library::find()?.devices()?.into_iter().enumerate().map(describe).collect())
     }
@@ -74,26 +73,43 @@ impl Device {
     }
 
     /// A device that is only described. It can be planned for, but not opened.
-    #[cfg(test)]
     pub fn imagined(description: clforge_devices::Device) -> Self {
-        Self { index: 0, description, tensor_cores: false, handle: None }
+        let units = Units::of(&description, || None);
+        let image_pixels = if description.image_support == Some(false) { 0 } else { 1 << 27 };
+        Self { index: 0, description, units, image_pixels, handle: None }
     }
 
     pub fn name(&self) -> String {
         self.description.model()
     }
 
+    pub fn design(&self) -> Design {
+        Design::of(&self.description)
+    }
+
     pub fn class(&self) -> Class {
         let description = &self.description;
-        if matches!(description.vendor(), Vendor::Arm | Vendor::Qualcomm | Vendor::Imagination) {
+        // Rusticl says that of every GPU.
+        let has_no_local_memory = description.local_mem_type == Some(LocalMemType::Global)
+            && description.vendor() != Vendor::Mesa;
+        if self.design() != Design::Other {
             Class::Phone
         } else if description.device_type == Some(DeviceType::Cpu) {
             Class::Cpu
-        } else if description.local_mem_type == Some(LocalMemType::Global) {
+        } else if has_no_local_memory {
             Class::Phone
         } else {
             Class::Desktop
         }
+    }
+
+    pub fn has(&self, units: Units) -> bool {
+        self.units == Some(units) || (self.units, units) == (Some(Units::Wgmma), Units::Mma)
+    }
+
+    /// Whether it has units for products of matrices, NVIDIA's or AMD's.
+    pub fn has_tensor_cores(&self) -> bool {
+        self.units.is_some_and(|units| units != Units::Dot2)
     }
 
     /// The precisions to try, best first.
@@ -116,12 +132,27 @@ impl Device {
         )
     }
 
+    /// The first limit that `variant` breaks, or that it is for another vendor.
+    pub(super) fn allows(&self, variant: &Variant) -> std::result::Result<(), Reason> {
+        let mut limits = self.limits();
+        match variant.dialect {
+            Dialect::OpenCl => {}
+            Dialect::Ptx if self.has(Units::Mma) => {}
+            // A compute unit's 228 KiB, of which the driver takes one for each work-group.
+            Dialect::Hopper(groups) if self.has(Units::Wgmma) => {
+                limits.local_memory = (228 / groups as u64 - 2) << 10;
+            }
+            _ => return Err(Reason::Unsupported),
+        }
+        limits.check(&Demand::new([variant.lanes, 1, 1], variant.local_memory))
+    }
+
     pub fn compute_units(&self) -> usize {
         self.description.compute_units.unwrap_or(1).max(1) as usize
     }
 
     /// Whether it claims to compute in 16 bits. Storing in 16 bits needs no extension.
-    pub fn has_half_math(&self) -> bool {
+    pub fn has_half_type(&self) -> bool {
         self.description.has_extension("cl_khr_fp16")
     }
 
@@ -130,7 +161,17 @@ impl Device {
         self.description.max_alloc_bytes.unwrap_or(128 << 20).min(1 << 30) as usize
     }
 
-    /// The arithmetic that one launch may hold: about a tenth of a second on the slowest device of
+    /// The bytes that one network may take. A phone's GPU shares its memory with every app, and
+    /// the system ends one that takes much.
+    pub(super) fn memory_budget(&self) -> u64 {
+        let all = self.description.global_mem_bytes;
+        match self.class() {
+            Class::Phone => all.map_or(256 << 20, |all| (all / 8).clamp(128 << 20, 512 << 20)),
+            _ => all.unwrap_or(u64::MAX),
+        }
+    }
+
+    /// The arithmetic that one launch may hold at first: about a tenth of a second on the slowest device of
     /// each class, far below what wakes a watchdog or stalls a screen.
     pub(super) fn flops_per_launch(&self, kernels: Kernels) -> f64 {
         let flops = match self.class() {

@@ -3,12 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::families::Family;
 use super::{Choices, Failure, GemmShape, Gpu, Kernels, Result, Session, Tile, Variant, compare};
 use crate::Precision;
 use crate::backend::cpu::plain;
 use crate::backend::draft::{Draft, noise, random_samples};
 use crate::backend::{Batch, Sample};
-use crate::graph::{Activation, Graph, Pooling, Shape, Size, Tensor};
+use crate::graph::{Activation, Affine, Graph, Pooling, Shape, Size, Spatial, Tensor};
 
 const BOARD: Size = Size { width: 7, height: 6 };
 
@@ -17,13 +18,15 @@ const BOARD: Size = Size { width: 7, height: 6 };
 pub struct Exercise {
     pub graph: Arc<Graph>,
     pub tile: Tile,
+    /// Whether the spatial input is bits.
+    bits: bool,
 }
 
 impl Draft {
     fn finish(mut self, outputs: &[Tensor], tiles: &[Tile]) -> Vec<Exercise> {
         self.graph.outputs = outputs.to_vec();
         let graph = Arc::new(self.graph);
-        tiles.iter().map(|&tile| Exercise { graph: graph.clone(), tile }).collect()
+        tiles.iter().map(|&tile| Exercise { graph: graph.clone(), tile, bits: false }).collect()
     }
 }
 
@@ -67,31 +70,35 @@ impl Exercise {
         draft.finish(&[sum, last, bias], tiles)
     }
 
-    /// Both steps that work on pairs of columns, with attention of these dimensions between.
+    /// A norm and both steps that work on pairs of columns, with attention of these dimensions between.
     fn transformer(heads: [usize; 2], dims: [usize; 2], board: Size, tile: Tile) -> Vec<Self> {
         let mut draft = Draft::new(board, 6);
         let channels = (heads[0] + heads[1]) * dims[0] + heads[1] * dims[1];
-        let projected = draft.conv(Graph::SPATIAL, 1, channels).output;
+        let affine = Affine { bias: vec![0.0; 6], ..draft.affine(6, Activation::Identity) };
+        let normed = draft.graph.rms_norm(Graph::SPATIAL, 0.5, false, affine);
+        let projected = draft.conv(normed, 1, channels).output;
         let rope = noise(&mut draft.rng, heads[1] * dims[0], 1.5).as_chunks().0.to_vec();
         let attended = draft.graph.attention(projected, heads, dims, rope);
         let doubled = draft.conv(attended, 1, 22).output;
         let gated = draft.graph.swiglu(doubled);
-        draft.finish(&[attended, gated], &[tile])
+        let last = draft.conv(gated, 1, 6);
+        last.residual = Some(Graph::SPATIAL);
+        let last = last.output;
+        draft.finish(&[attended, gated, last], &[tile])
     }
 
-    pub(super) fn direct() -> Vec<Self> {
-        let phone = Tile::direct(8, [4, 2], [3, 2]);
-        Self::gemms(&[Tile::SAFE, phone, phone.with_half_math(true)])
+    /// A vendor's kernel has its own code for a transformer's steps too.
+    pub(super) fn family(family: &dyn Family) -> Vec<Self> {
+        let (tiles, is_vendors) = (family.samples(), family.units().is_some());
+        let paired = is_vendors.then(|| Self::transformer([3, 1], [6, 3], BOARD, tiles[0]));
+        [Self::gemms(&tiles), paired.unwrap_or_default()].concat()
     }
 
-    pub(super) fn tiled() -> Vec<Self> {
-        let tiles = [
-            Tile::tiled(16, [4, 8], [8, 1]),
-            Tile::tiled(8, [8, 4], [4, 2]),
-            Tile::tensor_cores([32, 3], [2, 2], [3, 2]),
-            Tile::tensor_cores([64, 2], [1, 2], [1, 4]).with_winograd(true),
-        ];
-        Self::gemms(&tiles)
+    pub(super) fn expand() -> Vec<Self> {
+        let mut draft = Draft::new(BOARD, 32);
+        let next = draft.conv(Graph::SPATIAL, 3, 5).output;
+        let exercises = draft.finish(&[next], &[Tile::SAFE]).into_iter();
+        exercises.map(|exercise| Self { bits: true, ..exercise }).collect()
     }
 
     pub(super) fn winograd() -> Vec<Self> {
@@ -168,7 +175,7 @@ impl Exercise {
     /// Whether `gpu` has what the tile needs.
     pub fn applies(&self, gpu: &Gpu, precision: Precision, kernels: Kernels) -> bool {
         let shape = GemmShape { size: 3, depth: 8, columns: 8, pairs: false };
-        self.tile.suits(&shape, precision == Precision::Fp16)
+        self.tile.suits(&shape, Choices::best(&gpu.device, precision, kernels).stored())
             && self.tile.check(&gpu.device, kernels).is_ok()
     }
 
@@ -214,7 +221,7 @@ impl Exercise {
         precision: Precision,
         kernels: Kernels,
     ) -> Result<(Session, Vec<Sample>)> {
-        let choices = Choices { forced: Some(self.tile), ..Choices::untuned(precision, kernels) };
+        let choices = Choices { forced: Some(self.tile), ..Choices::best(&gpu.device, precision, kernels) };
         let full = self.graph.board;
         let sizes = match self.graph.has_fixed_board() {
             true => [full; 4],
@@ -222,26 +229,12 @@ impl Exercise {
                 [Size { width: 2, height: 5 }, full, Size::square(1), Size { width: 5, height: 3 }]
             }
         };
-        Ok((
-            Session::new(gpu.clone(), self.graph.clone(), choices)?,
-            random_samples(&self.graph, &sizes, 2),
-        ))
-    }
-}
-
-/// The test that each entry of the kernel table gets.
-#[cfg(test)]
-pub(super) fn assert_kernel_is_right(kernel: super::Kernel) {
-    let device = super::Device::ranked(None).unwrap().remove(0);
-    let gpu = Gpu::open(device, None, super::Pulse::default()).unwrap();
-    for precision in [Precision::Fp32, Precision::Fp16] {
-        let mut exercises = kernel.exercises();
-        exercises.retain(|exercise| exercise.applies(&gpu, precision, Kernels::All));
-        assert!(!exercises.is_empty());
-        for exercise in exercises {
-            let ran = exercise.run(&gpu, precision, Kernels::All);
-            let ran = ran.unwrap_or_else(|why| panic!("{precision}, {:?}: {why}", exercise.tile));
-            assert!(ran.iter().any(|variant| variant.kernel == kernel));
+        let mut samples = random_samples(&self.graph, &sizes, 2);
+        for sample in samples.iter_mut().filter(|_| self.bits) {
+            let (channels, floats) = (self.graph.channels(Graph::SPATIAL), sample.spatial.floats());
+            let words = floats.chunks(channels).map(|row| row[0].to_bits().rotate_left(9));
+            sample.spatial = Spatial::Bits { channels, words: Vec::from_iter(words).into() };
         }
+        Ok((Session::new(gpu.clone(), self.graph.clone(), choices)?, samples))
     }
 }

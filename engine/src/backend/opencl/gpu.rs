@@ -11,9 +11,8 @@ use std::time::Instant;
 use clforge_opencl::{Context, Program, Queue};
 use clforge_tune::Reason;
 
-use super::binaries::Binaries;
-use super::kernels::BUILD_OPTIONS;
-use super::{Device, Failure, Result, Variant};
+use super::binaries::{Binaries, Borrowed};
+use super::{Device, Dialect, Failure, Result, Variant};
 
 /// Counts the driver's slow calls as they return, so that another thread can tell a hang from a
 /// long job. It also tells the driver's thread when its time is up.
@@ -50,8 +49,14 @@ impl Pulse {
 pub(super) struct Built {
     pub variant: Variant,
     pub kernel: RefCell<clforge_opencl::Kernel>,
-    /// Where it came from, until it has been kept on disk.
-    unsaved: RefCell<Option<Program>>,
+    /// Where it came from, until its answers have been judged.
+    origin: RefCell<Option<Origin>>,
+}
+
+#[derive(Debug)]
+enum Origin {
+    Source(Program),
+    Disk { _file: Borrowed },
 }
 
 #[derive(Debug)]
@@ -99,21 +104,18 @@ impl Gpu {
             let text: String = error.to_string().replace('\n', " ").chars().take(600).collect();
             Failure::new(Reason::BuildFailed, text)
         };
-        if variant.tensor_cores && !self.device.tensor_cores {
-            return Err(refused(Reason::Unsupported));
-        }
-        self.device.limits().check(&variant.demand()).map_err(refused)?;
+        self.device.allows(variant).map_err(refused)?;
 
-        let source = variant.source();
-        let stored = self.binaries.as_ref().and_then(|binaries| binaries.load(&source));
-        let loaded = stored.and_then(|binary| {
-            self.context().build_binary(&binary, BUILD_OPTIONS).ok()?.kernel(variant.name()).ok()
+        let stored = self.binaries.as_ref().and_then(|it| it.borrow(&variant.source()));
+        let loaded = stored.and_then(|(binary, _file)| {
+            let program = self.context().build_binary(&binary, &variant.options()).ok()?;
+            Some((program.kernel(variant.name()).ok()?, Origin::Disk { _file }))
         });
-        let (kernel, unsaved) = match loaded {
-            Some(kernel) => (kernel, None),
+        let (kernel, origin) = match loaded {
+            Some(loaded) => loaded,
             None => {
-                let program = self.context().build(&source, BUILD_OPTIONS).map_err(failed)?;
-                (program.kernel(variant.name()).map_err(failed)?, Some(program))
+                let program = self.program(variant).map_err(failed)?;
+                (program.kernel(variant.name()).map_err(failed)?, Origin::Source(program))
             }
         };
         let allowed = kernel.limits()?.max_work_group_size;
@@ -121,12 +123,32 @@ impl Gpu {
             let text = format!("it may have {allowed} work-items, and needs {}", variant.lanes);
             return Err(Failure::new(Reason::KernelLimit, text));
         }
-        Ok(Built { variant: variant.clone(), kernel: kernel.into(), unsaved: unsaved.into() })
+        Ok(Built { variant: variant.clone(), kernel: kernel.into(), origin: Some(origin).into() })
+    }
+
+    fn program(&self, variant: &Variant) -> clforge_opencl::Result<Program> {
+        let source = variant.source();
+        #[cfg(test)]
+        let source = super::tests::with_emulation(source);
+        let program = self.context().build(&source, &variant.options())?;
+        let Dialect::Hopper(groups) = variant.dialect else { return Ok(program) };
+        // NVIDIA's binaries are PTX. Any that is not as expected stays covered, and is refused.
+        let ptx = String::from_utf8_lossy(&program.binary()?).into_owned();
+        let edits = [
+            (".target sm_90,", ".target sm_90a,"),
+            ("//sm_90a ", ""),
+            (".reqntid", &format!(".minnctapersm {groups}\n.reqntid")),
+        ];
+        if !edits.iter().all(|(old, _)| ptx.contains(old)) {
+            return Err(clforge_opencl::Error::Invalid("the driver's binary is not PTX for sm_90"));
+        }
+        let ptx = edits.iter().fold(ptx, |ptx, (old, new)| ptx.replace(old, new));
+        self.context().build_binary(ptx.as_bytes(), &variant.options())
     }
 
     /// Keeps a kernel on disk. It is called only once the kernel has given right answers.
     pub(super) fn keep(&self, built: &Built) {
-        if let (Some(binaries), Some(program)) = (&self.binaries, built.unsaved.take()) {
+        if let (Some(binaries), Some(Origin::Source(program))) = (&self.binaries, built.origin.take()) {
             binaries.save(&built.variant.source(), &program.binary().unwrap_or_default());
             self.pulse.beat();
         }
@@ -134,6 +156,7 @@ impl Gpu {
 
     /// Removes from the disk a kernel that took part in a wrong answer.
     pub(super) fn discard(&self, built: &Built) {
+        built.origin.take();
         if let Some(binaries) = &self.binaries {
             binaries.forget(&built.variant.source());
         }

@@ -1,39 +1,53 @@
-//! The table of kernels. Declaring one here also declares its test against the plain CPU path.
+//! The programs in `kernels/`. Declaring one here also declares its test against the plain CPU path.
+//! Those for GEMMs are declared by their families.
 
+use std::hash::{Hash, Hasher};
 use std::sync::LazyLock;
 
 use super::Exercise;
+use super::families::FAMILIES;
 
 /// Every program is built with these, so they are part of [`Kernel::fingerprint`].
 pub(super) const BUILD_OPTIONS: &str = "-cl-mad-enable";
 
+/// One function in `kernels/`. Each is a program of its own, since some compilers fail on programs
+/// with many.
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    pub name: &'static str,
+    pub(super) files: &'static [&'static str],
+}
+
+/// A [`Kernel`] of the named files. Phones and Macs have no driver that takes PTX, so their builds
+/// hold no line of a kernel that is marked `nvidia`.
+macro_rules! kernel {
+    (nvidia $name:ident: $($file:literal),*) => {
+        if cfg!(any(target_os = "android", target_vendor = "apple")) {
+            Kernel { name: stringify!($name), files: &[] }
+        } else {
+            kernel!($name: "nvidia/ptx.cl" $(, $file)*)
+        }
+    };
+    ($name:ident: $($file:literal),*) => {
+        Kernel {
+            name: stringify!($name),
+            files: &[
+                include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/common.cl")),
+                $(include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $file))),*
+            ],
+        }
+    };
+}
+pub(super) use kernel;
+
 macro_rules! kernels {
     ($($kernel:ident, $name:ident: [$($file:literal),*], $exercise:ident;)*) => {
-        /// One function in `kernels/`. Each is a program of its own, since some compilers fail on
-        /// programs with many.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum Kernel { $($kernel),* }
-
         impl Kernel {
-            pub const ALL: &[Self] = &[$(Self::$kernel),*];
+            $(pub const $kernel: Self = kernel!($name: $($file),*);)*
 
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$kernel => stringify!($name)),* }
-            }
-
-            fn files(self) -> &'static [&'static str] {
-                match self {
-                    $(Self::$kernel => &[
-                        include_str!("../../../kernels/common.cl"),
-                        $(include_str!(concat!("../../../kernels/", $file))),*
-                    ]),*
-                }
-            }
-
-            /// Small graphs that make this kernel do everything that it can.
-            pub fn exercises(self) -> Vec<Exercise> {
-                match self { $(Self::$kernel => Exercise::$exercise()),* }
-            }
+            /// Each with small graphs that make it do everything that it can.
+            const EXERCISED: &[(Self, fn() -> Vec<Exercise>)] =
+                &[$((Self::$kernel, Exercise::$exercise)),*];
         }
 
         #[cfg(test)]
@@ -42,7 +56,8 @@ macro_rules! kernels {
                 #[test]
                 #[ignore = "needs an OpenCL driver"]
                 fn $name() {
-                    super::super::exercises::assert_kernel_is_right(super::Kernel::$kernel);
+                    use super::super::{Exercise, Kernel, tests};
+                    tests::assert_is_right(Kernel::$kernel, &Exercise::$exercise());
                 }
             )*
         }
@@ -50,63 +65,80 @@ macro_rules! kernels {
 }
 
 kernels! {
-    GemmDirect, gemm_direct: ["epilogue.cl", "gemm_direct.cl"], direct;
-    GemmTiled, gemm_tiled: ["epilogue.cl", "gemm_tiled.cl"], tiled;
-    WinogradInput, winograd_input: ["winograd_input.cl"], winograd;
-    WinogradOutput, winograd_output: ["epilogue.cl", "winograd_output.cl"], winograd;
-    Pool, pool: ["pool.cl"], pool;
-    RmsNorm, rms_norm: ["rms_norm.cl"], rms_norm;
-    Attention, attention: ["attention.cl"], attention;
-    Excite, excite: ["excite.cl"], excite;
-    Reshape, reshape: ["reshape.cl"], reshape;
-    Scores, scores: ["scores.cl"], scores;
-    Gather, gather: ["gather.cl"], reshape;
+    WINOGRAD_INPUT, winograd_input: ["winograd_input.cl"], winograd;
+    WINOGRAD_OUTPUT, winograd_output: ["epilogue.cl", "winograd_output.cl"], winograd;
+    POOL, pool: ["pool.cl"], pool;
+    RMS_NORM, rms_norm: ["rms_norm.cl"], rms_norm;
+    ATTENTION, attention: ["attention.cl"], attention;
+    ATTENTION_LEAN, attention_lean: ["attention_lean.cl"], attention;
+    EXCITE, excite: ["excite.cl"], excite;
+    RESHAPE, reshape: ["reshape.cl"], reshape;
+    SCORES, scores: ["scores.cl"], scores;
+    EXPAND, expand: ["expand.cl"], expand;
+    GATHER, gather: ["gather.cl"], reshape;
 }
-
-/// The tensor-core forms of [`Kernel::GemmTiled`] and [`Kernel::Attention`]. Phones and Macs have
-/// no driver that takes PTX, so their builds do not hold a line of it.
-#[cfg(not(any(target_os = "android", target_vendor = "apple")))]
-const NVIDIA: Option<[&str; 4]> = Some([
-    include_str!("../../../kernels/nvidia/ptx.cl"),
-    include_str!("../../../kernels/nvidia/gemm_mma.cl"),
-    include_str!("../../../kernels/nvidia/attention_mma.cl"),
-    include_str!("../../../kernels/nvidia/peak_mma.cl"),
-]);
-#[cfg(any(target_os = "android", target_vendor = "apple"))]
-const NVIDIA: Option<[&str; 4]> = None;
-
-/// The program of [`Gpu::peak_flops`](super::Gpu::peak_flops).
-pub(super) fn peak_source(
-    tensor_cores: bool,
-    half_math: bool,
-    lanes: usize,
-    width: usize,
-) -> String {
-    let common = include_str!("../../../kernels/common.cl");
-    let macros = format!("#define LANES {lanes}\n#define HALF_MATH {}\n", u8::from(half_math));
-    match NVIDIA.filter(|_| tensor_cores) {
-        Some([ptx, .., peak]) => {
-            [&macros, "#define VW 1\n#define HALF 1\n", common, ptx, peak].concat()
-        }
-        None => format!(
-            "{macros}#define VW {width}\n{common}{}",
-            include_str!("../../../kernels/peak.cl")
-        ),
-    }
-}
-
-pub(super) const HAS_TENSOR_CORE_KERNELS: bool = NVIDIA.is_some();
 
 impl Kernel {
+    pub(super) const ATTENTION_MMA: Self = kernel!(nvidia attention_mma: "nvidia/attention_mma.cl");
+    pub(super) const PEAK: Self = kernel!(peak: "peak.cl");
+    pub(super) const PEAK_MMA: Self = kernel!(nvidia peak: "nvidia/peak_mma.cl");
+
+    /// Those of every kernel, whatever the device takes.
+    pub fn exercises() -> Vec<Exercise> {
+        let gemms = FAMILIES.iter().flat_map(|family| Exercise::family(*family));
+        gemms.chain(Self::EXERCISED.iter().flat_map(|(_, exercises)| exercises())).collect()
+    }
+
     /// Changes whenever the source of a kernel does. It covers only the portable ones, so that it
     /// is the same for every target: the tuner's results for the others are checked on use anyway.
     pub fn fingerprint() -> String {
         static FINGERPRINT: LazyLock<String> = LazyLock::new(|| {
-            let files = Kernel::ALL.iter().flat_map(|kernel| kernel.files());
+            let gemms = FAMILIES.iter().filter(|it| it.units().is_none()).map(|it| it.kernel());
+            let files = gemms.chain(Kernel::EXERCISED.iter().map(|it| it.0)).flat_map(|it| it.files);
             clforge_tune::fingerprint(files.flat_map(|file| file.lines()).chain([BUILD_OPTIONS]))
         });
         FINGERPRINT.clone()
     }
+}
+
+impl PartialEq for Kernel {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
+}
+
+impl Eq for Kernel {}
+
+impl Hash for Kernel {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name.hash(state);
+    }
+}
+
+impl std::fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// How tensors are kept on the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stored {
+    Floats,
+    /// In 16 bits, with no extension.
+    Halves,
+    /// The same, with `half` as a type.
+    TypedHalves,
+}
+
+/// The compiler that a program is written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    OpenCl,
+    Ptx,
+    /// PTX with lines for sm_90a, and registers for so many work-groups on a compute unit: see
+    /// `nvidia/wgmma.cl`.
+    Hopper(usize),
 }
 
 /// A kernel with a value for each of its macros: one program. The values are whole numbers, which
@@ -114,8 +146,7 @@ impl Kernel {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Variant {
     pub kernel: Kernel,
-    /// Whether this is the kernel's form for tensor cores.
-    pub tensor_cores: bool,
+    pub dialect: Dialect,
     /// Work-items in a work-group.
     pub lanes: usize,
     /// Bytes of local memory, worked out beforehand: some drivers notice too late, or never.
@@ -125,12 +156,18 @@ pub struct Variant {
 
 impl Variant {
     /// `width` is that of its vectors.
-    pub(super) fn new(kernel: Kernel, half: bool, lanes: usize, width: usize) -> Self {
-        let macros = vec![("HALF", half.into()), ("LANES", lanes), ("VW", width)];
-        Self { kernel, tensor_cores: false, lanes, local_memory: 0, macros }
+    pub(super) fn new(kernel: Kernel, stored: Stored, lanes: usize, width: usize) -> Self {
+        let macros = vec![
+            ("HALF", (stored != Stored::Floats).into()),
+            ("HALF_TYPE", (stored == Stored::TypedHalves).into()),
+            ("LANES", lanes),
+            ("VW", width),
+        ];
+        Self { kernel, dialect: Dialect::OpenCl, lanes, local_memory: 0, macros }
     }
 
     pub(super) fn with(mut self, macros: &[(&'static str, usize)]) -> Self {
+        self.macros.retain(|(name, _)| macros.iter().all(|(new, _)| new != name));
         self.macros.extend(macros);
         self
     }
@@ -139,28 +176,24 @@ impl Variant {
         Self { local_memory: local_memory as u64, ..self }
     }
 
-    pub(super) fn demand(&self) -> clforge_tune::Demand {
-        clforge_tune::Demand::new([self.lanes, 1, 1], self.local_memory)
+    pub(super) fn written_in(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
     }
 
     /// The name of its function.
     pub fn name(&self) -> &'static str {
-        match (self.tensor_cores, self.kernel) {
-            (true, Kernel::Attention) => "attention_mma",
-            (true, _) => "gemm_mma",
-            (false, kernel) => kernel.name(),
-        }
+        self.kernel.name
     }
 
-    /// The whole program, which compiles with no further options.
+    /// The whole program, which needs no options.
     pub fn source(&self) -> String {
         let macros = self.macros.iter().map(|(name, value)| format!("#define {name} {value}\n"));
-        let mut files = self.kernel.files().to_vec();
-        if let Some([ptx, gemm, attention, _]) = NVIDIA.filter(|_| self.tensor_cores) {
-            files.pop();
-            files.insert(1, ptx);
-            files.push(if self.kernel == Kernel::Attention { attention } else { gemm });
-        }
-        macros.collect::<String>() + &files.concat()
+        macros.collect::<String>() + &self.kernel.files.concat()
+    }
+
+    /// Without this, NVIDIA's fast functions spend most of their time on denormal numbers.
+    pub(super) fn options(&self) -> String {
+        let flush = if self.dialect == Dialect::OpenCl { "" } else { " -cl-denorms-are-zero" };
+        format!("{BUILD_OPTIONS}{flush}")
     }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use clforge_tune::Reason;
 
 use super::{Failure, Result, pitch};
-use crate::graph::{Conv, Extent, Graph, Op, Slots, Tensor};
+use crate::graph::{Activation, Conv, Extent, Graph, Op, RmsNorm, Slots, Tensor};
 
 /// What decides how fast a GEMM runs, apart from its number of rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,6 +54,8 @@ pub struct Layers {
     pub slots: Slots,
     /// How many ops or outputs take each tensor.
     pub readers: Vec<usize>,
+    /// For each GEMM, how many have its shape.
+    pub alike: Vec<usize>,
 }
 
 impl Layers {
@@ -109,7 +111,14 @@ impl Layers {
             });
             origins.push((index, Pairs::Nothing));
         }
-        Ok(Self { slots: Slots::new(&graph), graph, origins, readers })
+        let mut layers = Self { slots: Slots::new(&graph), graph, origins, readers, alike: Vec::new() };
+        let shape = |(index, op): (usize, &Op)| match op {
+            Op::Conv(conv) => Some(layers.shape(index, conv)),
+            _ => None,
+        };
+        let shapes = Vec::from_iter(layers.graph.ops.iter().enumerate().map(shape));
+        layers.alike = shapes.iter().map(|own| shapes.iter().filter(|it| *it == own).count()).collect();
+        Ok(layers)
     }
 
     pub fn pitch(&self, tensor: Tensor) -> usize {
@@ -122,6 +131,21 @@ impl Layers {
         let columns = self.pitch(conv.output) * if *pairs == Pairs::Gate { 2 } else { 1 };
         let depth = self.pitch(conv.input);
         GemmShape { size: conv.size, depth, columns, pairs: *pairs != Pairs::Nothing }
+    }
+
+    /// The op before the GEMM `index`, if that is a norm which the GEMM could do: one that only
+    /// scales its rows, and whose input outlives the GEMM.
+    pub fn norm_before(&self, index: usize) -> Option<&RmsNorm> {
+        let [Op::RmsNorm(norm), Op::Conv(conv), later @ ..] = &self.graph.ops[index.checked_sub(1)?..]
+        else {
+            return None;
+        };
+        let only_scales = !(norm.whole_board || norm.centred)
+            && norm.affine.activation == Activation::Identity
+            && norm.affine.bias.iter().all(|&bias| bias == 0.0);
+        let is_its_own = (conv.size, conv.input, self.readers[norm.output.0]) == (1, norm.output, 1);
+        (only_scales && is_its_own && later.iter().any(|op| op.reads().contains(&norm.input)))
+            .then_some(norm)
     }
 
     /// The GEMMs over boards, which are nearly all of the work.

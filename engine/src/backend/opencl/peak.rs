@@ -4,22 +4,23 @@ use std::time::Instant;
 
 use clforge_opencl::Arg;
 
-use super::kernels::{BUILD_OPTIONS, peak_source};
-use super::{Choices, Class, Gpu, Result};
+use super::{Choices, Class, Gpu, Kernel, Result, Stored, Units, Variant};
 
 /// Seconds that the last launches last: long enough to time, and short enough for a watchdog.
 const LONG_ENOUGH: f64 = 0.02;
 
 impl Gpu {
-    /// On the units that `choices` would use.
+    /// On NVIDIA's tensor cores, through `mma`, if `choices` would use them, and else in fp32.
     pub fn peak_flops(&self, choices: &Choices) -> Result<f64> {
-        let (device, tensor_cores) = (&self.device, choices.uses_tensor_cores(&self.device));
+        let device = &self.device;
+        let tensor_cores = choices.uses_tensor_cores(device) && device.has(Units::Mma);
         let (lanes, width) = match device.class() {
             Class::Cpu => (1, 16),
             _ => (device.limits().work_group.min(device.limits().dimensions[0]).min(64), 4),
         };
-        let source = peak_source(tensor_cores, choices.half_math, lanes, width);
-        let mut kernel = self.context().build(&source, BUILD_OPTIONS)?.kernel("peak")?;
+        let kernel = if tensor_cores { Kernel::PEAK_MMA } else { Kernel::PEAK };
+        let variant = Variant::new(kernel, Stored::Floats, lanes, width);
+        let mut kernel = self.context().build(&variant.source(), &variant.options())?.kernel(kernel.name)?;
         let items = device.compute_units() * 32 * lanes;
         let output = self.context().buffer_from(&vec![0.75_f32; items * width])?;
         let flops_a_turn = items * if tensor_cores { 8 * 2 * 16 * 16 * 8 / 32 } else { 16 * width };

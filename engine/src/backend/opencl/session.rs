@@ -5,10 +5,12 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use clforge_opencl::{Arg, Buffer, Queue};
+use clforge_opencl::{Arg, Buffer, Event, Queue};
 use clforge_tune::Reason;
 
+use super::gpu::Built;
 use super::layers::Layers;
+use super::pace::Pace;
 use super::plan::{Launch, Operand, Pass, Plan, Planner};
 use super::storage::{Place, Storage};
 use super::transfer::{PACKET_WORDS, Transfer};
@@ -19,7 +21,20 @@ use crate::graph::{Extent, Graph, Op, Size};
 /// The most samples in one pass. More would take memory and gain nothing.
 const LONGEST_PASS: usize = 256;
 /// Plans that are kept. A caller with ever new batch sizes must not make memory grow.
-const MOST_PLANS: usize = 256;
+const MOST_PLANS: usize = 512;
+
+/// A plan whose programs and weights are on the device.
+struct Ready {
+    plan: Plan,
+    /// One for each launch.
+    built: Vec<Rc<Built>>,
+}
+
+impl Ready {
+    fn launches(&self) -> impl Iterator<Item = (&Launch, &Built)> + Clone {
+        self.plan.launches.iter().zip(self.built.iter().map(Rc::as_ref))
+    }
+}
 
 pub struct Session {
     gpu: Rc<Gpu>,
@@ -27,7 +42,10 @@ pub struct Session {
     layers: Layers,
     choices: Choices,
     storage: Storage,
-    plans: HashMap<Pass, Rc<Plan>>,
+    plans: HashMap<Pass, Rc<Ready>>,
+    pace: Pace,
+    /// A phone's watchdog times what is submitted together, not each launch.
+    flushes: bool,
     transfers: [Transfer; 2],
     /// The width and height of each sample's board, and the host's copy of them.
     boards: (Buffer, Vec<[i32; 2]>),
@@ -39,12 +57,15 @@ impl Session {
     /// Nothing is compiled or uploaded until it is needed.
     pub fn new(gpu: Rc<Gpu>, graph: Arc<Graph>, choices: Choices) -> Result<Self> {
         let layers = Layers::new(&graph)?;
+        let choices = choices.within_memory(&gpu.device, &layers);
         let longest_row = graph.tensors.iter().map(|shape| super::pitch(shape.channels)).max();
         Ok(Self {
             storage: Storage::new(gpu.clone(), choices.half(), longest_row.unwrap_or(8)),
             boards: (gpu.context().buffer(LONGEST_PASS * 8)?, Vec::new()),
             packets: gpu.context().buffer(PACKET_WORDS * 4)?,
             plans: HashMap::new(),
+            pace: Pace::new(&gpu.device, choices.kernels),
+            flushes: gpu.device.class() == Class::Phone,
             transfers: Default::default(),
             serial: fastrand::u32(..),
             gpu,
@@ -65,6 +86,12 @@ impl Session {
         self.plans.clear();
     }
 
+    /// Cuts every launch that can be into single work-groups, until the next run ends.
+    #[cfg(test)]
+    pub(super) fn slow_down(&mut self) {
+        self.pace.flops = 1.0;
+    }
+
     /// Zeroes every tensor, so that a kernel that writes nothing cannot pass on an earlier answer.
     pub fn scrub(&self) -> Result<()> {
         self.storage.scrub()
@@ -80,7 +107,7 @@ impl Session {
         });
         let gemms = self.layers.board_gemms().map(|shape| shape.flops());
         let flops = gemms.chain(attention).fold(1.0, f64::max) * points as f64;
-        let by_time = self.gpu.device.flops_per_launch(self.choices.kernels) / flops;
+        let by_time = self.pace.flops / flops;
 
         // Winograd's 36 rows a tile are the most that a tensor can take, and a packet's word is at
         // most 2.5 times a value's size.
@@ -89,8 +116,12 @@ impl Session {
             let rows = if shape.extent == Extent::Board { rows } else { 3 * shape.rows(canvas) };
             super::pitch(shape.channels) * rows
         });
-        let by_memory = self.storage.largest_room() / values.max().unwrap_or(1).max(1);
-        by_memory.min(by_time as usize).clamp(1, LONGEST_PASS)
+        let largest = values.max().unwrap_or(1).max(1);
+        // Tensors get a quarter of the budget, and a buffer that grows takes half as much again.
+        let slots = self.layers.slots.shapes.iter().map(|it| super::pitch(it.channels) * it.rows(canvas));
+        let bytes = (slots.sum::<usize>() + 2 * largest) * self.storage.value_bytes();
+        let by_budget = (self.gpu.device.memory_budget() / 6 / bytes as u64).min(LONGEST_PASS as u64);
+        (self.storage.largest_room() / largest).min(by_time as usize).min(by_budget as usize).max(1)
     }
 
     /// `batch` cut into passes of about the same length.
@@ -102,7 +133,11 @@ impl Session {
     /// Evaluates samples that [`Batch::check`] has passed.
     pub fn run(&mut self, batch: Batch) -> Result<Vec<Logits>> {
         let mut answers = Vec::with_capacity(batch.0.len());
-        let mut running = None;
+        let (mut running, mut flops) = (None, 0.0);
+        for samples in self.passes(batch) {
+            flops += self.plan(pass_of(samples))?.plan.launches.iter().map(|it| it.flops).sum::<f64>();
+        }
+        let started = Instant::now();
         for (index, samples) in self.passes(batch).enumerate() {
             self.start(index % 2, samples, pass_of(samples))?;
             if let Some((side, samples)) = running.replace((index % 2, samples)) {
@@ -112,6 +147,7 @@ impl Session {
         if let Some((side, samples)) = running {
             answers.extend(self.collect(side, samples)?);
         }
+        self.pace.learn(flops, started.elapsed().as_secs_f64());
         Ok(answers)
     }
 
@@ -125,14 +161,8 @@ impl Session {
     /// Builds what one pass needs, and tells which code it runs: passes with equal results differ
     /// in their sizes alone.
     pub fn code_of(&mut self, pass: Batch) -> Result<(Vec<Tile>, Vec<Variant>, bool)> {
-        let plan = self.plan(pass_of(pass))?;
-        let mut variants = Vec::new();
-        for launch in &plan.launches {
-            if !variants.contains(&launch.built.variant) {
-                variants.push(launch.built.variant.clone());
-            }
-        }
-        Ok((plan.tiles.clone(), variants, pass_of(pass).mixed))
+        let plan = &self.plan(pass_of(pass))?.plan;
+        Ok((plan.tiles.clone(), plan.variants(), pass_of(pass).mixed))
     }
 
     /// Whether a pass like this one has been planned, and so has run or failed before.
@@ -142,27 +172,27 @@ impl Session {
 
     /// Keeps the compiled kernels on disk if their answers were `right`, and removes them if not.
     pub fn settle_binaries(&self, right: bool) {
-        for Launch { built, .. } in self.plans.values().flat_map(|plan| &plan.launches) {
+        for built in self.plans.values().flat_map(|ready| &ready.built) {
             if right { self.gpu.keep(built) } else { self.gpu.discard(built) }
         }
     }
 
     /// Puts one pass's inputs on the device, for [`Self::time`].
     pub fn load(&mut self, samples: Batch) -> Result<()> {
-        let plan = self.plan(pass_of(samples))?;
-        self.upload(0, samples, &plan)
+        let ready = self.plan(pass_of(samples))?;
+        self.upload(0, samples, &ready.plan)
     }
 
     /// The seconds that the layers take for the samples last loaded, by the host's clock: some
     /// drivers' own is wrong. They run `repeats` times in a row.
     pub fn time(&mut self, samples: Batch, repeats: usize) -> Result<f64> {
         self.gpu.pulse.in_time(Instant::now())?;
-        let plan = self.plan(pass_of(samples))?;
-        self.reserve(&plan)?;
+        let ready = self.plan(pass_of(samples))?;
+        self.reserve(&ready.plan)?;
         self.gpu.queue.finish()?;
         let started = Instant::now();
-        for launch in std::iter::repeat_n(&plan.launches, repeats).flatten() {
-            if launch.built.variant.kernel != Kernel::Gather {
+        for launch in std::iter::repeat_n(ready.launches(), repeats).flatten() {
+            if launch.0.variant.kernel != Kernel::GATHER {
                 self.launch(&self.gpu.queue, launch, false)?;
             }
         }
@@ -182,11 +212,12 @@ impl Session {
     fn add_timings(&mut self, samples: Batch, timings: &mut Vec<Timing>) -> Result<()> {
         self.load(samples)?;
         self.gpu.queue.finish()?;
-        let (plan, queue) = (self.plan(pass_of(samples))?, self.gpu.context().profiling_queue()?);
-        let events = plan.launches.iter().map(|launch| self.launch(&queue, launch, true));
+        let (ready, queue) = (self.plan(pass_of(samples))?, self.gpu.context().profiling_queue()?);
+        let events = ready.launches().map(|launch| self.launch(&queue, launch, true));
         let events = events.collect::<Result<Vec<_>>>()?;
-        for (launch, event) in plan.launches.iter().zip(events.into_iter().flatten()) {
-            let seconds = event.duration()?.as_secs_f64();
+        for (launch, events) in ready.plan.launches.iter().zip(events) {
+            let seconds = events.iter().map(|event| Ok(event.duration()?.as_secs_f64()));
+            let seconds = seconds.sum::<Result<f64>>()?;
             match timings.iter_mut().find(|timing| timing.name == launch.label) {
                 Some(timing) => {
                     timing.launches += 1;
@@ -198,7 +229,7 @@ impl Session {
         Ok(())
     }
 
-    fn plan(&mut self, pass: Pass) -> Result<Rc<Plan>> {
+    fn plan(&mut self, pass: Pass) -> Result<Rc<Ready>> {
         if let Some(plan) = self.plans.get(&pass) {
             return Ok(plan.clone());
         }
@@ -209,11 +240,17 @@ impl Session {
             self.plans.clear();
         }
         let Self { gpu, graph, layers, choices, storage, .. } = self;
-        let planner =
-            Planner { gpu, original: graph, layers, choices, storage, pass, plan: Plan::default() };
-        let plan = Rc::new(planner.plan()?);
-        self.plans.insert(pass, plan.clone());
-        Ok(plan)
+        let (device, takes) = (&gpu.device, &|variant: &Variant| gpu.build(variant).map(drop));
+        let plan = Planner { device, takes, layers, choices, pass, plan: Plan::default() }.plan()?;
+        for operand in plan.launches.iter().flat_map(|launch| &launch.operands) {
+            if let Operand::Fixed(what) | Operand::FixedImage(what) = operand {
+                storage.fill(*what, || what.values(graph, layers))?;
+            }
+        }
+        let built = plan.launches.iter().map(|it| gpu.build(&it.variant)).collect::<Result<_>>()?;
+        let ready = Rc::new(Ready { plan, built });
+        self.plans.insert(pass, ready.clone());
+        Ok(ready)
     }
 
     fn reserve(&mut self, plan: &Plan) -> Result<()> {
@@ -239,23 +276,21 @@ impl Session {
             (queue, &room.buffer, self.choices.half())
         };
         self.transfers[side].global.global(to(Graph::GLOBAL), samples)?;
-        self.transfers[side].spatial.spatial(to(Graph::SPATIAL), samples, samples.canvas())
+        let spatial = &mut self.transfers[side].spatial;
+        match pass_of(samples).bits {
+            true => spatial.words((queue, &self.storage.room(Place::Words).buffer), samples),
+            false => spatial.spatial(to(Graph::SPATIAL), samples),
+        }
     }
 
     fn start(&mut self, side: usize, samples: Batch, pass: Pass) -> Result<()> {
         self.gpu.pulse.in_time(Instant::now())?;
-        let plan = self.plan(pass)?;
-        self.upload(side, samples, &plan)?;
+        let ready = self.plan(pass)?;
+        self.upload(side, samples, &ready.plan)?;
         self.serial = self.serial.wrapping_add(1);
         let queue = &self.gpu.queue;
-        for launch in &plan.launches {
-            self.launch(queue, launch, false)?;
-            // A phone's watchdog times what is submitted together, not each launch.
-            if self.gpu.device.class() == Class::Phone {
-                queue.flush()?;
-            }
-        }
-        self.transfers[side].download(queue, &self.packets, plan.packets, self.serial)?;
+        ready.launches().try_for_each(|launch| self.launch(queue, launch, false).map(drop))?;
+        self.transfers[side].download(queue, &self.packets, ready.plan.packets, self.serial)?;
         Ok(queue.flush()?)
     }
 
@@ -265,40 +300,52 @@ impl Session {
         answers
     }
 
-    fn launch(
-        &self,
-        queue: &Queue,
-        launch: &Launch,
-        timed: bool,
-    ) -> Result<Option<clforge_opencl::Event>> {
-        let Launch { built, operands, groups, label } = launch;
-        let mut kernel = built.kernel.borrow_mut();
-        for (index, operand) in (0..).zip(operands) {
-            let argument = match operand {
-                Operand::Room(place) => Arg::Buffer(&self.storage.room(*place).buffer),
-                Operand::Zeros(place) => Arg::I32(self.storage.room(*place).capacity as i32),
-                Operand::Fixed(buffer) => Arg::Buffer(buffer),
-                Operand::Boards => Arg::Buffer(&self.boards.0),
-                Operand::Packets => Arg::Buffer(&self.packets),
-                Operand::Serial => Arg::U32(self.serial),
-                Operand::Int(value) => Arg::I32(*value as i32),
-                Operand::Float(value) => Arg::F32(*value),
+    /// In pieces, if it is long and can be cut. Gives their events if it is `timed`.
+    fn launch(&self, queue: &Queue, (launch, built): (&Launch, &Built), timed: bool) -> Result<Vec<Event>> {
+        let Launch { operands, groups, flops, label, .. } = launch;
+        let can_be_cut = operands.contains(&Operand::FirstGroup);
+        let piece = if can_be_cut { self.pace.piece(groups[0], *flops) } else { groups[0] };
+        let (mut kernel, mut events) = (built.kernel.borrow_mut(), Vec::new());
+        for first in (0..groups[0]).step_by(piece) {
+            for (index, operand) in (0..).zip(operands) {
+                kernel.set_arg(index, self.argument(*operand, first)?)?;
+            }
+            let local = [built.variant.lanes, 1, 1];
+            let global = [piece.min(groups[0] - first) * local[0], groups[1], groups[2]];
+            let launched = if timed {
+                queue.launch_with_event(&kernel, &global, Some(&local)).map(|it| events.push(it))
+            } else {
+                queue.launch(&kernel, &global, Some(&local))
             };
-            kernel.set_arg(index, argument)?;
+            launched.map_err(|error| Failure::new(Reason::LaunchFailed, format!("{label}: {error}")))?;
+            if self.flushes {
+                queue.flush()?;
+            }
         }
-        let local = [built.variant.lanes, 1, 1];
-        let global = [groups[0] * local[0], groups[1], groups[2]];
-        let launched = if timed {
-            queue.launch_with_event(&kernel, &global, Some(&local)).map(Some)
-        } else {
-            queue.launch(&kernel, &global, Some(&local)).map(|()| None)
-        };
-        launched.map_err(|error| Failure::new(Reason::LaunchFailed, format!("{label}: {error}")))
+        Ok(events)
+    }
+
+    fn argument(&self, operand: Operand, first_group: usize) -> Result<Arg<'_>> {
+        let storage = &self.storage;
+        Ok(match operand {
+            Operand::Room(place) => Arg::Buffer(&storage.room(place).buffer),
+            Operand::RoomImage(place) => Arg::Image(storage.image(storage.room(place))?),
+            Operand::Zeros(place) => Arg::I32(storage.room(place).capacity as i32),
+            Operand::Fixed(what) => Arg::Buffer(&storage.fixed(what).buffer),
+            Operand::FixedImage(what) => Arg::Image(storage.image(storage.fixed(what))?),
+            Operand::FirstGroup => Arg::I32(first_group as i32),
+            Operand::Boards => Arg::Buffer(&self.boards.0),
+            Operand::Packets => Arg::Buffer(&self.packets),
+            Operand::Serial => Arg::U32(self.serial),
+            Operand::Int(value) => Arg::I32(value as i32),
+            Operand::Float(value) => Arg::F32(value),
+        })
     }
 }
 
 fn pass_of(samples: Batch) -> Pass {
     let (count, canvas) = (samples.0.len(), samples.canvas());
     let mixed = samples.0.iter().any(|sample| sample.size != canvas);
-    Pass { count, canvas, mixed, chosen_for: (count, canvas) }
+    let bits = samples.0.iter().all(|sample| sample.spatial.words().is_some());
+    Pass { count, canvas, mixed, bits, chosen_for: (count, canvas) }
 }

@@ -1,13 +1,15 @@
 //! A session's buffers on the device.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use clforge_opencl::{Buffer, Pod};
+use clforge_opencl::{Buffer, Image, Pod};
 use clforge_tune::Reason;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
+use super::weights::Fixed;
 use super::{Failure, Gpu, Result};
 
 /// What a buffer of tensors is for.
@@ -19,22 +21,16 @@ pub enum Place {
     Matrices,
     /// Winograd's GEMMs.
     Gemms,
+    /// The spatial input, as bits.
+    Words,
 }
 
-/// What a buffer that never changes holds, with the index of its layer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Fixed {
-    Panels(usize),
-    WinogradPanels(usize),
-    /// Always in 32 bits.
-    Constants(usize),
-}
-
-/// Room for a tensor, then a row of zeros that nothing writes.
-#[derive(Clone, Debug)]
-pub struct Room {
+/// A buffer, and an image over it once a kernel has wanted one.
+#[derive(Debug)]
+pub struct Held {
     pub buffer: Buffer,
-    /// In values, which is also where the zeros start.
+    image: OnceCell<Image>,
+    /// The values that a room holds before its row of zeros, which nothing writes.
     pub capacity: usize,
 }
 
@@ -44,8 +40,8 @@ pub struct Storage {
     half: bool,
     /// The longest row of any tensor.
     longest_row: usize,
-    rooms: HashMap<Place, Room>,
-    fixed: HashMap<Fixed, Buffer>,
+    rooms: HashMap<Place, Held>,
+    fixed: HashMap<Fixed, Held>,
 }
 
 impl Storage {
@@ -75,27 +71,40 @@ impl Storage {
         let buffer =
             self.gpu.context().buffer(self.fitting((capacity + self.longest_row) * bytes)?)?;
         self.gpu.queue.write(&buffer, capacity * bytes, &vec![0_u8; self.longest_row * bytes])?;
-        self.rooms.insert(place, Room { buffer, capacity });
+        self.rooms.insert(place, Held { buffer, image: OnceCell::new(), capacity });
         Ok(())
     }
 
     /// A place that has been reserved.
-    pub fn room(&self, place: Place) -> &Room {
+    pub fn room(&self, place: Place) -> &Held {
         &self.rooms[&place]
     }
 
     /// Zeroes every tensor, so that a kernel that writes nothing cannot pass on an earlier answer.
     pub fn scrub(&self) -> Result<()> {
-        for Room { buffer, .. } in self.rooms.values() {
+        for Held { buffer, .. } in self.rooms.values() {
             self.gpu.queue.write(buffer, 0, &vec![0_u8; buffer.size()])?;
         }
         Ok(())
     }
 
-    /// The buffer for `what`, which `values` fills the first time.
-    pub fn fixed(&mut self, what: Fixed, values: impl FnOnce() -> Vec<f32>) -> Result<Buffer> {
-        if let Some(buffer) = self.fixed.get(&what) {
-            return Ok(buffer.clone());
+    /// One that has been filled.
+    pub fn fixed(&self, what: Fixed) -> &Held {
+        &self.fixed[&what]
+    }
+
+    pub fn image<'a>(&self, held: &'a Held) -> Result<&'a Image> {
+        if let Some(image) = held.image.get() {
+            return Ok(image);
+        }
+        let image = held.buffer.image(self.half)?;
+        Ok(held.image.get_or_init(|| image))
+    }
+
+    /// Makes the buffer for `what`, unless it is there.
+    pub fn fill(&mut self, what: Fixed, values: impl FnOnce() -> Vec<f32>) -> Result<()> {
+        if self.fixed.contains_key(&what) {
+            return Ok(());
         }
         let values = values();
         let buffer = if self.half && !matches!(what, Fixed::Constants(_)) {
@@ -106,8 +115,8 @@ impl Storage {
             self.upload(&values)?
         };
         self.gpu.pulse.beat();
-        self.fixed.insert(what, buffer.clone());
-        Ok(buffer)
+        self.fixed.insert(what, Held { buffer, image: OnceCell::new(), capacity: 0 });
+        Ok(())
     }
 
     fn upload<T: Pod>(&self, values: &[T]) -> Result<Buffer> {

@@ -41,6 +41,7 @@ impl<T: Pod> Staging<T> {
 pub struct Upload {
     floats: Staging<f32>,
     halves: Staging<u16>,
+    words: Staging<u32>,
 }
 
 impl Upload {
@@ -70,16 +71,26 @@ impl Upload {
         }
     }
 
-    pub fn spatial(
-        &mut self,
-        to: (&Queue, &Buffer, bool),
-        batch: Batch,
-        canvas: Size,
-    ) -> Result<()> {
-        let channels = batch.0[0].spatial.len() / batch.0[0].size.points();
-        let row = pitch(channels);
+    /// For samples that all have bits.
+    pub fn words(&mut self, (queue, to): (&Queue, &Buffer), batch: Batch) -> Result<()> {
+        let (canvas, count) = (batch.canvas(), batch.0.len() * batch.canvas().points());
+        let pinned = self.words.with_room(queue, count)?;
+        for (to, sample) in pinned.values()?.chunks_mut(canvas.points()).zip(batch.0) {
+            to.fill(0);
+            let lines = sample.spatial.words().unwrap_or_default().chunks(sample.size.width);
+            for (to, from) in to.chunks_mut(canvas.width).zip(lines) {
+                to[..from.len()].copy_from_slice(from);
+            }
+        }
+        Ok(pinned.upload(to, count)?)
+    }
+
+    pub fn spatial(&mut self, to: (&Queue, &Buffer, bool), batch: Batch) -> Result<()> {
+        let channels = batch.0[0].spatial.values() / batch.0[0].size.points();
+        let (row, canvas) = (pitch(channels), batch.canvas());
         self.start(to, [batch.0.len(), canvas.points() * row], |index, floats| {
             let Sample { size, spatial, .. } = &batch.0[index];
+            let spatial = spatial.floats();
             floats.fill(0.0);
             let lines =
                 floats.chunks_mut(canvas.width * row).zip(spatial.chunks(size.width * channels));

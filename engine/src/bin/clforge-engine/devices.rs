@@ -49,7 +49,7 @@ pub fn run(_args: Args, output: Output) -> Result<ExitCode> {
         index: device.index,
         best: rank == 0,
         precision: device.precisions(None)[0],
-        tensor_cores: device.tensor_cores,
+        tensor_cores: device.has_tensor_cores(),
         class: device.class(),
         description: device.description,
     };

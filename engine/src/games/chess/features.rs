@@ -102,7 +102,7 @@ pub fn encode(game: &Game, spec: &ChessSpec) -> Sample {
     fill(plane::QUIET_PLIES, BitBoard::FULL, now.quiet_plies as f32 * format.quiet_plies_scale);
     fill(plane::ARMAGEDDON_BLACK, all_if(format.armageddon && us == Color::Black), 1.0);
     fill(plane::ONES, BitBoard::FULL, 1.0);
-    Sample { size: Size::square(8), spatial, global: Vec::new() }
+    Sample { size: Size::square(8), spatial: spatial.into(), global: Vec::new() }
 }
 
 /// The boards that the network sees, the latest first, and whether each lies before the FEN.

@@ -6,7 +6,7 @@ use super::rules::{Ko, Scoring, Tax};
 use super::view::View;
 use crate::formats::GoSpec;
 use crate::games::Colour;
-use crate::graph::Sample;
+use crate::graph::{Sample, Spatial};
 
 mod plane {
     pub const ON_BOARD: usize = 0;
@@ -49,10 +49,10 @@ mod global {
 /// The network's input for `game`, and the points where the player to move may play.
 pub fn encode(game: &Game, view: &View, spec: &GoSpec) -> (Sample, Points) {
     let (board, size, us) = (game.board(), game.size(), game.to_move);
-    let mut spatial = vec![0.0; size.points() * GoSpec::SPATIAL_FEATURES];
+    let mut words = vec![0; size.points()];
     let mut mark = |plane: usize, points: Points| {
         for point in points.iter() {
-            spatial[view.symmetry.index(point, size) * GoSpec::SPATIAL_FEATURES + plane] = 1.0;
+            words[view.symmetry.index(point, size)] |= 1 << plane;
         }
     };
 
@@ -108,6 +108,7 @@ pub fn encode(game: &Game, view: &View, spec: &GoSpec) -> (Sample, Points) {
     if let Some(profile) = view.profile.filter(|_| spec.is_human) {
         global.extend(profile.inputs(us, size.points()));
     }
+    let spatial = Spatial::Bits { channels: GoSpec::SPATIAL_FEATURES, words: words.into() };
     (Sample { size, spatial, global }, legal)
 }
 

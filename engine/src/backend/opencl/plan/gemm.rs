@@ -1,13 +1,14 @@
 //! Launches for convolutions and GEMMs.
 
-use std::rc::Rc;
+use std::convert::identity;
 
-use super::super::gpu::Built;
+use super::super::families::Layer;
 use super::super::layers::Pairs;
-use super::super::storage::{Fixed, Place};
-use super::super::{Class, GemmShape, Kernel, Result, Tile, Variant, weights};
+use super::super::storage::Place;
+use super::super::weights::Fixed;
+use super::super::{Class, GemmShape, Kernel, Result, Tile, Variant};
 use super::{Launch, Operand, Planner, activation_code, ints};
-use crate::graph::{Conv, Extent, Op, Size};
+use crate::graph::{Conv, Extent, Size};
 
 // The flags of `epilogue.cl`.
 const KEEP_OUTPUT: usize = 1;
@@ -17,60 +18,106 @@ const WRITE_SECOND: usize = 8;
 const MIXED_BOARDS: usize = 16;
 const ROTATE_PAIRS: usize = 32;
 const GATE_PAIRS: usize = 64;
-const RAW: usize = 128;
+const ADD_BIAS: usize = 128;
+
+/// From this many layers of one shape on, they are common.
+const COMMON: usize = 4;
+
+/// The two sides of one launch's GEMMs, and their sizes.
+struct Product {
+    input: Place,
+    weights: Fixed,
+    rows: usize,
+    gemms: usize,
+    shape: GemmShape,
+    /// One over the channels of the norm that it does, and that norm's epsilon.
+    norm: [f32; 2],
+}
 
 impl Planner<'_> {
     pub(super) fn gemm(&mut self, index: usize, conv: &Conv) -> Result<()> {
-        let (device, half) = (&self.gpu.device, self.choices.half());
-        let shape = self.layers.shape(index, conv);
+        let (layers, device) = (self.layers, self.device);
+        let (shape, norm) = (layers.shape(index, conv), layers.norm_before(index));
         let (count, canvas) = self.pass.chosen_for;
-        let rows = count * self.layers.graph.shape(conv.input).rows(canvas);
+        let rows = count * layers.graph.shape(conv.input).rows(canvas);
+        let steps = self.steps(index, conv);
+        let layer = |tile: &Tile| Layer {
+            shape: GemmShape { size: if tile.winograd { 1 } else { shape.size }, ..shape },
+            stored: self.choices.stored(),
+            widest: layers.graph.board.width,
+            steps: if tile.winograd { [KEEP_OUTPUT, 0, 0] } else { steps },
+            has_norm: norm.is_some() && tile.family.does_norms(),
+            is_common: layers.alike[index] >= COMMON && !self.pass.mixed,
+        };
         let tiles = self.choices.tiles(device, &shape, rows).into_iter();
-        let (tile, built) = self
-            .first_that_builds(tiles.map(|tile| (tile, tile.variant(device, half, shape.pairs))))?;
+        let (tile, variant) =
+            self.first_that_builds(tiles.map(|tile| (tile, tile.variant(device, &layer(&tile)))))?;
+        let Layer { has_norm, shape: own_shape, .. } = layer(&tile);
         self.plan.tiles.push(tile);
 
-        let (origin, pairs) = &self.layers.origins[index];
-        let Op::Conv(whole) = &self.original.ops[*origin] else {
-            unreachable!("layers keep their kind")
+        let (input, norm) = match norm {
+            Some(norm) if has_norm => {
+                (norm.input, [(norm.affine.scale.len() as f32).recip(), norm.epsilon])
+            }
+            _ => {
+                norm.map(|norm| self.rms_norm(index - 1, norm)).transpose()?;
+                (conv.input, [0.0; 2])
+            }
         };
-        let what = if tile.winograd { Fixed::WinogradPanels(index) } else { Fixed::Panels(index) };
-        let panels =
-            self.storage.fixed(what, || weights::panels(whole, &shape, pairs, tile.winograd))?;
-        let (panels, epilogue) = (Operand::Fixed(panels), self.epilogue(index, conv, &shape)?);
-        let first = self.plan.launches.len();
-        if tile.winograd {
-            self.winograd(conv, &shape, (tile, built), panels, epilogue)?;
+        self.tensor(input);
+        let (layout, winograd) = (tile.family.layout(), tile.winograd);
+        let product = Product {
+            input: self.place(input),
+            weights: Fixed::Weights { index, layout, winograd, has_norm },
+            rows: self.rows(input),
+            gemms: 1,
+            shape: own_shape,
+            norm,
+        };
+        let (epilogue, first) = (self.epilogue(index, conv, &shape, steps), self.plan.launches.len());
+        if winograd {
+            self.winograd(product, (tile, variant), epilogue)?;
         } else {
-            let rows = self.rows(conv.input);
-            let mut operands = vec![self.tensor(conv.input), panels];
-            operands.extend(ints([rows, shape.depth, shape.size]));
-            operands.push(Operand::Zeros(self.place(conv.input)));
-            operands.extend(epilogue);
-            self.multiply((tile, built), [rows, shape.columns, 1], operands);
+            self.multiply(product, (tile, variant), epilogue);
         }
         for launch in &mut self.plan.launches[first..] {
-            launch.label = format!("{} {shape}", launch.built.variant.name());
+            launch.label = format!("{} {shape}", launch.variant.name());
         }
         Ok(())
     }
 
-    fn multiply(&mut self, kernel: (Tile, Rc<Built>), size: [usize; 3], operands: Vec<Operand>) {
-        let ((tile, built), [rows, columns, gemms]) = (kernel, size);
-        let groups = [rows.div_ceil(tile.extent()[0]), columns.div_ceil(tile.extent()[1]), gemms];
-        self.plan.launches.push(Launch { built, operands, groups, label: String::new() });
+    fn multiply(&mut self, product: Product, (tile, variant): (Tile, Variant), epilogue: Vec<Operand>) {
+        let Product { input, weights, rows, gemms, shape, norm } = product;
+        let sides = match tile.family.reads_images() {
+            true => [Operand::RoomImage(input), Operand::FixedImage(weights)],
+            false => [Operand::Room(input), Operand::Fixed(weights)],
+        };
+        let first = if tile.family.can_be_cut() { Operand::FirstGroup } else { Operand::Int(0) };
+        let operands = [
+            &sides[..],
+            &ints([rows, shape.depth, shape.size]),
+            &[Operand::Zeros(input), first],
+            &norm.map(Operand::Float),
+            &epilogue,
+        ];
+        let [height, width] = tile.extent();
+        let tiles = [rows.div_ceil(height), shape.columns.div_ceil(width), gemms];
+        self.plan.launches.push(Launch {
+            variant,
+            operands: operands.concat(),
+            groups: tile.family.groups(&tile, self.device, tiles),
+            flops: shape.flops() * (rows * gemms) as f64,
+            label: String::new(),
+        });
     }
 
-    /// `EPILOGUE_PARAMETERS`. A pointer that the flags leave unused gets the constants, since some
-    /// drivers refuse a null one.
-    fn epilogue(&mut self, index: usize, conv: &Conv, shape: &GemmShape) -> Result<Vec<Operand>> {
+    /// The epilogue's flags and its two activations.
+    fn steps(&self, index: usize, conv: &Conv) -> [usize; 3] {
         let pairs = &self.layers.origins[index].1;
-        let constants = || weights::epilogue(conv, shape, pairs);
-        let constants = Operand::Fixed(self.storage.fixed(Fixed::Constants(index), constants)?);
         let on_board = self.layers.graph.shape(conv.input).extent == Extent::Board;
-        let Size { width, height } = if on_board { self.pass.canvas } else { Size::square(1) };
         let flags = [
             (KEEP_OUTPUT, self.layers.readers[conv.output.0] > 0),
+            (ADD_BIAS, conv.bias.iter().any(|&bias| bias != 0.0)),
             (ADD_SAMPLE_BIAS, conv.sample_bias.is_some()),
             (ADD_RESIDUAL, conv.residual.is_some()),
             (WRITE_SECOND, conv.second.is_some()),
@@ -78,69 +125,52 @@ impl Planner<'_> {
             (ROTATE_PAIRS, matches!(pairs, Pairs::Rotate(_))),
             (GATE_PAIRS, *pairs == Pairs::Gate),
         ];
-        let flags = flags.iter().filter(|(_, set)| *set).map(|(flag, _)| flag).sum();
-        let second = conv.second.as_ref();
-        let tensors = [
-            Some(conv.output),
-            second.map(|second| second.1),
-            None,
-            conv.sample_bias,
-            conv.residual,
-        ];
-        let mut operands = tensors
-            .map(|tensor| tensor.map_or(constants.clone(), |tensor| self.tensor(tensor)))
-            .to_vec();
-        operands.push(Operand::Boards);
-        operands.extend(ints([
-            shape.columns,
-            width,
-            height,
-            flags,
+        [
+            flags.iter().filter(|(_, set)| *set).map(|(flag, _)| flag).sum(),
             activation_code(conv.activation),
-        ]));
-        operands
-            .push(Operand::Int(second.map_or(0, |second| activation_code(second.0.activation))));
-        Ok(operands)
+            conv.second.as_ref().map_or(0, |second| activation_code(second.0.activation)),
+        ]
     }
 
-    fn winograd(
-        &mut self,
-        conv: &Conv,
-        &GemmShape { depth, columns, .. }: &GemmShape,
-        kernel: (Tile, Rc<Built>),
-        panels: Operand,
-        epilogue: Vec<Operand>,
-    ) -> Result<()> {
-        let Size { width, height } = self.pass.canvas;
+    /// `EPILOGUE_PARAMETERS`. A pointer that the flags leave unused gets the constants, since some
+    /// drivers refuse a null one.
+    fn epilogue(&mut self, index: usize, conv: &Conv, shape: &GemmShape, steps: [usize; 3]) -> Vec<Operand> {
+        let constants = Operand::Fixed(Fixed::Constants(index));
+        let on_board = self.layers.graph.shape(conv.input).extent == Extent::Board;
+        let Size { width, height } = if on_board { self.pass.canvas } else { Size::square(1) };
+        let second = conv.second.as_ref().map(|second| second.1);
+        let tensors = [Some(conv.output), second, None, conv.sample_bias, conv.residual];
+        let tensors = tensors.map(|tensor| tensor.map_or(constants, |tensor| self.tensor(tensor)));
+        [&tensors[..], &[Operand::Boards], &ints([shape.columns, width, height]), &ints(steps)].concat()
+    }
+
+    fn winograd(&mut self, direct: Product, kernel: (Tile, Variant), epilogue: Vec<Operand>) -> Result<()> {
+        let (Size { width, height }, GemmShape { depth, columns, .. }) = (self.pass.canvas, direct.shape);
         let tiles = self.pass.count * width.div_ceil(4) * height.div_ceil(4);
         let matrices = self.room(Place::Matrices, 36 * tiles * depth);
         let gemms = self.room(Place::Gemms, 36 * tiles * columns);
         // A work-item holds 36 vectors, so their width is what a device has registers for.
-        let vector = match self.gpu.device.class() {
+        let vector = match self.device.class() {
             Class::Cpu => 8,
             Class::Phone => 1,
             Class::Desktop => 2,
         };
 
-        let built =
-            self.untuned(|half, lanes| Variant::new(Kernel::WinogradInput, half, lanes, vector))?;
-        let mut operands = vec![self.tensor(conv.input), matrices.clone()];
+        let variant = self.untuned(Kernel::WINOGRAD_INPUT, vector, identity)?;
+        let mut operands = vec![Operand::Room(direct.input), matrices];
         operands.extend(ints([tiles, depth, width, height]));
-        operands.push(Operand::Zeros(self.place(conv.input)));
-        self.launch(built, tiles * depth / vector, [1, 1], operands);
+        operands.push(Operand::Zeros(direct.input));
+        self.launch(variant, tiles * depth / vector, [1, 1], operands);
 
-        let mut operands = vec![matrices, panels.clone()];
-        operands.extend(ints([tiles, depth, 1]));
-        operands.extend([Operand::Zeros(Place::Matrices), gemms.clone()]);
-        operands.extend(vec![panels; 4]);
-        operands.push(Operand::Boards);
-        operands.extend(ints([columns, 1, 1, KEEP_OUTPUT | RAW, 0, 0]));
-        self.multiply(kernel, [tiles, columns, 36], operands);
+        // The third of the epilogue's pointers is to its constants.
+        let unused = [epilogue[2]; 4];
+        let bare = [&[gemms][..], &unused, &[Operand::Boards], &ints([columns, 1, 1, KEEP_OUTPUT, 0, 0])];
+        let product = Product { input: Place::Matrices, rows: tiles, gemms: 36, ..direct };
+        self.multiply(product, kernel, bare.concat());
 
-        let built =
-            self.untuned(|half, lanes| Variant::new(Kernel::WinogradOutput, half, lanes, vector))?;
+        let variant = self.untuned(Kernel::WINOGRAD_OUTPUT, vector, identity)?;
         let operands = [vec![gemms, Operand::Int(tiles)], epilogue].concat();
-        self.launch(built, tiles * columns / vector, [1, 1], operands);
+        self.launch(variant, tiles * columns / vector, [1, 1], operands);
         Ok(())
     }
 }

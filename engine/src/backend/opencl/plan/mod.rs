@@ -4,17 +4,15 @@ mod attention;
 mod gemm;
 mod small;
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::{HashMap, HashSet};
 
-use clforge_opencl::Buffer;
 use clforge_tune::Reason;
 
-use super::gpu::Built;
 use super::layers::Layers;
-use super::storage::{Place, Storage};
+use super::storage::Place;
 use super::transfer::packets;
-use super::{Choices, Failure, Gpu, Result, Tile, Variant};
+use super::weights::Fixed;
+use super::{Choices, Device, Failure, Kernel, Result, Tile, Variant};
 use crate::graph::{Activation, Graph, Op, Size, Tensor};
 
 /// Samples that go through the device together.
@@ -24,17 +22,23 @@ pub struct Pass {
     pub canvas: Size,
     /// Whether any board is smaller than the canvas.
     pub mixed: bool,
+    /// Whether the spatial input arrives as bits.
+    pub bits: bool,
     /// The count and canvas that the kernels are chosen for, which are usually the real ones.
     pub chosen_for: (usize, Size),
 }
 
-/// An argument. Buffers that can grow are named, not held, so a plan outlives their growth.
-#[derive(Clone, Debug)]
+/// An argument. Buffers are named, not held, so a plan needs no device.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operand {
     Room(Place),
     /// Where the zeros of a room start.
     Zeros(Place),
-    Fixed(Buffer),
+    Fixed(Fixed),
+    RoomImage(Place),
+    FixedImage(Fixed),
+    /// Where a launch that was cut starts, in dimension 0.
+    FirstGroup,
     Boards,
     Packets,
     /// The number of the run.
@@ -45,9 +49,11 @@ pub enum Operand {
 
 #[derive(Debug)]
 pub struct Launch {
-    pub built: Rc<Built>,
+    pub variant: Variant,
     pub operands: Vec<Operand>,
     pub groups: [usize; 3],
+    /// Its multiplications and additions, if they are many.
+    pub flops: f64,
     /// What it is called in a profile.
     pub label: String,
 }
@@ -62,13 +68,40 @@ pub struct Plan {
     pub tiles: Vec<Tile>,
 }
 
-/// What planning needs from a session.
+impl Plan {
+    /// Each once.
+    pub fn variants(&self) -> Vec<Variant> {
+        let mut seen = HashSet::new();
+        self.launches.iter().map(|it| &it.variant).filter(|it| seen.insert(*it)).cloned().collect()
+    }
+}
+
+/// The programs that `device` gets for `graph` before tuning, in batches of these lengths, if its
+/// compiler takes them all.
+pub fn default_variants(
+    device: &Device,
+    graph: &Graph,
+    choices: &Choices,
+    counts: &[usize],
+) -> Result<Vec<Variant>> {
+    let (layers, canvas) = (&Layers::new(graph)?, graph.board);
+    let choices = &choices.clone().within_memory(device, layers);
+    let takes = &|it: &Variant| device.allows(it).map_err(|why| Failure::new(why, it.name()));
+    let mut all = Plan::default();
+    for &count in counts {
+        let pass = Pass { count, canvas, mixed: false, bits: true, chosen_for: (count, canvas) };
+        let planner = Planner { device, takes, layers, choices, pass, plan: Plan::default() };
+        all.launches.extend(planner.plan()?.launches);
+    }
+    Ok(all.variants())
+}
+
 pub struct Planner<'a> {
-    pub gpu: &'a Gpu,
-    pub original: &'a Graph,
+    pub device: &'a Device,
+    /// Whether the device takes a program.
+    pub takes: &'a dyn Fn(&Variant) -> Result<()>,
     pub layers: &'a Layers,
     pub choices: &'a Choices,
-    pub storage: &'a mut Storage,
     pub pass: Pass,
     pub plan: Plan,
 }
@@ -78,10 +111,14 @@ impl Planner<'_> {
         let graph = &self.layers.graph;
         self.tensor(Graph::SPATIAL);
         self.tensor(Graph::GLOBAL);
+        if self.pass.bits {
+            self.expand()?;
+        }
         for (index, op) in graph.ops.iter().enumerate() {
             match op {
                 Op::Conv(conv) => self.gemm(index, conv),
                 Op::Attention(attention) => self.attention(attention),
+                Op::RmsNorm(_) if self.layers.norm_before(index + 1).is_some() => continue,
                 Op::RmsNorm(norm) => self.rms_norm(index, norm),
                 Op::Excite(excite) => self.excite(excite),
                 Op::Pool { input, kind, output } => self.pool(*input, *kind, *output),
@@ -119,34 +156,41 @@ impl Planner<'_> {
     fn first_that_builds<T>(
         &self,
         options: impl IntoIterator<Item = (T, Variant)>,
-    ) -> Result<(T, Rc<Built>)> {
+    ) -> Result<(T, Variant)> {
         let mut first = None;
         for (option, variant) in options {
-            match self.gpu.build(&variant) {
-                Ok(built) => return Ok((option, built)),
+            match (self.takes)(&variant) {
+                Ok(()) => return Ok((option, variant)),
                 Err(failure) => first = first.or(Some(failure)),
             }
         }
         Err(first.unwrap_or_else(|| Failure::new(Reason::Unsupported, "no kernel suits a layer")))
     }
 
-    /// Builds a kernel that is not tuned, with the largest work-group that it is allowed.
-    fn untuned(&self, variant: impl Fn(bool, usize) -> Variant) -> Result<Rc<Built>> {
-        let sizes = self.choices.lanes(&self.gpu.device).iter();
-        Ok(self.first_that_builds(sizes.map(|&lanes| ((), variant(self.choices.half(), lanes))))?.1)
+    /// A kernel that is not tuned, with vectors of `width` and the largest work-group that it is
+    /// allowed. `finish` completes it.
+    fn untuned(
+        &self,
+        kernel: Kernel,
+        width: usize,
+        finish: impl Fn(Variant) -> Variant,
+    ) -> Result<Variant> {
+        let variant = |&lanes| ((), finish(Variant::new(kernel, self.choices.stored(), lanes, width)));
+        Ok(self.first_that_builds(self.choices.lanes(self.device).iter().map(variant))?.1)
     }
 
     /// Adds a launch with a work-item for each of `items`, in whole work-groups, `across` times.
     fn launch(
         &mut self,
-        built: Rc<Built>,
+        variant: Variant,
         items: usize,
         across: [usize; 2],
         operands: Vec<Operand>,
-    ) {
-        let groups = [items.div_ceil(built.variant.lanes), across[0], across[1]];
-        let label = built.variant.name().to_owned();
-        self.plan.launches.push(Launch { built, operands, groups, label });
+    ) -> &mut Launch {
+        let groups = [items.div_ceil(variant.lanes), across[0], across[1]];
+        let (label, launches) = (variant.name().to_owned(), &mut self.plan.launches);
+        launches.push(Launch { variant, operands, groups, flops: 0.0, label });
+        launches.last_mut().expect("one was just added")
     }
 }
 

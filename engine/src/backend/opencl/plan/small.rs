@@ -1,14 +1,28 @@
 //! Launches for the kernels that do little arithmetic.
 
-use super::super::storage::Fixed;
-use super::super::{Kernel, Result, Variant, weights};
+use std::convert::identity;
+
+use super::super::storage::Place;
+use super::super::weights::Fixed;
+use super::super::{Kernel, Result, Variant};
 use super::{Operand, Planner, activation_code, ints};
-use crate::graph::{Excite, Extent, Pooling, Reshape, RmsNorm, Size, Tensor};
+use crate::graph::{Excite, Extent, Graph, Pooling, Reshape, RmsNorm, Size, Tensor};
 
 impl Planner<'_> {
+    pub(super) fn expand(&mut self) -> Result<()> {
+        let variant = self.untuned(Kernel::EXPAND, 8, identity)?;
+        let (rows, pitch) = (self.rows(Graph::SPATIAL), self.layers.pitch(Graph::SPATIAL));
+        // A word takes the room of two halves.
+        let words = self.room(Place::Words, (2 * rows).next_multiple_of(8));
+        let operands = [[words, self.tensor(Graph::SPATIAL)], ints([rows, pitch])].concat();
+        self.launch(variant, rows * pitch / 8, [1, 1], operands);
+        Ok(())
+    }
+
     pub(super) fn pool(&mut self, input: Tensor, kind: Pooling, output: Tensor) -> Result<()> {
-        let built = self.untuned(|half, lanes| {
-            Variant::new(Kernel::Pool, half, lanes.min(64), 8).sharing(64 * lanes.min(64))
+        let variant = self.untuned(Kernel::POOL, 8, |usual| {
+            let lanes = usual.lanes.min(64);
+            Variant::new(Kernel::POOL, self.choices.stored(), lanes, 8).sharing(64 * lanes)
         })?;
         let kind = match kind {
             Pooling::Mean => 0,
@@ -19,23 +33,21 @@ impl Planner<'_> {
         let channels = self.layers.graph.channels(input);
         let mut operands = vec![self.tensor(input), self.tensor(output), Operand::Boards];
         operands.extend(ints([channels, pitch, self.layers.pitch(output), width, height, kind]));
-        let items = pitch / 8 * built.variant.lanes;
-        self.launch(built, items, [self.pass.count, 1], operands);
+        let items = pitch / 8 * variant.lanes;
+        self.launch(variant, items, [self.pass.count, 1], operands);
         Ok(())
     }
 
     pub(super) fn rms_norm(&mut self, index: usize, norm: &RmsNorm) -> Result<()> {
         // One work-group takes a whole board, so where groups are large it gets a larger one yet.
-        let usual = self.choices.lanes(&self.gpu.device);
+        let usual = self.choices.lanes(self.device);
         let larger = [512, 256].iter().filter(|_| norm.whole_board && usual[0] >= 128);
-        let variant = |&lanes| {
-            let variant = Variant::new(Kernel::RmsNorm, self.choices.half(), lanes, 8);
+        let option = |&lanes| {
+            let variant = Variant::new(Kernel::RMS_NORM, self.choices.stored(), lanes, 8);
             ((), variant.with(&[("CENTRED", norm.centred.into())]).sharing(4 * lanes))
         };
-        let ((), built) = self.first_that_builds(larger.chain(usual).map(variant))?;
-        let constants =
-            self.storage.fixed(Fixed::Constants(index), || weights::affine(&norm.affine))?;
-        let (Size { width, height }, lanes) = (self.pass.canvas, built.variant.lanes);
+        let ((), variant) = self.first_that_builds(larger.chain(usual).map(option))?;
+        let (Size { width, height }, lanes) = (self.pass.canvas, variant.lanes);
         let (shape, pitch) = (self.layers.graph.shape(norm.input), self.layers.pitch(norm.input));
         let for_a_row = (pitch / 64).next_power_of_two().max(8).min(lanes);
         let (span_rows, team) =
@@ -43,17 +55,17 @@ impl Planner<'_> {
         let spans = self.rows(norm.input) / span_rows;
         let mixed = self.pass.mixed && shape.extent == Extent::Board;
         let mut operands = vec![self.tensor(norm.input), self.tensor(norm.output)];
-        operands.extend([Operand::Fixed(constants), Operand::Boards]);
+        operands.extend([Operand::Fixed(Fixed::Constants(index)), Operand::Boards]);
         operands.extend(ints([spans, span_rows, team, shape.channels, pitch, width, height]));
         operands.extend(ints([mixed.into(), activation_code(norm.affine.activation)]));
         operands.push(Operand::Float(norm.epsilon));
-        self.launch(built, spans * team, [1, 1], operands);
+        self.launch(variant, spans * team, [1, 1], operands);
         Ok(())
     }
 
     pub(super) fn excite(&mut self, excite: &Excite) -> Result<()> {
         let &Excite { input, gates, residual, output, activation } = excite;
-        let built = self.untuned(|half, lanes| Variant::new(Kernel::Excite, half, lanes, 1))?;
+        let variant = self.untuned(Kernel::EXCITE, 1, identity)?;
         let (Size { width, height }, rows) = (self.pass.canvas, self.rows(input));
         let (channels, pitch) = (self.layers.graph.channels(input), self.layers.pitch(input));
         let mut operands =
@@ -61,21 +73,16 @@ impl Planner<'_> {
         operands.push(Operand::Boards);
         operands.extend(ints([rows, channels, pitch, self.layers.pitch(gates), width, height]));
         operands.push(Operand::Int(activation_code(activation)));
-        self.launch(built, rows * pitch, [1, 1], operands);
+        self.launch(variant, rows * pitch, [1, 1], operands);
         Ok(())
     }
 
     pub(super) fn reshape(&mut self, index: usize, reshape: &Reshape) -> Result<()> {
         let &Reshape { input, ref affine, output } = reshape;
-        let built = self.untuned(|half, lanes| {
-            Variant::new(Kernel::Reshape, half, lanes, 1)
-                .with(&[("AFFINE", affine.is_some().into())])
-        })?;
+        let variant = self.untuned(Kernel::RESHAPE, 1, |it| it.with(&[("AFFINE", affine.is_some().into())]))?;
         let mut operands = vec![self.tensor(input), self.tensor(output)];
         if let Some(affine) = affine {
-            let constants =
-                self.storage.fixed(Fixed::Constants(index), || weights::affine(affine))?;
-            operands.push(Operand::Fixed(constants));
+            operands.push(Operand::Fixed(Fixed::Constants(index)));
             operands.push(Operand::Int(activation_code(affine.activation)));
         }
         operands.push(Operand::Int(self.rows(input) / self.pass.count));
@@ -83,18 +90,18 @@ impl Planner<'_> {
             operands.extend(ints([self.layers.graph.channels(tensor), self.layers.pitch(tensor)]));
         }
         let items = self.rows(output) / self.pass.count * self.layers.pitch(output);
-        self.launch(built, items, [self.pass.count, 1], operands);
+        self.launch(variant, items, [self.pass.count, 1], operands);
         Ok(())
     }
 
     pub(super) fn gather(&mut self, output: Tensor) -> Result<()> {
-        let built = self.untuned(|half, lanes| Variant::new(Kernel::Gather, half, lanes, 1))?;
+        let variant = self.untuned(Kernel::GATHER, 1, identity)?;
         let channels = self.layers.graph.channels(output);
         let values = self.rows(output) * channels;
         let mut operands = vec![self.tensor(output), Operand::Packets];
         operands.extend(ints([self.plan.packets, values, channels, self.layers.pitch(output)]));
         operands.push(Operand::Serial);
-        self.launch(built, values.div_ceil(4), [1, 1], operands);
+        self.launch(variant, values.div_ceil(4), [1, 1], operands);
         Ok(())
     }
 }
