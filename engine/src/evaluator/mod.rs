@@ -27,6 +27,8 @@ const BATCH_SECONDS: f64 = 0.025;
 /// Beyond these, a search's batches are no faster: on a GPU, and for each thread of the CPU.
 const LONGEST_BATCH: usize = 256;
 const LONGEST_FOR_A_THREAD: usize = 4;
+/// A GPU takes about as long for fewer positions as for half of them, so they go in one batch.
+const FILLS_A_GPU: usize = 24;
 
 /// Evaluates positions with one network on one device. Clones share it.
 ///
@@ -47,6 +49,8 @@ struct Shared {
     is_on_cpu: AtomicBool,
     useful_batch: AtomicUsize,
     longest_batch: AtomicUsize,
+    /// The positions and the batches that have been evaluated.
+    counts: [AtomicUsize; 2],
     notes: Mutex<Vec<String>>,
     /// Each search that runs holds a clone.
     searches: Arc<()>,
@@ -81,6 +85,7 @@ impl Evaluator {
             is_on_cpu: (backend.status().kind == BackendKind::Cpu).into(),
             useful_batch: 1.into(),
             longest_batch: LONGEST_BATCH.into(),
+            counts: Default::default(),
             notes: backend.take_notes().into(),
             backend: backend.into(),
         })))
@@ -167,13 +172,20 @@ impl Evaluator {
         self.0.longest_batch.store(longest.clamp(1, LONGEST_BATCH), Relaxed);
     }
 
+    /// The positions that it has evaluated, and the batches that they came in.
+    #[doc(hidden)]
+    pub fn counts(&self) -> [usize; 2] {
+        self.0.counts.each_ref().map(|count| count.load(Relaxed))
+    }
+
     pub(crate) fn longest_batch(&self) -> usize {
         self.0.longest_batch.load(Relaxed)
     }
 
     /// A driver compiles kernels for a board and a length of batch when it first meets them, which
     /// can take seconds. This has it meet those of a search, while no clock runs.
-    pub(crate) fn warm_up(&self, position: &Position) {
+    #[doc(hidden)]
+    pub fn warm_up(&self, position: &Position) {
         let lengths = (0..).map(|power| 1 << power).take_while(|&it| it <= self.longest_batch());
         for length in lengths.filter(|_| self.backend() == BackendKind::OpenCl) {
             let batch = vec![position.clone(); length];
@@ -188,23 +200,25 @@ impl Evaluator {
 
     /// What keeps the device busy with short batches, for one of the searches that now run.
     /// The user may want fewer `in_flight`. A search counts while it holds the result, and should
-    /// call that before each batch, since it follows the device's speed.
+    /// call that before each batch with the most that it can place, since it follows the device's speed.
     #[doc(hidden)]
-    pub fn width(&self, in_flight: Option<usize>) -> impl Fn() -> Width + Sync {
+    pub fn width(&self, in_flight: Option<usize>) -> impl Fn(usize) -> Width + Sync {
         let searches = self.0.searches.clone();
-        move || self.width_among(in_flight, Arc::strong_count(&searches) - 1)
+        let wanted = in_flight.unwrap_or(usize::MAX);
+        move |most| self.width_among(most.min(wanted), Arc::strong_count(&searches) - 1)
     }
 
-    fn width_among(&self, in_flight: Option<usize>, searches: usize) -> Width {
+    fn width_among(&self, most: usize, searches: usize) -> Width {
         let Shared { threads, is_on_cpu, useful_batch, .. } = &*self.0;
         // One batch is gathered while another runs, unless that takes the cores from it.
         let (batches, most_threads) = match is_on_cpu.load(Relaxed) {
             true if *threads < 4 => (1, 1),
             true => (2, 2),
+            false if most < FILLS_A_GPU => (1, 1),
             false => (2, (*threads / searches).max(2)),
         };
         let all = (batches * useful_batch.load(Relaxed)).div_ceil(searches);
-        let all = all.min(in_flight.unwrap_or(usize::MAX)).max(1);
+        let all = all.min(most).max(1);
         let threads = (all / 8).clamp(all.min(batches), most_threads);
         Width { threads, batch: all / threads }
     }
@@ -224,6 +238,8 @@ impl Evaluator {
                 lock(&shared.notes).extend(why.map(|why| format!("using the CPU backend: {why}")));
             }
             lock(&shared.notes).extend(backend.take_notes());
+            shared.counts[0].fetch_add(batch.len(), Relaxed);
+            shared.counts[1].fetch_add(1, Relaxed);
             self.pace(batch.len(), started.elapsed().as_secs_f64(), is_on_cpu);
             Ok(answers?)
         })

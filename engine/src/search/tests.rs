@@ -77,7 +77,7 @@ fn start<const P: bool>(game: &Nim<P>, tree: &mut Tree<Nim<P>>, params: &Params,
 
 fn run<G: Game>(game: &G, tree: &mut Tree<G>, visits: u64, width: Width) -> Result<End, Error> {
     let limits = Limits { visits: Some(visits), ..Limits::default() };
-    tree.run(game, limits, || width, &Cancel::new(), |_| true)
+    tree.run(game, limits, |_| width, &Cancel::new(), |_| true)
 }
 
 fn refined() -> Params {

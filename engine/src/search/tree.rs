@@ -219,7 +219,7 @@ impl<G: Game> Tree<G> {
 
     /// Searches the root until a limit, or until `cancel` is set or `watch` returns false. `watch`
     /// is called on this thread after each of its batches, and may take a [`Self::report`].
-    /// `width` is asked before each batch, such as of [`crate::Evaluator::width`].
+    /// `width` is told before each batch how many playouts may be in flight, as is [`crate::Evaluator::width`].
     ///
     /// # Panics
     /// If there is no root.
@@ -227,7 +227,7 @@ impl<G: Game> Tree<G> {
         &mut self,
         game: &G,
         limits: Limits,
-        width: impl Fn() -> Width + Sync,
+        width: impl Fn(usize) -> Width + Sync,
         cancel: &Cancel,
         mut watch: impl FnMut(&Self) -> bool,
     ) -> Result<End, Error> {
@@ -243,7 +243,7 @@ impl<G: Game> Tree<G> {
         let width = || {
             let most =
                 (goal / VISITS_FOR_EACH_IN_FLIGHT).clamp(1, 4 + u64::from(tree.stats().visits));
-            let Width { threads, batch } = width();
+            let Width { threads, batch } = width(most as usize);
             let threads = threads.clamp(1, most as usize);
             Width { threads, batch: batch.clamp(1, most as usize / threads) }
         };

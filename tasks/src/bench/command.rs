@@ -32,12 +32,24 @@ pub struct Args {
     /// A prebuilt clforge-engine [default: build the one in this checkout]
     #[arg(long, value_name = "PROGRAM")]
     engine: Option<PathBuf>,
-    /// KataGo, built with the backend that is measured: OpenCL, or Eigen for the CPU
+    /// KataGo, built for the device that is measured: with CUDA or OpenCL, or with Eigen for the CPU
     #[arg(long, value_name = "PROGRAM")]
     katago: Option<PathBuf>,
     /// Settings for KataGo, as KEY=VALUE,KEY=VALUE
     #[arg(long, value_name = "SETTINGS", requires = "katago")]
     katago_config: Option<String>,
+    /// lc0, for searches with a chess network on the CPU
+    #[arg(long, value_name = "PROGRAM", conflicts_with = "katago")]
+    lc0: Option<PathBuf>,
+    /// The visits of each search
+    #[arg(long, value_name = "N", default_value_t = 5000, value_parser = value_parser!(u32).range(2..))]
+    visits: u32,
+    /// How many positions a turn searches, from a game that the first network plays
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = value_parser!(u32).range(1..=80))]
+    positions: u32,
+    /// Leave the engine untuned
+    #[arg(long)]
+    no_tuning: bool,
     /// CLBlast's shared library
     #[arg(long, value_name = "LIBRARY")]
     clblast: Option<PathBuf>,
@@ -98,9 +110,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 fn measure(args: &Args) -> Result<Results> {
     let fits = |work: &Work| match work {
-        Work::Rate | Work::FirstAnswer => true,
+        Work::Portable | Work::Gemm | Work::Tuning | Work::Untuned => args.backend == Backend::Opencl,
         Work::Threads => args.backend == Backend::Cpu && args.threads > 1,
-        _ => args.backend == Backend::Opencl,
+        _ => true,
     };
     if !args.work.iter().all(fits) {
         let rule = "the work `threads` needs `--backend cpu --threads N`, and `portable`, \
@@ -137,11 +149,19 @@ fn measure(args: &Args) -> Result<Results> {
             cache: state.join("engine"),
             portable: false,
         },
+        lc0: args.lc0.as_ref().map(program).transpose()?,
+        visits: args.visits,
+        positions: args.positions,
+        game: Vec::new(),
+        tunes: !args.no_tuning,
         rounds: args.rounds,
         seconds: args.seconds,
         profile: args.profile,
         tuned: HashSet::new(),
     };
+    if args.work.iter().any(|work| matches!(work, Work::Search | Work::Move | Work::Overhead)) {
+        bench.play_a_game(&models[0])?;
+    }
     Ok(bench.run(&args.work, &models, &args.batch))
 }
 

@@ -43,6 +43,25 @@ pub struct Rate {
     pub profile: Vec<Launches>,
 }
 
+/// What `bench --search --json` prints.
+#[derive(Deserialize)]
+pub struct Searched {
+    #[serde(flatten)]
+    pub speed: Speed,
+    pub mean_batch: f64,
+    pub device: String,
+    pub precision: String,
+    pub moves: Vec<String>,
+    pub turns: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+pub struct Speed {
+    pub visits_per_second: f64,
+    pub evals_per_second: f64,
+    pub seconds_per_move: f64,
+}
+
 #[derive(Deserialize)]
 pub struct Gemms {
     pub device: String,
@@ -85,6 +104,20 @@ impl Engine {
         command
     }
 
+    /// In the game of these `moves`, or with none in one of its own.
+    pub fn search(&self, model: &Path, visits: u32, positions: u32, moves: &[String]) -> Command {
+        let mut command = self.on_backend("bench", model);
+        command.args(["--search", &format!("--visits={visits}"), &format!("--positions={positions}")]);
+        command.args(moves.iter().map(|it| format!("--play={it}")));
+        command
+    }
+
+    pub fn gtp(&self, model: &Path, visits: u32) -> Command {
+        let mut command = self.on_backend("gtp", model);
+        command.arg(format!("--override-config=maxVisits={visits}"));
+        command
+    }
+
     fn on_backend(&self, verb: &str, model: &Path) -> Command {
         let mut command = self.command(verb, model);
         match self.backend {
@@ -96,7 +129,7 @@ impl Engine {
 
     fn command(&self, verb: &str, model: &Path) -> Command {
         let mut command = Command::new(&self.program);
-        command.args([verb, "--json", "--precision", &self.precision]);
+        command.args([verb, "--precision", &self.precision]).args((verb != "gtp").then_some("--json"));
         command.arg("--model").arg(model);
         if self.backend == Backend::Opencl {
             command.arg("--cache-dir").arg(&self.cache);

@@ -1,4 +1,4 @@
-//! KataGo as a peer, with its OpenCL or its Eigen backend.
+//! KataGo as a peer, with its CUDA, OpenCL or Eigen backend.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use clforge::internal::{cache, progress};
 use regex_lite::Regex;
 
 use super::engine::{Backend, Engine};
-use super::gtp::Gtp;
+use super::talk::Talk;
 
 /// `kata-benchmark` searches this many positions.
 const POSITIONS: f64 = 10.0;
@@ -27,7 +27,7 @@ pub struct KataGo {
 
 /// A KataGo that has loaded its network.
 pub struct Running {
-    pub gtp: Gtp,
+    pub gtp: Talk,
     pub name: String,
     pub first_answer_seconds: f64,
     /// How long the start took in which KataGo tuned for this network, and whether it was this one.
@@ -44,7 +44,7 @@ pub struct Sample {
 impl KataGo {
     /// Starts KataGo with the backend, threads and precision of `like`.
     pub fn start(&self, like: &Engine, model: &Path, batch: u32) -> Result<Running> {
-        let running = self.launch(like, model, batch, None)?;
+        let running = self.launch(like, model, batch, "")?;
         if !like.portable {
             return Ok(running);
         }
@@ -52,40 +52,38 @@ impl KataGo {
         drop(running);
         let copy = self.home.join("no-tensor-cores.txt");
         fs::write(&copy, without_tensor_cores(&fs::read_to_string(self.home.join(tuned))?))?;
-        let running = self.launch(like, model, batch, Some(&copy))?;
+        let running = self.launch(like, model, batch, "openclTunerFile = no-tensor-cores.txt\n")?;
         let off = running.gtp.log().contains("FP16TensorCores false");
         ensure!(off, "KataGo did not turn its tensor cores off");
         Ok(running)
     }
 
-    fn launch(
-        &self,
-        like: &Engine,
-        model: &Path,
-        batch: u32,
-        tuned: Option<&Path>,
-    ) -> Result<Running> {
+    /// With `more` lines in its configuration.
+    pub fn launch(&self, like: &Engine, model: &Path, batch: u32, more: &str) -> Result<Running> {
         fs::create_dir_all(&self.home)?;
         let config = tempfile::NamedTempFile::new()?;
-        fs::write(&config, config_text(like, batch, tuned.is_some()))?;
+        fs::write(&config, config_text(like, batch) + more)?;
         let mut command = Command::new(&self.program);
         // The configuration has no quoting, so the paths in it are relative to this folder.
         command.current_dir(&self.home).args(["gtp", "-model"]).arg(model);
         command.arg("-config").arg(config.path());
         command.args(self.overrides.iter().flat_map(|settings| ["-override-config", settings]));
-        progress::detail("KataGo tunes at its first start with a network, which takes minutes");
+        progress::detail("KataGo's OpenCL build tunes at its first start with a network, which takes minutes");
         let start = Instant::now();
-        let mut gtp = Gtp::start(&mut command)?;
+        let mut gtp = Talk::start(&mut command)?;
         gtp.ask("kata-raw-nn 0")?;
         let first_answer_seconds = start.elapsed().as_secs_f64();
         let log = gtp.log();
-        let (wanted, mark) = match like.backend {
-            Backend::Opencl => ("OpenCL", "OpenCL backend"),
-            Backend::Cpu => ("Eigen", "Eigen (CPU) backend"),
+        let builds: &[_] = match like.backend {
+            Backend::Opencl => &[("CUDA", "Cuda backend"), ("OpenCL", "OpenCL backend")],
+            Backend::Cpu => &[("Eigen", "Eigen (CPU) backend")],
         };
-        ensure!(log.contains(mark), "{} is not KataGo's {wanted} build", self.program.display());
+        let (build, _) = builds.iter().find(|(_, mark)| log.contains(mark)).with_context(|| {
+            let wanted = Vec::from_iter(builds.iter().map(|build| build.0)).join(" or ");
+            format!("{} is not KataGo's {wanted} build", self.program.display())
+        })?;
         let version = gtp.ask("version")?;
-        let name = format!("KataGo {}", version.split('+').next().unwrap_or_default());
+        let name = format!("KataGo {}, {build}", version.split('+').next().unwrap_or_default());
         let tuning = self.tuning_time(&log, first_answer_seconds)?;
         Ok(Running { gtp, name, first_answer_seconds, tuning, batch, rate: None })
     }
@@ -124,24 +122,28 @@ impl Running {
         Ok(Sample { rate, mean_batch })
     }
 
-    /// The OpenCL device that it uses.
+    /// The GPU that it uses.
     pub fn device(&self) -> Option<String> {
-        capture(
+        let cuda = capture("Found GPU (.*?) memory", &self.gtp.log());
+        cuda.or(capture(
             r"Using OpenCL Device \d+: (.*?) \([^()]*(?:\(R\)[^()]*)?\) OpenCL",
             &self.gtp.log(),
-        )
+        ))
     }
 
     /// The 16-bit paths that its tuner chose, in its own words.
     pub fn arithmetic(&self) -> String {
         let log = self.gtp.log();
+        if log.contains("useFP16 = true") {
+            return "fp16".to_owned();
+        }
         let on = |name: &&str| log.contains(&format!("FP16{name} true"));
         let chosen: Vec<_> = ["Storage", "Compute", "TensorCores"].into_iter().filter(on).collect();
         if chosen.is_empty() { "fp32".to_owned() } else { format!("fp16 {}", chosen.join("+")) }
     }
 }
 
-fn config_text(like: &Engine, batch: u32, tuned: bool) -> String {
+fn config_text(like: &Engine, batch: u32) -> String {
     // With twice as many searching threads, one batch is gathered while another is computed.
     let threads = match like.backend {
         Backend::Opencl if batch > 1 => 2 * batch,
@@ -154,11 +156,11 @@ fn config_text(like: &Engine, batch: u32, tuned: bool) -> String {
         _ => "auto",
     };
     format!(
-        "rules = tromp-taylor\nlogAllGTPCommunication = false\nlogSearchInfo = false\n\
+        "rules = tromp-taylor\nlogAllGTPCommunication = false\nlogSearchInfo = true\n\
          logToStderr = true\nhomeDataDir = .\nnumSearchThreads = {threads}\n\
-         nnMaxBatchSize = {batch}\nnumEigenThreadsPerModel = {}\nuseFP16 = {fp16}\n{}",
+         nnMaxBatchSize = {batch}\nnumEigenThreadsPerModel = {}\nuseFP16 = {fp16}\n\
+         allowResignation = false\nponderingEnabled = false\n",
         like.threads,
-        if tuned { "openclTunerFile = no-tensor-cores.txt\n" } else { "" },
     )
 }
 

@@ -5,10 +5,12 @@ mod clblast;
 mod command;
 mod engine;
 mod first_answer;
-mod gtp;
 mod katago;
+mod peers;
 mod row;
+mod searches;
 mod sgemm;
+mod talk;
 mod works;
 
 pub use command::{Args, run};

@@ -28,12 +28,22 @@ pub enum Work {
     FirstAnswer,
     /// The rate with --threads, against one thread
     Threads,
+    /// Visits and evaluations a second in searches, against KataGo or lc0
+    Search,
+    /// The time for a move of 100 visits, against KataGo
+    Move,
+    /// The time from the start to such a move, with warm caches, against KataGo
+    FirstMove,
+    /// Evaluations a second in searches, against bare batches of the same length
+    Overhead,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Unit {
     #[serde(rename = "evals/s")]
     Evaluations,
+    #[serde(rename = "visits/s")]
+    Visits,
     #[serde(rename = "GFLOP/s")]
     Gigaflops,
     #[serde(rename = "s")]
@@ -91,7 +101,7 @@ pub struct Row {
 impl Row {
     pub fn new(work: Work, device: &str, unit: Unit, engine: Side, peer: Option<Side>) -> Self {
         let ratio = peer.as_ref().map(|peer| match unit {
-            Unit::Evaluations | Unit::Gigaflops => engine.median / peer.median,
+            Unit::Evaluations | Unit::Visits | Unit::Gigaflops => engine.median / peer.median,
             Unit::Seconds | Unit::Megabytes => peer.median / engine.median,
         });
         let (title, device) = (String::new(), device.to_owned());

@@ -13,12 +13,20 @@ use super::katago::{KataGo, Running};
 use super::row::{Results, Row, Side, Unit, Work};
 use super::{clblast, first_answer};
 
-const ENGINE: &str = "clforge-engine";
+pub const ENGINE: &str = "clforge-engine";
 
 pub struct Bench {
     pub engine: Engine,
     pub katago: Option<KataGo>,
     pub clblast: Option<PathBuf>,
+    pub lc0: Option<PathBuf>,
+    /// Of each search, and how many positions a turn searches.
+    pub visits: u32,
+    pub positions: u32,
+    /// The game that they are from, which the first network plays.
+    pub game: Vec<String>,
+    /// Whether the engine is tuned before it is timed.
+    pub tunes: bool,
     pub rounds: u32,
     pub seconds: f64,
     pub profile: bool,
@@ -32,7 +40,7 @@ impl Bench {
         let mut results = Results::default();
         for (work, model) in works.iter().flat_map(|&work| models.iter().map(move |it| (work, it)))
         {
-            let batched = !matches!(work, Work::Tuning | Work::FirstAnswer);
+            let batched = !matches!(work, Work::Tuning | Work::FirstAnswer | Work::Search | Work::Move | Work::FirstMove | Work::Overhead);
             for &batch in if batched { batches } else { &[1] } {
                 let mut title = format!("{}, {}", describe(work), short_name(model));
                 if batched {
@@ -41,9 +49,13 @@ impl Bench {
                 progress::status("Measuring", &title);
                 match self.measure(work, model, batch) {
                     Ok(rows) => results.rows.extend(rows.into_iter().map(|row| {
-                        let memory = if row.unit == Unit::Megabytes { ", memory" } else { "" };
+                        let part = match (work, row.unit) {
+                            (_, Unit::Megabytes) => ", memory",
+                            (Work::Search, Unit::Evaluations) => ", evaluations",
+                            _ => "",
+                        };
                         progress::status("Measured", row.cells().join("  "));
-                        Row { title: format!("{title}{memory}"), ..row }
+                        Row { title: format!("{title}{part}"), ..row }
                     })),
                     Err(error) => results.failures.push(format!("{title}: {error:#}")),
                 }
@@ -54,7 +66,7 @@ impl Bench {
 
     fn measure(&mut self, work: Work, model: &Path, batch: u32) -> Result<Vec<Row>> {
         let engine = Engine { portable: work == Work::Portable, ..self.engine.clone() };
-        let tunes_first = matches!(work, Work::Rate | Work::Portable | Work::Gemm | Work::Untuned);
+        let tunes_first = work == Work::Untuned || self.tunes && !matches!(work, Work::Tuning | Work::FirstAnswer | Work::Threads);
         let tuning = (model.to_owned(), engine.portable);
         if tunes_first && engine.backend == Backend::Opencl && !self.tuned.contains(&tuning) {
             engine::read::<Ran>(&mut engine.tune(model))?;
@@ -76,6 +88,9 @@ impl Bench {
                 row
             }
             Work::FirstAnswer => return self.first_answer(model),
+            Work::Search | Work::Move => return self.search(work, model),
+            Work::FirstMove => self.first_move(model)?,
+            Work::Overhead => self.overhead(model)?,
         };
         Ok(vec![row])
     }
@@ -221,7 +236,7 @@ impl Bench {
     }
 }
 
-fn require_same_device(katago: &Running, ours: &str) -> Result<()> {
+pub fn require_same_device(katago: &Running, ours: &str) -> Result<()> {
     let Some(theirs) = katago.device() else { return Ok(()) };
     ensure!(
         ours.contains(&theirs) || theirs.contains(ours),
@@ -245,6 +260,10 @@ fn describe(work: Work) -> &'static str {
         Work::Untuned => "Untuned",
         Work::FirstAnswer => "First answer",
         Work::Threads => "Threads",
+        Work::Search => "Search",
+        Work::Move => "A move of 100 visits",
+        Work::FirstMove => "First move",
+        Work::Overhead => "Search against bare batches",
     }
 }
 

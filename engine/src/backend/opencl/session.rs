@@ -11,7 +11,7 @@ use clforge_tune::Reason;
 use super::gpu::Built;
 use super::layers::Layers;
 use super::pace::Pace;
-use super::plan::{Launch, Operand, Pass, Plan, Planner};
+use super::plan::{Launch, Operand, Pass, Plan, plan};
 use super::storage::{Place, Storage};
 use super::transfer::{PACKET_WORDS, Transfer};
 use super::{Choices, Class, Failure, Gpu, Kernel, Result, Tile, Variant};
@@ -241,7 +241,7 @@ impl Session {
         }
         let Self { gpu, graph, layers, choices, storage, .. } = self;
         let (device, takes) = (&gpu.device, &|variant: &Variant| gpu.build(variant).map(drop));
-        let plan = Planner { device, takes, layers, choices, pass, plan: Plan::default() }.plan()?;
+        let plan = plan(device, takes, layers, choices, pass)?;
         for operand in plan.launches.iter().flat_map(|launch| &launch.operands) {
             if let Operand::Fixed(what) | Operand::FixedImage(what) = operand {
                 storage.fill(*what, || what.values(graph, layers))?;

@@ -1,6 +1,7 @@
 //! The engine's command line. This file only dispatches: each verb has a file of its own.
 
 mod bench;
+mod benchmark;
 mod conversation;
 mod devices;
 mod eval;
@@ -44,6 +45,7 @@ enum Verb {
     Eval(eval::Args),
     Inspect(inspect::Args),
     Bench(bench::Args),
+    Benchmark(benchmark::Args),
     Devices(devices::Args),
     Tune(tune::Args),
     Selftest(selftest::Args),
@@ -73,6 +75,7 @@ fn run(verb: Verb, output: Output) -> ExitCode {
         Verb::Eval(args) => eval::run(args, output),
         Verb::Inspect(args) => inspect::run(args, output),
         Verb::Bench(args) => bench::run(args, output),
+        Verb::Benchmark(args) => benchmark::run(args, output),
         Verb::Devices(args) => devices::run(args, output),
         Verb::Tune(args) => tune::run(args, output),
         Verb::Selftest(args) => selftest::run(args, output),

@@ -14,7 +14,7 @@ use crate::options::BackendArgs;
 use crate::output::Usage;
 
 /// KataGo writes these with one dash.
-const KATAGO_FLAGS: [&str; 7] = [
+const KATAGO_FLAGS: &[&str] = &[
     "-model",
     "-human-model",
     "-config",
@@ -22,6 +22,14 @@ const KATAGO_FLAGS: [&str; 7] = [
     "-analysis-threads",
     "-quit-without-waiting",
     "-help",
+    "-visits",
+    "-numpositions",
+    "-sgf",
+    "-boardsize",
+    "-tune",
+    "-fixed-batch-size",
+    "-half-batch-size",
+    "-time",
 ];
 
 #[derive(clap::Args)]
@@ -93,7 +101,11 @@ pub fn arguments() -> Vec<OsString> {
             _ => "gtp".into(),
         }));
     }
-    if words.get(1).is_some_and(|verb| verb == "gtp" || verb == "analysis") {
+    if words.get(1).is_some_and(|verb| verb == "gtp" || verb == "analysis" || verb == "benchmark") {
+        // Ours, with two dashes, are those that compute.
+        if words[1] == "benchmark" {
+            words.iter_mut().filter(|word| *word == "-threads").for_each(|word| *word = "-t".into());
+        }
         for word in words.iter_mut().filter(|word| KATAGO_FLAGS.iter().any(|&flag| **word == flag))
         {
             *word = format!("-{}", word.display()).into();
@@ -124,31 +136,39 @@ pub fn uci(args: UciArgs) -> Result<ExitCode> {
 }
 
 fn go(protocol: Protocol, args: GoArgs, amend: impl FnOnce(&mut Config)) -> Result<ExitCode> {
-    let (input, mut config) = (conversation::listen(), Config::default());
-    args.config.iter().try_for_each(|file| config.read(file))?;
-    args.override_config.iter().try_for_each(|text| config.override_with(text))?;
-    amend(&mut config);
-    let options = configured(&args.machine, &mut config)?;
-
-    let open = |file: PathBuf| -> Result<Evaluator> {
-        let model = Model::load(&file)?;
-        if model.game() != GameKind::Go {
-            bail!(Usage(format!("{} is a chess network: start `uci` with it", file.display())));
-        }
-        let (network, log) = (Evaluator::new(&model, &options)?, input.output());
-        network.fallback().iter().for_each(|why| log.log(format!("using the CPU backend: {why}")));
-        log.log(format!("{} on {}, in {}", model.name(), network.device(), network.precision()));
-        Ok(network)
-    };
-    let network = Some(open(args.model.map_or_else(|| find_network(GameKind::Go), Ok)?)?);
-    let setup = Setup {
-        network,
-        human: args.human_model.map(open).transpose()?,
-        config,
-        ..Setup::default()
-    };
+    let input = conversation::listen();
+    let (network, human, config) = args.open(amend, &|line| input.output().log(line))?;
+    let setup = Setup { network: Some(network), human, config, ..Setup::default() };
     protocols::open(protocol, setup, input)?();
     Ok(ExitCode::SUCCESS)
+}
+
+impl GoArgs {
+    /// The network, the human-SL one, and the settings that are not about the machine.
+    pub fn open(
+        &self,
+        amend: impl FnOnce(&mut Config),
+        log: &dyn Fn(String),
+    ) -> Result<(Evaluator, Option<Evaluator>, Config)> {
+        let mut config = Config::default();
+        self.config.iter().try_for_each(|file| config.read(file))?;
+        self.override_config.iter().try_for_each(|text| config.override_with(text))?;
+        amend(&mut config);
+        let options = configured(&self.machine, &mut config)?;
+
+        let open = |file: PathBuf| -> Result<Evaluator> {
+            let model = Model::load(&file)?;
+            if model.game() != GameKind::Go {
+                bail!(Usage(format!("{} is a chess network: start `uci` with it", file.display())));
+            }
+            let network = Evaluator::new(&model, &options)?;
+            network.fallback().iter().for_each(|why| log(format!("using the CPU backend: {why}")));
+            log(format!("{} on {}, in {}", model.name(), network.device(), network.precision()));
+            Ok(network)
+        };
+        let network = open(self.model.clone().map_or_else(|| find_network(GameKind::Go), Ok)?)?;
+        Ok((network, self.human_model.clone().map(open).transpose()?, config))
+    }
 }
 
 /// The options, with what the configuration says of the machine where no flag does.

@@ -41,15 +41,17 @@ impl Planner<'_> {
         let (count, canvas) = self.pass.chosen_for;
         let rows = count * layers.graph.shape(conv.input).rows(canvas);
         let steps = self.steps(index, conv);
+        let (stored, mixed) = (self.choices.stored(), self.pass.mixed);
         let layer = |tile: &Tile| Layer {
             shape: GemmShape { size: if tile.winograd { 1 } else { shape.size }, ..shape },
-            stored: self.choices.stored(),
+            stored,
             widest: layers.graph.board.width,
             steps: if tile.winograd { [KEEP_OUTPUT, 0, 0] } else { steps },
             has_norm: norm.is_some() && tile.family.does_norms(),
-            is_common: layers.alike[index] >= COMMON && !self.pass.mixed,
+            is_common: layers.alike[index] >= COMMON && !mixed,
         };
-        let tiles = self.choices.tiles(device, &shape, rows).into_iter();
+        let tiles = self.ranked.entry((shape, rows));
+        let tiles = tiles.or_insert_with(|| self.choices.tiles(device, &shape, rows)).clone().into_iter();
         let (tile, variant) =
             self.first_that_builds(tiles.map(|tile| (tile, tile.variant(device, &layer(&tile)))))?;
         let Layer { has_norm, shape: own_shape, .. } = layer(&tile);

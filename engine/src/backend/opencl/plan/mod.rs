@@ -12,7 +12,7 @@ use super::layers::Layers;
 use super::storage::Place;
 use super::transfer::packets;
 use super::weights::Fixed;
-use super::{Choices, Device, Failure, Kernel, Result, Tile, Variant};
+use super::{Choices, Device, Failure, GemmShape, Kernel, Result, Tile, Variant};
 use crate::graph::{Activation, Graph, Op, Size, Tensor};
 
 /// Samples that go through the device together.
@@ -90,24 +90,36 @@ pub fn default_variants(
     let mut all = Plan::default();
     for &count in counts {
         let pass = Pass { count, canvas, mixed: false, bits: true, chosen_for: (count, canvas) };
-        let planner = Planner { device, takes, layers, choices, pass, plan: Plan::default() };
-        all.launches.extend(planner.plan()?.launches);
+        all.launches.extend(plan(device, takes, layers, choices, pass)?.launches);
     }
     Ok(all.variants())
 }
 
-pub struct Planner<'a> {
-    pub device: &'a Device,
-    /// Whether the device takes a program.
-    pub takes: &'a dyn Fn(&Variant) -> Result<()>,
-    pub layers: &'a Layers,
-    pub choices: &'a Choices,
-    pub pass: Pass,
-    pub plan: Plan,
+/// `takes` tells whether the device takes a program.
+pub fn plan(
+    device: &Device,
+    takes: &dyn Fn(&Variant) -> Result<()>,
+    layers: &Layers,
+    choices: &Choices,
+    pass: Pass,
+) -> Result<Plan> {
+    let (plan, ranked) = Default::default();
+    Planner { device, takes, layers, choices, pass, plan, ranked }.plan()
+}
+
+struct Planner<'a> {
+    device: &'a Device,
+    takes: &'a dyn Fn(&Variant) -> Result<()>,
+    layers: &'a Layers,
+    choices: &'a Choices,
+    pass: Pass,
+    plan: Plan,
+    /// The tiles for each shape and number of rows, best first.
+    ranked: HashMap<(GemmShape, usize), Vec<Tile>>,
 }
 
 impl Planner<'_> {
-    pub fn plan(mut self) -> Result<Plan> {
+    fn plan(mut self) -> Result<Plan> {
         let graph = &self.layers.graph;
         self.tensor(Graph::SPATIAL);
         self.tensor(Graph::GLOBAL);

@@ -5,6 +5,7 @@
 
 mod answers;
 mod report;
+pub mod search;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -17,10 +18,11 @@ use clforge_engine::internals::games::samples;
 use clforge_engine::internals::graph::Size;
 use clforge_engine::internals::select::{Settings, select};
 use clforge_engine::internals::tuning;
-use clforge_engine::{BackendKind, GameKind, Model};
+use clforge_engine::{BackendKind, Evaluator, GameKind, Model, Options, Player};
 
 use self::answers::Answers;
-use self::report::Measured;
+use self::report::{Measured, Searched};
+use self::search::Game;
 use crate::options::{BackendArgs, ModelArgs};
 use crate::output::{self, Output, Usage};
 
@@ -29,10 +31,11 @@ const POSITIONS: usize = 16;
 /// Calls before the clock starts, in which kernels are compiled and weights are laid out.
 const WARM_UP: usize = 3;
 
-/// Measure evaluations a second on real positions, and check the answers
+/// Measure evaluations a second and check the answers, or measure a search's visits a second
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clforge-engine bench --model b10c128.bin.gz --batch 64 --profile
+  clforge-engine bench --model b10c128.bin.gz --search --visits 5000
   clforge-engine bench --model b10c128.bin.gz --backend cpu --threads 1 --seconds 10")]
 pub struct Args {
     #[command(flatten)]
@@ -48,6 +51,20 @@ pub struct Args {
     #[arg(long, value_name = "N", conflicts_with = "seconds")]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     evaluations: Option<u64>,
+    /// Time searches of positions from a game that the network plays
+    #[arg(long, conflicts_with_all = ["batch", "seconds", "evaluations", "profile", "peak", "gemm"])]
+    search: bool,
+    /// The visits of each search
+    #[arg(long, value_name = "N", default_value_t = 1000, requires = "search")]
+    #[arg(value_parser = clap::value_parser!(u32).range(2..=1 << 30))]
+    visits: u32,
+    /// How many positions are searched
+    #[arg(long, value_name = "N", default_value_t = 10, requires = "search")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..))]
+    positions: u16,
+    /// The moves of that game
+    #[arg(long, value_name = "MOVE", num_args = 1.., requires = "search")]
+    play: Vec<String>,
     /// The side of the Go board [default: 19]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(2..=19))]
     size: Option<u8>,
@@ -72,6 +89,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let size = args.size.map_or(network.graph.board, |side| Size::square(side.into()));
     if model.game() == GameKind::Chess && size != network.graph.board {
         return Err(Usage("--size is for Go, and this is a chess network".to_owned()).into());
+    }
+    if args.search {
+        return output.report(&time_searches(&args, &model, &options, size.width)?);
     }
     let batch = usize::from(args.batch);
     if args.gemm {
@@ -161,6 +181,30 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     })
 }
 
+fn time_searches(args: &Args, model: &Model, options: &Options, size: usize) -> Result<Searched> {
+    let network = &Evaluator::new(model, options)?;
+    network.fallback().iter().for_each(output::note_fallback);
+    let game = Game::played(network, size, &args.play)?;
+    let positions = search::spread(&game.positions, args.positions.into());
+    let player = &|| Ok(Player::new(network, None)?);
+    search::warm_up(network, player, &positions, args.visits.into())?;
+    let rates = search::time(network, player, &positions, args.visits.into());
+    network.take_notes().iter().for_each(output::note);
+    Ok(Searched {
+        rates: rates?,
+        model: path::absolute(&args.model.model)?,
+        name: model.name().to_owned(),
+        backend: network.backend(),
+        device: network.device(),
+        precision: network.precision(),
+        kernels: network.kernels(),
+        size,
+        visits: args.visits,
+        moves: game.moves,
+        turns: positions.iter().map(|position| position.moves_played()).collect(),
+    })
+}
+
 /// A figure that Linux and Android keep about this process, in bytes.
 fn memory(key: &str) -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;
@@ -168,7 +212,7 @@ fn memory(key: &str) -> Option<u64> {
     Some(kibibytes.trim().strip_suffix(" kB")?.parse::<u64>().ok()? << 10)
 }
 
-fn seconds(text: &str) -> Result<Duration> {
+pub fn seconds(text: &str) -> Result<Duration> {
     let seconds = text.replace(',', ".").parse().ok().context("it is not a number")?;
     let duration = Duration::try_from_secs_f64(seconds).ok().filter(|time| !time.is_zero());
     duration.context("it must be more than 0, and finite")

@@ -9,6 +9,7 @@ use clforge_engine::{BackendKind, Precision};
 use serde::Serialize;
 
 use super::answers::Check;
+use super::search::Rates;
 use crate::output::Report;
 
 #[derive(Serialize)]
@@ -41,6 +42,38 @@ pub struct Measured {
     /// Of one pass through the network, which may hold only part of a batch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub profile: Option<Vec<Timing>>,
+}
+
+#[derive(Serialize)]
+pub struct Searched {
+    pub model: PathBuf,
+    pub name: String,
+    pub backend: BackendKind,
+    pub device: String,
+    pub precision: Precision,
+    pub kernels: Option<String>,
+    pub size: usize,
+    pub visits: u32,
+    #[serde(flatten)]
+    pub rates: Rates,
+    /// The game, and how many of its moves come before each position.
+    pub moves: Vec<String>,
+    pub turns: Vec<usize>,
+}
+
+impl Report for Searched {}
+
+impl fmt::Display for Searched {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, size, visits, device, backend, rates, .. } = self;
+        let kernels = self.kernels.clone().unwrap_or_else(|| self.precision.to_string());
+        writeln!(f, "network   {name}, {size}x{size}")?;
+        writeln!(f, "device    {device}, {backend} backend, {kernels}")?;
+        writeln!(f, "rate      {:.1} visits a second", rates.visits_per_second)?;
+        let Rates { evals_per_second, mean_batch, seconds, .. } = rates;
+        writeln!(f, "of those  {evals_per_second:.1} evaluations, in batches of {mean_batch:.1}")?;
+        writeln!(f, "measured  {} positions of {visits} visits in {seconds:.2} s", self.turns.len())
+    }
 }
 
 impl Report for Measured {}

@@ -1,4 +1,4 @@
-//! A conversation with a program that speaks the Go Text Protocol.
+//! A conversation with a program that speaks GTP or UCI.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -12,14 +12,14 @@ use tempfile::NamedTempFile;
 
 use super::DEADLINE;
 
-pub struct Gtp {
+pub struct Talk {
     child: Child,
     lines: Receiver<String>,
     log: NamedTempFile,
     shown: String,
 }
 
-impl Gtp {
+impl Talk {
     pub fn start(command: &mut Command) -> Result<Self> {
         let log = NamedTempFile::new()?;
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(File::create(log.path())?);
@@ -41,6 +41,17 @@ impl Gtp {
         String::from_utf8_lossy(&fs::read(self.log.path()).unwrap_or_default()).into_owned()
     }
 
+    /// UCI: the lines that answer `question`, up to the one that starts with `last`.
+    pub fn tell(&mut self, question: &str, last: &str) -> Result<Vec<String>> {
+        let _ = writeln!(self.child.stdin.as_mut().expect("piped"), "{question}");
+        let mut lines = Vec::<String>::new();
+        while !lines.last().is_some_and(|line| line.starts_with(last)) {
+            lines.push(self.lines.recv_timeout(DEADLINE).map_err(|_| self.silent(question))?);
+        }
+        Ok(lines)
+    }
+
+    /// GTP: the answer to `question`.
     pub fn ask(&mut self, question: &str) -> Result<String> {
         // A program that has ended shows itself below, with its log.
         let _ = writeln!(self.child.stdin.as_mut().expect("piped"), "{question}");
@@ -65,7 +76,7 @@ impl Gtp {
     }
 }
 
-impl Drop for Gtp {
+impl Drop for Talk {
     fn drop(&mut self) {
         let _ = process::wait(&mut self.child, std::time::Duration::ZERO);
     }

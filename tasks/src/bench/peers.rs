@@ -1,0 +1,141 @@
+//! KataGo and lc0 as they search, each with the settings that are fastest for it.
+
+use std::path::Path;
+use std::process::Command;
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use super::engine::{Backend, Engine, Speed};
+use super::katago::{KataGo, Running};
+use super::talk::Talk;
+
+/// KataGo's longest batch, unless `--katago-config` says.
+const LONGEST_BATCH: u32 = 256;
+
+pub enum Program {
+    KataGo(Running),
+    Lc0(Talk),
+}
+
+pub struct Peer {
+    pub program: Program,
+    pub name: String,
+    /// The settings that it was started with, in its own words.
+    settings: String,
+    /// Its threads, or for lc0 its batch: what can be changed while it runs.
+    widths: Vec<u32>,
+    width: u32,
+}
+
+impl Peer {
+    /// One for each number of server threads that is worth trying, with at most `most` search threads.
+    pub fn katagos(katago: &KataGo, like: &Engine, model: &Path, most: u32) -> Result<Vec<Self>> {
+        let start = |servers: u32| {
+            let setting = format!("numNNServerThreadsPerModel = {servers}");
+            let more = if like.backend == Backend::Cpu { String::new() } else { format!("{setting}\n") };
+            let running = katago.launch(like, model, LONGEST_BATCH.min(most), &more)?;
+            let doublings = (0..10).map(|power| 1 << power).filter(|&threads| threads <= most);
+            let widths = match like.backend {
+                Backend::Cpu => doublings.filter(|it| (like.threads..=4 * like.threads).contains(it)).collect(),
+                Backend::Opencl => doublings.rev().take(3).collect(),
+            };
+            let (name, settings) = (running.name.clone(), more.replace('\n', ", ") + "numSearchThreads");
+            Ok(Self { program: Program::KataGo(running), name, settings, widths, width: 1 })
+        };
+        // The first may have to tune, and the others then find its results.
+        let mut all = vec![start(1)];
+        if like.backend == Backend::Opencl {
+            thread::scope(|scope| {
+                let others = [2, 3].map(|servers| scope.spawn(move || start(servers)));
+                all.extend(others.map(|it| it.join().expect("starting does not panic")));
+            });
+        }
+        all.into_iter().collect()
+    }
+
+    pub fn lc0(program: &Path, like: &Engine, model: &Path) -> Result<Self> {
+        let mut command = Command::new(program);
+        command.arg(format!("--weights={}", model.display())).arg(format!("--threads={}", like.threads));
+        // Otherwise it ends a search early, and evaluates positions that it does not visit.
+        let mut talk = Talk::start(command.args(["--smart-pruning-factor=0", "--max-prefetch=0"]))?;
+        let lines = talk.tell("uci", "uciok")?;
+        let name = lines.iter().find_map(|line| line.strip_prefix("id name ")).unwrap_or("lc0");
+        let name = name.split('+').next().unwrap_or(name).to_owned();
+        let (settings, widths) = ("MinibatchSize".to_owned(), vec![8, 32, 128]);
+        Ok(Self { program: Program::Lc0(talk), name, settings, widths, width: 1 })
+    }
+
+    /// The fastest of `peers` and of their widths, on one position.
+    pub fn fastest(peers: Vec<Self>, position: &[String], visits: u32) -> Result<Self> {
+        let mut rated = Vec::new();
+        for mut peer in peers {
+            let mut best = (0.0, 1);
+            // The first search is for its lazy set-up.
+            for width in peer.widths.first().into_iter().chain(&peer.widths).copied().collect::<Vec<_>>() {
+                peer.width = width;
+                let speed = peer.time(&[position], visits)?;
+                if speed.visits_per_second > best.0 {
+                    best = (speed.visits_per_second, width);
+                }
+            }
+            peer.width = best.1;
+            rated.push((best.0, peer));
+        }
+        Ok(rated.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).context("there is no peer")?.1)
+    }
+
+    pub fn settings(&self) -> String {
+        format!("{} = {}", self.settings, self.width)
+    }
+
+    /// Searches after each list of moves, with no tree and an empty cache. lc0 does not count its
+    /// evaluations.
+    pub fn time(&mut self, positions: &[&[String]], visits: u32) -> Result<Speed> {
+        let mut sums = [0.0; 3];
+        for moves in positions {
+            let figures = match &mut self.program {
+                Program::KataGo(running) => go(&mut running.gtp, moves, visits, self.width),
+                Program::Lc0(talk) => chess(talk, moves, visits, self.width),
+            };
+            sums.iter_mut().zip(figures?).for_each(|(sum, figure)| *sum += figure);
+        }
+        let [visits, evaluations, seconds] = sums;
+        Ok(Speed {
+            visits_per_second: visits / seconds,
+            evals_per_second: evaluations / seconds,
+            seconds_per_move: seconds / positions.len() as f64,
+        })
+    }
+}
+
+/// The visits, the evaluations and the seconds, all by KataGo's own log.
+fn go(talk: &mut Talk, moves: &[String], visits: u32, threads: u32) -> Result<[f64; 3]> {
+    let colour = |ply: usize| ["b", "w"][ply % 2];
+    talk.ask("clear_board")?;
+    talk.ask("komi 7.5")?;
+    for (ply, chosen) in moves.iter().enumerate() {
+        talk.ask(&format!("play {} {chosen}", colour(ply)))?;
+    }
+    talk.ask(&format!("kata-set-param maxVisits {visits}"))?;
+    talk.ask(&format!("kata-set-param numSearchThreads {threads}"))?;
+    talk.ask("clear_cache")?;
+    let last = |log: &str, name: &str| log.rsplit_once(name)?.1.split_whitespace().next()?.parse().ok();
+    let before: f64 = last(&talk.log(), "NN rows: ").unwrap_or(0.0);
+    talk.ask(&format!("genmove {}", colour(moves.len())))?;
+    let log = talk.log();
+    let figure = |name| last(&log, name).with_context(|| format!("KataGo's log has no `{name}`"));
+    Ok([figure("Root visits: ")?, figure("NN rows: ")? - before, figure("Time taken: ")?])
+}
+
+fn chess(talk: &mut Talk, moves: &[String], nodes: u32, batch: u32) -> Result<[f64; 3]> {
+    let position = format!("position startpos moves {}", moves.join(" "));
+    let set_up = format!("setoption name MinibatchSize value {batch}\nucinewgame\n{position}\nisready");
+    talk.tell(&set_up, "readyok")?;
+    let started = Instant::now();
+    let lines = talk.tell(&format!("go nodes {nodes}"), "bestmove")?;
+    let seconds = started.elapsed().as_secs_f64();
+    let nodes = |line: &String| line.split_once(" nodes ")?.1.split(' ').next()?.parse().ok();
+    Ok([lines.iter().rev().find_map(nodes).context("lc0 counted no nodes")?, 0.0, seconds])
+}
