@@ -12,7 +12,7 @@ use super::input;
 use crate::helper;
 use crate::helper::Kind;
 use crate::machine::{Job, Machine};
-use crate::support::progress;
+use crate::support::{paths, progress};
 use crate::toolchain::Options;
 
 /// The probe gives each step a deadline of its own. This one is for a machine that stops answering.
@@ -33,7 +33,7 @@ pub fn examine(
     request: &Request,
     variables: &[(String, String)],
 ) -> Result<Report> {
-    let itself = || run(machine, &std::env::current_exe()?, &["probe"], request, variables);
+    let itself = || run(machine, &paths::own_program()?, &["probe"], request, variables);
     if machine.is_local() {
         return match variables {
             [] => Ok(clforge_probe::examine(request, &launcher())?),

@@ -32,7 +32,7 @@ impl Link {
     /// Under ssh the login shell reads `line` first, so it should be a simple command.
     pub fn command(&self, line: &str) -> Command {
         let (program, words): (&Path, &[&str]) = match self {
-            Self::Local => (Path::new("/bin/sh"), &["-c"]),
+            Self::Local => (local_shell(), &["-c"]),
             Self::Adb { adb, serial } => (adb, &["-s", serial, "shell"]),
             Self::Ssh(host) => (
                 Path::new("ssh"),
@@ -114,10 +114,16 @@ impl Link {
         let (what, command) = match self {
             Self::Ssh(host) => ("without asking anything", format!("ssh {}", quote(host))),
             Self::Adb { serial, .. } => ("first", format!("adb -s {} shell", quote(serial))),
-            Self::Local => ("first", "/bin/sh -c".to_owned()),
+            Self::Local => ("first", format!("{} -c", local_shell().display())),
         };
         format!("This has to work {what}:\n{command} true")
     }
+}
+
+/// Android has had a `/bin` only since version 10.
+fn local_shell() -> &'static Path {
+    let usual = Path::new("/bin/sh");
+    if cfg!(target_os = "android") && !usual.exists() { Path::new("/system/bin/sh") } else { usual }
 }
 
 /// How a program ended, from the status that a shell gives for it.

@@ -29,7 +29,7 @@ impl Staging {
         fs::create_dir_all(&root).with_context(unwritable)?;
         let lock = File::create(root.join("lock")).with_context(unwritable)?;
         // A run that ends removes the file that it had locked.
-        let is_held = lock.try_lock().is_ok()
+        let is_held = crate::support::lock::try_take(&lock).with_context(unwritable)?
             && Handle::from_path(root.join("lock")).ok()
                 == Some(Handle::from_file(lock.try_clone()?)?);
         ensure!(is_held, "another `dist` is writing {}", out.display());

@@ -90,10 +90,8 @@ fn lock(folder: &Path) -> Result<File> {
     let lock = || {
         fs::create_dir_all(folder)?;
         let file = File::create(folder.join("lock"))?;
-        if file.try_lock().is_err() {
-            progress::status("Blocking", "while another `dist` of this project runs");
-            file.lock()?;
-        }
+        let say = || progress::status("Blocking", "while another `dist` of this project runs");
+        crate::support::lock::take(&file, say)?;
         std::io::Result::Ok(file)
     };
     lock().with_context(|| format!("cannot lock {}", folder.display()))

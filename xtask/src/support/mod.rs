@@ -5,6 +5,7 @@ pub mod console;
 pub mod download;
 pub mod files;
 pub mod finding;
+pub mod lock;
 pub mod meter;
 pub mod paths;
 pub mod process;

@@ -53,6 +53,17 @@ pub fn name_of(path: &Path) -> Option<String> {
     goes_only_down(path).then(|| parts.join("/"))
 }
 
+/// This program's file. Termux may start it through Android's linker, which the kernel then takes
+/// for the program.
+pub fn own_program() -> std::io::Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    let is_linker = program.ends_with("linker64") || program.ends_with("linker");
+    match std::env::args_os().next().filter(|_| is_linker) {
+        Some(named) => which::which(named).map_err(std::io::Error::other),
+        None => Ok(program),
+    }
+}
+
 /// The last part of `path`, also where that is written `.` or `..`.
 pub fn last_part(path: &Path) -> String {
     let real = || Some(path.canonicalize().ok()?.file_name()?.to_owned());

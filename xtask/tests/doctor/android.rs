@@ -108,6 +108,8 @@ fn fault_11_under_proot_the_driver_needs_another_c_library() {
     fs::remove_file(bionic).unwrap();
     let path = format!("{}:{}", std::env::var("PATH").unwrap(), termux.parent().unwrap().display());
     let world = world.env("PATH", path).env("OCL_ICD_VENDORS", "");
-    let words = ["Android's bionic, not", "`cc` is", "com.termux/files/usr/bin/cc"];
+    let words = ["Android's bionic, not", "`cc` is", "com.termux/files/usr/bin/cc", "pkg install"];
     world.doctor().only(&["driver-wrong-libc"]).finds("error[driver-wrong-libc]", &words);
+    fs::remove_dir_all(world.path("vendor")).unwrap();
+    world.doctor().finds("error[android-no-driver]", &["proot shows no", "glibc", "pkg install"]);
 }

@@ -11,6 +11,13 @@ const PUBLIC_LIST: &str = "/vendor/etc/public.libraries.txt";
 /// Android 7 began to hide the vendor's libraries from apps.
 const FIRST_WITH_NAMESPACES: u32 = 24;
 
+/// For a Linux distribution under proot.
+pub const BUILD_FOR_BIONIC: &str = "Leave proot, and build with Termux's own compiler:\n\
+    exit\npkg install clang opencl-headers ocl-icd opencl-vendor-driver\n\
+    cc PROGRAM.c -lOpenCL\n\
+    or cross-build, and start the program in Termux:\n\
+    clforge build --target android --forwarder";
+
 /// Whether OpenCL works on a phone. `None` is "not known".
 #[derive(Serialize)]
 pub struct Verdicts {
@@ -65,11 +72,20 @@ pub fn findings(case: &Case) -> Vec<Finding> {
 }
 
 fn no_driver(case: &Case, android: &Android) -> Option<Finding> {
-    let summary =
-        format!("{} has no OpenCL library", android.model.as_deref().unwrap_or("the phone"));
+    let phone = android.model.as_deref().unwrap_or("the phone");
+    let (summary, fix) = match android.guest {
+        Some(_) => (
+            format!("proot shows no driver of {phone}, and glibc could not load one for bionic"),
+            BUILD_FOR_BIONIC,
+        ),
+        None => (
+            format!("{phone} has no OpenCL library"),
+            "Only its maker can add one. Compute on the CPU, as the engine does by itself.",
+        ),
+    };
     let finding = Finding::new("android-no-driver", case.loss(), summary)
         .evidence("none of OpenCL's names is in /vendor, /odm or /system, in either width")
-        .fix("Only its maker can add one. Compute on the CPU, as the engine does by itself.");
+        .fix(fix);
     (!case.report.drivers.iter().any(is_phones)).then_some(finding)
 }
 

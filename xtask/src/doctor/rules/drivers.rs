@@ -118,12 +118,13 @@ fn foreign(case: &Case, driver: &Driver) -> Option<Finding> {
         format!("{place} {cc}, which builds for {}", kind(&Binary { libc: *libc, ..ours.clone() }))
     });
     let fix = if guest.is_some() {
-        "Build with Termux's compiler outside proot, or cross-build:\nclforge build --target android"
-            .to_owned()
+        super::android::BUILD_FOR_BIONIC.to_owned()
     } else {
         remedy(case, driver)
     };
-    Some(Finding::new("driver-wrong-libc", case.loss(), summary).facts(compilers).fix(fix))
+    let mix = guest.map(|_| "this distribution runs under proot: no program of its own can load it");
+    let finding = Finding::new("driver-wrong-libc", case.loss(), summary);
+    Some(finding.facts(mix).facts(compilers).fix(fix))
 }
 
 fn dependency(case: &Case, driver: &Driver) -> Option<Finding> {

@@ -2,7 +2,7 @@
 
 mod upkeep;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -11,7 +11,7 @@ use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 pub use upkeep::{Entry, mark_used};
 
-use crate::support::{paths, progress, variables};
+use crate::support::{lock, paths, progress, variables};
 
 /// Written last: an entry without it was interrupted, and is made again.
 pub const COMPLETE: &str = ".complete";
@@ -110,17 +110,8 @@ fn unwritable(path: &Path) -> String {
 fn lock(entry: &Path) -> io::Result<File> {
     fs::create_dir_all(entry.parent().unwrap_or(entry))?;
     let file = File::create(entry.with_added_extension("lock"))?;
-    match file.try_lock() {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => {
-            progress::status(
-                "Blocking",
-                format_args!("while another clforge works on {}", entry.display()),
-            );
-            file.lock()?;
-        }
-        Err(TryLockError::Error(error)) => return Err(error),
-    }
+    let reason = format!("while another clforge works on {}", entry.display());
+    lock::take(&file, || progress::status("Blocking", reason))?;
     Ok(file)
 }
 

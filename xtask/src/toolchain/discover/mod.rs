@@ -23,6 +23,6 @@ pub fn prebuilt_place(target: &Target, file: &str) -> String {
 
 /// That helper, if this program came with it.
 pub fn prebuilt(target: &Target, file: &str) -> Option<PathBuf> {
-    let program = std::env::current_exe().and_then(fs::canonicalize).ok()?;
+    let program = crate::support::paths::own_program().and_then(fs::canonicalize).ok()?;
     Some(program.with_file_name(prebuilt_place(target, file))).filter(|path| path.is_file())
 }

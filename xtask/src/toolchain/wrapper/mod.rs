@@ -11,11 +11,11 @@ mod zig_paths;
 
 use std::env::consts::EXE_SUFFIX;
 use std::ffi::OsString;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
 use std::time::Duration;
-use std::{env, fs};
 
 pub use additions::{Additions, remaps};
 use anyhow::{Context, Result};
@@ -24,7 +24,7 @@ pub use rustc::RustcSettings;
 use serde::Serialize;
 
 use crate::support::cache::Cache;
-use crate::support::{cache, process, progress};
+use crate::support::{cache, paths, process, progress};
 use crate::toolchain::export;
 use crate::toolchain::provision::rust::RustFor;
 use crate::toolchain::runtimes::{self, Runtimes};
@@ -81,7 +81,7 @@ impl Tools {
         let executable = |folder: &Path, name: &str| folder.join(format!("{name}{EXE_SUFFIX}"));
         // A copy, so that the wrappers outlive an update of clforge, or its checkout.
         let shared = cache.get_or_fill(&format!("wrappers/{}", *BEHAVIOUR), |folder| {
-            Ok(fs::copy(env::current_exe()?, executable(folder, RUSTC)).map(drop)?)
+            Ok(fs::copy(paths::own_program()?, executable(folder, RUSTC)).map(drop)?)
         })?;
         let named = |folder: &Path, key: &str| {
             let [cc, cxx, ar, ranlib] = TOOLS.map(|(name, _)| executable(folder, name));
