@@ -1,6 +1,7 @@
 //! The clforge toolkit. Its interface is the command line: this library exists only so that
 //! `clforge`, `cargo-clforge` and this repository's own `cargo xtask` share one body.
 
+mod app;
 mod audit;
 mod binary;
 mod builder;

@@ -3,10 +3,11 @@
 //! adbd is a root shell with no password that listens on every interface and on vsock. It is only
 //! ever started inside a [`Sandbox`], which is checked before and after.
 
+use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::process::Command;
 
-use clforge_testkit::{fake_program, provisioned};
+use clforge_testkit::{fake_program, provisioned, run};
 
 use crate::sandbox::{Sandbox, prepend_path, quote, script};
 
@@ -27,6 +28,7 @@ impl Device {
     }
 
     /// An arm64 phone. qemu runs its ARM programs in `root`, whose `system` and `vendor` it has.
+    /// `scripts/framework` installs and starts its apps.
     pub fn android(root: PathBuf) -> Self {
         Self { android: Some(root), properties: Vec::new() }
             .property("ro.product.cpu.abilist", "arm64-v8a")
@@ -67,6 +69,11 @@ impl Adb {
             let root = device.android.clone().unwrap_or_default();
             if device.android.is_some() {
                 fake_program(rig.file(index, "rig/getprop"), &device.getprop());
+                let mut copy = Command::new("cp");
+                run(copy.arg(script("framework")).arg(rig.file(index, "rig"))).success();
+                for tool in ["pm", "am", "run-as", "logcat"] {
+                    symlink("framework", rig.file(index, "rig").join(tool)).unwrap();
+                }
             }
             rig.sandbox.call(&["start_adbd", &port, root.to_str().unwrap()]);
             rig.sandbox.assert_isolated();

@@ -17,10 +17,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use serde::{Deserialize, Serialize};
-
 pub use examine::examine;
 pub use launcher::Launcher;
+use serde::{Deserialize, Serialize};
+pub use survey::android::public_libraries;
+pub use visit::{session_of, visit_arguments};
 
 /// What to examine.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ use std::path::Path;
 use anyhow::Result;
 pub use batch::{Batch, Of};
 pub use expectations::Expectations;
-pub use rules::platform::{is_opencl, relative_to_file, supplies};
+pub use rules::platform::{android_libraries, is_opencl, relative_to_file, supplies};
 pub use strings::driver_names;
 pub use summary::{Audit, Summary, Unexamined};
 

@@ -10,6 +10,7 @@ use crate::support::finding;
 #[command(after_help = "Examples:
   clforge doctor
   clforge doctor --on adb --save phone.json
+  clforge doctor --on adb --as-app
   clforge doctor --from clinfo.txt
   clforge doctor -- ./katago")]
 pub struct Args {

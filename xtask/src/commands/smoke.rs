@@ -13,6 +13,7 @@ use crate::{report, smoke};
 #[command(after_help = "Examples:
   clforge smoke
   clforge smoke --target android --on all --require gpu --junit smoke.xml
+  clforge smoke --on adb --as-app --require app
   clforge smoke --like mali-g72 --model b10c128.bin.gz
   clforge smoke --archive engine-android-arm64.tar.gz --on adb")]
 pub struct Args {

@@ -188,7 +188,16 @@ impl Payload {
         &self.code
     }
 
-    pub fn deliver(&self, machine: &Machine, workspace: &Workspace) -> Result<()> {
+    /// The names in the run's folder of the libraries that the project ships.
+    pub fn libraries(&self) -> impl Iterator<Item = &str> {
+        let is_library = |(name, path): &(&String, &PathBuf)| {
+            Path::new(name).parent() == Some(Path::new(LIBRARIES)) && is_code(path)
+        };
+        self.files.iter().filter(is_library).map(|(name, _)| &**name)
+    }
+
+    /// Its files and the libraries that they need on `machine`, by their names in the run's folder.
+    pub fn files_for(&self, machine: &Machine) -> BTreeMap<String, PathBuf> {
         let mut folders = self.library_dirs.clone();
         folders.extend(self.code.iter().filter_map(|file| Some(file.parent()?.to_owned())));
         let lacking = if self.is_whole { &[][..] } else { &self.code };
@@ -196,6 +205,11 @@ impl Payload {
         let mut files: BTreeMap<_, _> =
             needed.map(|(name, path)| (format!("{LIBRARIES}/{name}"), path)).collect();
         files.extend(self.files.clone());
+        files
+    }
+
+    pub fn deliver(&self, machine: &Machine, workspace: &Workspace) -> Result<()> {
+        let files = self.files_for(machine);
         files.iter().try_for_each(|(name, path)| workspace.push(path, name).map(drop))?;
         // A script would otherwise find an installed copy further along its PATH.
         let lacking = self.own.iter().map(|name| format!("{PROGRAMS}/{name}"));

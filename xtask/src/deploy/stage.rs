@@ -8,12 +8,14 @@ use clforge_twin::FAULTS_VARIABLE;
 
 use super::payload::{LIBRARIES, PROGRAMS, Payload};
 use super::twinned::Twinned;
+use crate::app::{App, Contents};
 use crate::deploy::twin;
 use crate::machine::{Job, Machine, On, Workspace, check_variable};
 use crate::project::files::target_values;
 use crate::project::placeholders::{self, expand};
-use crate::project::settings::Words;
+use crate::project::settings::{AppSettings, Words};
 use crate::support::console::Usage;
+use crate::support::process::Captured;
 use crate::support::variables;
 use crate::toolchain::Options;
 
@@ -36,6 +38,9 @@ pub struct Conditions {
     /// End each program after this long
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<NonZeroU32>,
+    /// The app to run them inside.
+    #[arg(skip)]
+    pub app: Option<AppSettings>,
 }
 
 impl Conditions {
@@ -59,6 +64,7 @@ pub struct Stage<'a> {
     pub payload: &'a Payload,
     pub workspace: Workspace<'a>,
     pub twin: Option<Twinned>,
+    pub app: Option<App>,
     values: Values,
     /// These beat the payload's, and have no placeholders.
     variables: Vec<(String, String)>,
@@ -85,14 +91,42 @@ impl<'a> Stage<'a> {
         payload.env.values().try_for_each(check).context("in `smoke.env`")?;
         let device = conditions.device().map(|it| (variables::DEVICE.to_owned(), it));
         let variables = device.into_iter().chain(conditions.env.clone()).collect();
-        let mut stage = Self { machine, payload, workspace, twin: None, values, variables };
+        let mut stage =
+            Self { machine, payload, workspace, twin: None, app: None, values, variables };
         stage.twin = match like {
             Some(profile) => Some(stage.set_twin(profile, conditions, options)?),
             None => Twinned::unasked(&stage),
         };
         stage.variables.extend(stage.twin.iter().flat_map(|twin| twin.variables.clone()));
-        payload.deliver(machine, &stage.workspace)?;
+        match &conditions.app {
+            Some(settings) => {
+                let (workspace, target) = (&stage.workspace, payload.target);
+                let contents = Contents::sort(payload.files_for(machine), target);
+                stage.app = Some(App::set(workspace, target, contents, settings, options)?);
+            }
+            None => payload.deliver(machine, &stage.workspace)?,
+        }
         Ok(stage)
+    }
+
+    /// The run's folder, as its programs know it.
+    pub fn folder(&self) -> &str {
+        self.app.as_ref().map_or(self.workspace.folder(), |app| app.folder(&self.workspace))
+    }
+
+    /// Why `job` could never start there.
+    pub fn obstacle(&self, job: &Job) -> Option<String> {
+        match &self.app {
+            Some(app) => app.obstacle(&self.workspace, job),
+            None => self.workspace.obstacle(job),
+        }
+    }
+
+    pub fn capture(&self, job: &Job, deadline: Duration) -> Result<Captured> {
+        match &self.app {
+            Some(app) => app.capture(&self.workspace, job, deadline),
+            None => self.workspace.capture(job, deadline),
+        }
     }
 
     fn set_twin(

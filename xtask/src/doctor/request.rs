@@ -8,6 +8,7 @@ use clforge_probe::report::Report;
 use clforge_targets::Target;
 
 use super::{Diagnosis, Toolchain, examine, input, redact};
+use crate::app::App;
 use crate::machine::{Machine, On, Unreachable};
 use crate::support::console::Usage;
 use crate::support::{files, process, progress};
@@ -34,6 +35,9 @@ pub struct Request {
     /// Measure bandwidth, fp32 and fp16 rates, transfer rates and launch latency
     #[arg(long)]
     bench: bool,
+    /// Also run the probe inside an Android app, which is installed for the run
+    #[arg(long, requires = "on", conflicts_with_all = ["from", "explain", "root"])]
+    as_app: bool,
     /// How long a driver may take over one step [default: 12 to answer, 20 to compile or compute]
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     timeout: Option<u64>,
@@ -170,7 +174,14 @@ impl Request {
             progress::status("Measuring", format_args!("each device of {machine}"));
         }
         let target = runs.unwrap_or_else(|| machine.target());
-        examine(machine, target, &self.options, &request, &[])
+        if let Some(refusal) = App::refusal(machine, target).filter(|_| self.as_app) {
+            bail!(Usage(format!("{refusal}: leave --as-app out")));
+        }
+        let mut report = examine(machine, target, &self.options, &request, &[])?;
+        if self.as_app {
+            super::collect::add_app(&mut report, machine, target, &self.options, &request);
+        }
+        Ok(report)
     }
 }
 

@@ -7,7 +7,7 @@ use clforge_targets::Target;
 
 use super::diagnosis::{Diagnosis, Examined, Judged, Status};
 use super::pages::lines;
-use super::rules::Verdicts;
+use super::rules::{Basis, Verdicts};
 use crate::support::console::{BAD, BOLD, DIM, GOOD, Table, WARN};
 use crate::support::progress;
 use crate::toolchain::discover::Fact;
@@ -94,14 +94,23 @@ fn rows(machine: &Examined, devices: &[&Judged]) -> Table {
         };
         row("loader", format!("{}{kind} {view}", loader.path));
     }
-    if let Some(Verdicts { shell, app, .. }) = &machine.android {
+    if let Some(Verdicts { shell, app, app_basis, .. }) = &machine.android {
         let verdict = |works: &Option<bool>, yes: &str| match works {
-            Some(true) => format!("{GOOD}{yes}{GOOD:#}"),
-            Some(false) => format!("{BAD}cannot use OpenCL{BAD:#}"),
-            None => "not known".to_owned(),
+            Some(true) => format!("{GOOD}{yes:20}{GOOD:#}"),
+            Some(false) => format!("{BAD}{:20}{BAD:#}", "cannot use OpenCL"),
+            None => format!("{:20}", "not known"),
         };
-        row("shell", verdict(shell, "can use OpenCL"));
-        row("app", verdict(app, "may open OpenCL") + " (deduced: no app was run)");
+        let (yes, basis) = match app_basis {
+            Basis::Inferred => ("may open OpenCL", "inferred: --as-app runs one"),
+            Basis::Emulated => ("can use OpenCL", "observed, in an emulated namespace"),
+            Basis::Observed => ("can use OpenCL", "observed"),
+        };
+        row("caller", format!("{:20}an app", "the shell"));
+        row("verdict", verdict(shell, "can use OpenCL") + &verdict(app, yes));
+        row(
+            "basis",
+            format!("{:20}{basis}", if shell.is_some() { "observed" } else { "out of reach" }),
+        );
     }
     table
 }

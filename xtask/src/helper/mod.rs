@@ -1,6 +1,7 @@
 //! The programs and libraries that the toolkit needs beside itself, and that `cargo install`
 //! does not install.
 
+mod app;
 mod source;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Target};
 
+pub use self::app::ACTIVITY;
 use self::source::Source;
 use crate::builder::{Job, Request};
 use crate::support::cache::Cache;
@@ -27,6 +29,10 @@ pub enum Kind {
     Twin,
     /// The static library that stands in for `-lOpenCL`. No other `libOpenCL` is in its folder.
     Forwarder,
+    /// The library that runs a job inside an Android app.
+    Activity,
+    /// The program that gives that library an app's namespace under qemu.
+    Zygote,
 }
 
 impl Kind {
@@ -35,6 +41,8 @@ impl Kind {
             Self::Probe => "probe",
             Self::Twin => "twin",
             Self::Forwarder => "forwarder",
+            Self::Activity => "app's activity",
+            Self::Zygote => "app's launcher",
         }
     }
 
@@ -43,6 +51,8 @@ impl Kind {
             Self::Probe => "clforge-probe",
             Self::Twin => "libclforge_twin.so",
             Self::Forwarder => forwarder::FILE,
+            Self::Activity => ACTIVITY,
+            Self::Zygote => app::ZYGOTE,
         }
     }
 
@@ -88,6 +98,7 @@ fn built(
     let compiled = |source: Source| from_source(kind, &source, &key(&source), target, options);
     let folder = match kind {
         Kind::Forwarder => forwarder::compile(target, options),
+        Kind::Activity | Kind::Zygote => app::compile(target, &lowest_minimums(options)),
         Kind::Probe => compiled(Source::probe()?),
         Kind::Twin => compiled(Source::twin()?),
     };

@@ -11,6 +11,8 @@ use crate::support::progress;
 
 /// In a workspace while a job runs: the operands with which `kill` ends it.
 pub const RUNNING: &str = ".running";
+/// In a workspace: a script that takes back what was done outside it.
+pub const UNDO: &str = ".clforge-undo";
 /// A machine that has hung or gone must not hold up the others for long.
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -57,7 +59,8 @@ fn remove(link: &Link, folder: &str) {
     let removed = if cfg!(windows) && matches!(link, Link::Local) {
         fs::remove_dir_all(folder).is_ok()
     } else {
-        let script = format!("{}; rm -rf {}", stop_script(folder), quote(folder));
+        let (stop, undo) = (stop_script(folder), quote(&format!("{folder}/{UNDO}")));
+        let script = format!("{stop}; [ ! -f {undo} ] || sh {undo}; rm -rf {}", quote(folder));
         link.shell(&script, PATIENCE).is_ok_and(|ran| ran.end.success())
     };
     if !removed {

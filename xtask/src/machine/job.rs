@@ -12,9 +12,9 @@ use crate::support::process::quote;
 /// Paths in a job are those of the machine that it runs on.
 #[derive(Clone, Debug, Default)]
 pub struct Job {
-    pub(super) program: String,
-    arguments: Vec<String>,
-    variables: Vec<(String, String)>,
+    pub program: String,
+    pub arguments: Vec<String>,
+    pub variables: Vec<(String, String)>,
     libraries: Option<String>,
     programs: Option<String>,
     pub(super) folder: Option<String>,

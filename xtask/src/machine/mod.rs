@@ -147,6 +147,15 @@ impl Machine {
         self.on == On::Local
     }
 
+    pub fn is_over_adb(&self) -> bool {
+        matches!(self.link, Link::Adb { .. })
+    }
+
+    /// The folder of system files that qemu runs.
+    pub fn root(&self) -> Option<&std::path::Path> {
+        if let On::Qemu(root) = &self.on { Some(root) } else { None }
+    }
+
     /// The target that it runs best.
     pub fn target(&self) -> &'static Target {
         self.system.target().filter(|_| !self.is_local()).unwrap_or(Target::host())

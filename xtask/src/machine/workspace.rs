@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::interrupt::{self, RUNNING};
+use super::interrupt::{self, RUNNING, UNDO};
 use super::link::{self, Link};
 use super::{Job, Machine, On, housekeeping, qemu};
 use crate::support::cache::Cache;
@@ -39,6 +39,25 @@ impl<'a> Workspace<'a> {
         };
         interrupt::watch(&machine.link, &folder);
         Ok(Self { machine, folder })
+    }
+
+    pub fn machine(&self) -> &'a Machine {
+        self.machine
+    }
+
+    /// Runs a script in the machine's shell, which under qemu is this machine's.
+    pub fn shell(&self, script: &str, deadline: Duration) -> Result<Captured> {
+        self.machine.link.shell(script, deadline)
+    }
+
+    /// The output of such a script, which must succeed soon.
+    pub fn read(&self, script: &str) -> Result<String> {
+        self.machine.link.read(script)
+    }
+
+    /// Has `script` run when the workspace is removed, also on an interruption.
+    pub fn undo_with(&self, script: &str) -> Result<()> {
+        self.read(&format!("echo {} >>{}", quote(script), quote(&self.path(UNDO)))).map(drop)
     }
 
     /// Its path on the machine.

@@ -148,6 +148,9 @@ impl Contents<'_> {
         let own = &self.built.plan.target;
         let others = Target::all().iter().filter(|target| !target.is_host() && !target.rocm);
         let for_each = others.flat_map(|target| [(Kind::Probe, target), (Kind::Forwarder, target)]);
+        let phones = Target::all().iter().filter(|target| target.abi.is_some());
+        let for_each =
+            for_each.chain(phones.flat_map(|it| [(Kind::Activity, it), (Kind::Zygote, it)]));
         for (kind, target) in
             for_each.chain((own.family == Family::Linux).then_some((Kind::Twin, own)))
         {

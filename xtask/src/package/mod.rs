@@ -2,6 +2,7 @@
 
 pub mod aar;
 mod api_level;
+pub mod apk;
 mod build_paths;
 pub mod contents;
 pub mod extras;

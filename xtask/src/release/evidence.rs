@@ -76,6 +76,7 @@ pub fn gather(release: &Path, manifest: &Manifest, request: &Request) -> Result<
         progress::status("Testing", &archive.file);
         let mut trial = smoke::Request {
             archives: vec![release.join(&archive.file)],
+            as_app: demand.require == Some(Require::App) && !demand.except.contains(&archive.name),
             conditions: crate::deploy::Conditions { on: on.to_vec(), ..Default::default() },
             ..Default::default()
         };

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::kernels::Witness;
-use super::outcome::{Driver, Execution, Run};
+use super::outcome::{Context, Driver, Execution, Run};
 use super::row::{Row, Status};
 use super::verdict::{Doubt, Verdict};
 use crate::deploy::Stage;
@@ -51,7 +51,7 @@ impl Checker<'_> {
                 run.checks.push(row);
                 continue;
             }
-            let obstacle = || self.stage.workspace.obstacle(&self.stage.command(&check.run));
+            let obstacle = || self.stage.obstacle(&self.stage.command(&check.run));
             if let Some(reason) = stopped.clone().or_else(obstacle) {
                 run.checks.push(not_run(check, &reason));
                 continue;
@@ -88,6 +88,9 @@ impl Checker<'_> {
         let how = if self.is_native() { Execution::Native } else { Execution::Emulated };
         let execution = verdict.has_run.then_some(how);
         run.evidence.execution = execution.unwrap_or(run.evidence.execution);
+        if self.stage.app.is_some() && verdict.has_run {
+            run.evidence.context = Context::App;
+        }
         let kernels = verdict.kernels.clone().filter(|(driver, _)| *driver != Driver::None);
         let kernels = kernels.filter(|_| verdict.rows.iter().any(|it| it.status() == Status::Pass));
         let seconds = time.as_millis() as f64 / 1e3 / verdict.rows.len() as f64;
@@ -129,12 +132,15 @@ impl Checker<'_> {
         let own = Duration::from_secs(check.timeout.map_or(USUAL_SECONDS, NonZeroU32::get).into());
         let deadline =
             self.deadline.unwrap_or(if self.is_native() { own } else { own * EMULATION });
-        let capture = |job: &Job| self.stage.workspace.capture(job, deadline);
+        let capture = |job: &Job| self.stage.capture(job, deadline);
         let ran = capture(&self.stage.command(&check.run))?;
         let mut verdict = match check.only_starts {
             true => Verdict::of_start(&check.name, &ran, self.stage.payload.is_script(&check.run)),
             false => Verdict::of(&check.name, &ran),
         };
+        if let Some(hidden) = self.stage.app.as_ref().and_then(|app| app.hidden.as_ref()) {
+            verdict.explain_absence(hidden, &ran);
+        }
         self.witness.settle(check, &mut verdict, capture)?;
         Ok((verdict, ran))
     }
@@ -145,7 +151,7 @@ impl Checker<'_> {
 
     /// Standard output, less what differs from one run to the next.
     fn masked(&self, ran: &Captured) -> String {
-        ran.stdout.replace(self.stage.workspace.folder(), "{folder}").replace("\r\n", "\n")
+        ran.stdout.replace(self.stage.folder(), "{folder}").replace("\r\n", "\n")
     }
 }
 

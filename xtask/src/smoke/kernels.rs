@@ -73,8 +73,11 @@ impl<'a> Witness<'a> {
         verdict: &mut Verdict,
         capture: impl Fn(&Job) -> Result<Captured>,
     ) -> Result<()> {
-        if (verdict.gave_up || verdict.has_passed()) && self.devices().is_some_and(<[_]>::is_empty)
-        {
+        let hidden = self.stage.app.as_ref().and_then(|app| app.hidden.as_ref());
+        let shows_nothing = verdict.gave_up || verdict.has_passed();
+        if let Some(hidden) = hidden.filter(|_| shows_nothing) {
+            verdict.rows = vec![Row::skip(&check.name, hidden)];
+        } else if shows_nothing && self.devices().is_some_and(<[_]>::is_empty) {
             let machine = self.stage.machine;
             let reason = format!("no OpenCL device: `clforge doctor --on {machine}` says why");
             verdict.rows = vec![Row::skip(&check.name, reason)];

@@ -45,8 +45,11 @@ pub struct Request {
     /// Your own network, for the checks that take {model}
     #[arg(long, value_name = "FILE")]
     pub model: Option<PathBuf>,
-    /// Exit with 1 unless, in every run and for each check, the program ran (run), its kernels ran
-    /// (driver), or they ran natively on a real GPU (gpu)
+    /// Run the checks inside an Android app, which is installed for the run
+    #[arg(long, conflicts_with = "like")]
+    pub as_app: bool,
+    /// Exit with 1 unless, in every run and for each check, the program ran (run), it ran in an app
+    /// (app), its kernels ran (driver), or they ran natively on a real GPU (gpu)
     #[arg(long, value_name = "EVIDENCE")]
     pub require: Option<Require>,
 }
@@ -69,6 +72,9 @@ pub fn check(request: &Request, subjects: &[Subject]) -> Result<Outcome> {
         let pairs = subject.pairs(&request.conditions)?;
         if !request.like.is_empty() {
             check_twins(&pairs)?;
+        }
+        if request.as_app {
+            check_apps(&pairs)?;
         }
         trials.prepare(&pairs);
 
@@ -119,6 +125,14 @@ fn check_twins(pairs: &[(Option<&Target>, Place)]) -> Result<()> {
         bail!(Usage(format!(
             "--like has no effect: {why}. For this machine, write `--target host`"
         )));
+    }
+    Ok(())
+}
+
+/// Refuses an `--as-app` that would leave every run without its app.
+fn check_apps(pairs: &[(Option<&Target>, Place)]) -> Result<()> {
+    if pairs.iter().all(|(target, _)| target.is_some_and(|it| it.abi.is_none())) {
+        bail!(Usage("--as-app is for Android: write `--target android`, or `--on adb`".to_owned()));
     }
     Ok(())
 }

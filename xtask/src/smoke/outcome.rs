@@ -17,6 +17,7 @@ pub enum Require {
     Run,
     Driver,
     Gpu,
+    App,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,8 +39,8 @@ pub enum Driver {
     Gpu,
 }
 
-/// Only a test inside an app can show `App`: clforge starts programs from a shell.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+/// Whose linker namespace the program had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Context {
     #[default]
@@ -57,13 +58,23 @@ pub struct Evidence {
     pub context: Context,
 }
 
+impl Require {
+    fn needs_kernels(self) -> bool {
+        matches!(self, Self::Driver | Self::Gpu)
+    }
+}
+
 impl Evidence {
     /// What it lacks for `require`.
     pub fn shortfall(&self, require: Require) -> Option<&'static str> {
         let wants_gpu = require == Require::Gpu;
         let lacks = [
             (self.execution == Execution::Static, "the program did not run"),
-            (require != Require::Run && self.driver == Driver::None, "no kernel ran"),
+            (
+                require == Require::App && self.context != Context::App,
+                "it ran outside an app: give --as-app",
+            ),
+            (require.needs_kernels() && self.driver == Driver::None, "no kernel ran"),
             (wants_gpu && self.twin.is_some(), "the device was a twin"),
             (wants_gpu && self.driver == Driver::Cpu, "no kernel is known to have run on a GPU"),
             (wants_gpu && self.execution == Execution::Emulated, "the program was emulated"),
@@ -79,6 +90,7 @@ impl Display for Evidence {
             Execution::Emulated => "ran emulated",
             Execution::Native => "ran natively",
         })?;
+        f.write_str(if self.context == Context::App { " as an app" } else { "" })?;
         f.write_str(match self.driver {
             Driver::None => return f.write_str(", no kernel ran"),
             Driver::Cpu => ", kernels on a CPU driver",
@@ -128,13 +140,13 @@ impl Run {
             Some(format!("`{}`: {lacks}{}", row.name, why.unwrap_or_default()))
         };
         let shows = |row: &Row| match require {
-            Require::Run => row.execution.is_some(),
+            Require::Run | Require::App => row.execution.is_some(),
             Require::Driver | Require::Gpu => row.driver.is_some() && row.status() == Status::Pass,
         };
         let unshown = || (!self.checks.iter().any(shows)).then(|| "no check shows it".to_owned());
         let whole = || self.evidence.shortfall(require).map(str::to_owned);
         let mut concerned = self.checks.iter().filter(|row| {
-            let needs_kernels = row.driver.is_some() && require != Require::Run;
+            let needs_kernels = row.driver.is_some() && require.needs_kernels();
             row.status() == Status::Fail || row.execution.is_some() || needs_kernels
         });
         concerned.find_map(of_row).or_else(whole).or_else(unshown)

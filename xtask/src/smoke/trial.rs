@@ -10,10 +10,11 @@ use clforge_targets::Target;
 use super::Request;
 use super::checks::{self, Checker, HostAnswers};
 use super::kernels::Witness;
-use super::outcome::Run;
+use super::outcome::{Driver, Run};
 use super::proof::Proof;
 use super::row::Row;
 use super::verdict::Doubt;
+use crate::app::App;
 use crate::audit::{self, Audit};
 use crate::deploy::{Built, Conditions, Payload, Stage, Subject, Twinned};
 use crate::machine::{Machine, Place, Workspace};
@@ -25,6 +26,7 @@ use crate::toolchain::Options;
 type Pair = (Option<&'static Target>, Place);
 
 const SHIM: &str = "This was a shim over glibc: it shows the ARM code, and nothing of bionic.";
+const NAMESPACE: &str = "The app was emulated: its linker namespace is bionic's own, and the rest of Android is missing.";
 const TWIN: &str = "A twin shows limits and known defects, never speed or the vendor's compiler.";
 
 /// What the runs of one subject share.
@@ -161,10 +163,11 @@ impl<'a> Trials<'a> {
     }
 
     fn check(&self, place: &Place, payload: &Payload, like: Option<&str>, run: &mut Run) {
-        let checks = &match self.listed.is_empty() {
+        let loads = payload.libraries().filter(|_| self.request.as_app).map(Check::load);
+        let checks = &Vec::from_iter(loads.chain(match self.listed.is_empty() {
             true => payload.program_words().map(Check::start).collect(),
             false => [&self.listed[..], &payload.starts].concat(),
-        };
+        }));
         if checks.is_empty() {
             let reason = "the project has no program, and lists no checks";
             return run.checks.push(Row::skip("start", reason));
@@ -177,11 +180,18 @@ impl<'a> Trials<'a> {
             }
         };
         let host = (like.is_some() || !self.is_host(machine, payload.target)).then_some(&self.host);
-        let checked = self.on_stage(machine, payload, &self.request.conditions, like, |checker| {
+        let app = self.request.as_app.then(|| self.subject.settings().app.unwrap_or_default());
+        let conditions = Conditions { app, ..self.request.conditions.clone() };
+        let checked = self.on_stage(machine, payload, &conditions, like, |checker| {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
             run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
             run.caveats.extend(machine.system().shim.then(|| SHIM.to_owned()));
             checker.check_all(checks, host, run);
+            if let Some(app) = &checker.stage.app {
+                let hidden = app.hidden.iter().filter(|_| run.evidence.driver == Driver::None);
+                run.caveats.extend(hidden.map(|why| format!("Going by its lists, {why}.")));
+                run.caveats.extend(app.is_emulated().then(|| NAMESPACE.to_owned()));
+            }
         });
         run.checks.extend(checked.err().map(|error| Row::error("deliver", &format!("{error:#}"))));
     }
@@ -204,7 +214,8 @@ impl<'a> Trials<'a> {
         {
             return Err(format!("{machine} has API level {its}, and the build needs {minimum}"));
         }
-        like.and_then(|_| Twinned::refusal(machine, target)).map_or(Ok(machine), Err)
+        let app = self.request.as_app.then(|| App::refusal(machine, target)).flatten();
+        like.and_then(|_| Twinned::refusal(machine, target)).or(app).map_or(Ok(machine), Err)
     }
 }
 

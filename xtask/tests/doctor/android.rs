@@ -50,7 +50,7 @@ fn fault_05_the_shell_may_and_an_app_may_not() {
     let said = world.doctor();
     said.only(&["android-app-blocked"])
         .finds("warning[android-app-blocked]", &["lacks libOpenCL.so"]);
-    let verdicts = json!({"shell": true, "app": false, "manifest": []});
+    let verdicts = json!({"shell": true, "app": false, "app_basis": "inferred", "manifest": []});
     assert_eq!(said.json["machines"][0]["android"], verdicts);
 }
 

@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod apps;
 mod archives;
 mod crates;
 mod drivers;

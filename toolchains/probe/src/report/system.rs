@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Binary, Libc};
+use super::{Binary, Libc, Session};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -105,6 +105,31 @@ pub struct Android {
     pub termux: Option<Termux>,
     /// Set inside a Linux distribution that runs on the phone, as under proot.
     pub guest: Option<Guest>,
+    /// Set when the probe was also to run inside an app.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<App>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct App {
+    /// Whether it had only an app's linker namespace, under qemu.
+    pub emulated: bool,
+    /// Why the phone's lists let it open no driver.
+    pub hidden: Option<String>,
+    /// Why not every attempt was made.
+    pub error: Option<String>,
+    pub attempts: Vec<Attempt>,
+}
+
+/// One process of an app, which opened one library by its bare name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempt {
+    pub library: String,
+    pub session: Session,
+    /// Its standard error, and after a failure its part of logcat.
+    pub log: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -42,11 +42,12 @@ pub fn survey(root: &Root, linker: &Linker) -> Android {
         public_libraries: public.map(|list| public_libraries(&list, linker.process.bits)),
         termux: termux_prefix().filter(|_| !is_guest).map(|prefix| termux(root, prefix)),
         guest: is_guest.then(guest),
+        app: None,
     }
 }
 
 /// A line is a name, which `32` or `64` may restrict to one width.
-fn public_libraries(list: &str, bits: u8) -> Vec<String> {
+pub fn public_libraries(list: &str, bits: u8) -> Vec<String> {
     let for_this_width = |line: &str| {
         let mut words = line.split_whitespace();
         let name = words.next().filter(|name| !name.starts_with('#'))?;

@@ -7,14 +7,20 @@ mod supervisor;
 mod worker;
 
 use serde::{Deserialize, Serialize};
+pub use supervisor::{Supervisor, Visit, session_of};
+pub use worker::work;
 
 use crate::report::{Bench, Outcome, SeenPlatform, Stage, Test};
 
-pub use supervisor::{Supervisor, Visit};
-pub use worker::work;
-
 /// Starts an event's line. Drivers print to the same stream.
 const MARK: &str = "\u{1}clforge ";
+
+/// The arguments that make the probe test `library` in its own process, for a caller that watches
+/// it and hands what it printed to [`session_of`].
+pub fn visit_arguments(library: &str) -> [String; 2] {
+    let task = Task { driver: None, library: Some(library.to_owned()), work: Work::Check(0) };
+    ["visit".to_owned(), serde_json::to_string(&task).expect("has string keys")]
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Task {

@@ -137,6 +137,13 @@ impl Supervisor<'_> {
     }
 }
 
+/// What happened in a visit that printed `output`.
+pub fn session_of(output: &str, end: End) -> Session {
+    let mut watch = Watch::default();
+    output.lines().for_each(|line| _ = watch.take(line));
+    watch.finish(end).0
+}
+
 fn end_of(status: ExitStatus) -> End {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {

@@ -50,10 +50,10 @@ pub fn work(task: &Task) {
 }
 
 /// Rust's handlers for stack overflow would swallow a signal that a driver raises, and that ends
-/// every C program.
+/// every C program. On Android it has none, and bionic's write the tombstone.
 #[allow(unsafe_code)]
 fn restore_signals() {
-    #[cfg(unix)]
+    #[cfg(all(unix, not(target_os = "android")))]
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: it touches no memory, and the default action needs no handler.
         unsafe { libc::signal(signal, libc::SIG_DFL) };

@@ -71,6 +71,11 @@ const LINUX: [(&str, &str); 6] = [
 const ZLIB: &str = "adler32 compress crc32 deflate get_crc_table gz inflate uncompress zError zlib \
     _tr_ _dist_code _length_code z_errmsg zc";
 
+/// Those that every app may use.
+pub fn android_libraries() -> impl Iterator<Item = &'static str> {
+    ANDROID.iter().map(|row| row.0)
+}
+
 /// The first API level that has `library`, if apps may use it at all.
 pub fn android_library_since(library: &str) -> Option<u32> {
     ANDROID.iter().find(|row| row.0 == library).map(|row| row.1)

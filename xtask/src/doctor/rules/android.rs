@@ -3,11 +3,11 @@
 use clforge_probe::report::{Android, Driver, Termux};
 use serde::Serialize;
 
+use crate::app::VENDOR_LIST;
 use crate::doctor::case::{Case, is_phones, names};
 use crate::support::finding::Finding;
 
 const USUAL_NAME: &str = "libOpenCL.so";
-const PUBLIC_LIST: &str = "/vendor/etc/public.libraries.txt";
 /// Android 7 began to hide the vendor's libraries from apps.
 const FIRST_WITH_NAMESPACES: u32 = 24;
 
@@ -23,10 +23,21 @@ pub const BUILD_FOR_BIONIC: &str = "Leave proot, and build with Termux's own com
 pub struct Verdicts {
     /// Tested, except from inside Termux or proot.
     pub shell: Option<bool>,
-    /// Deduced from the phone's list of public libraries. No app was run.
     pub app: Option<bool>,
+    pub app_basis: Basis,
     /// What an app's manifest needs inside `<application>`.
     pub manifest: Vec<String>,
+}
+
+/// How the verdict for apps is known.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// From the phone's list of public libraries.
+    Inferred,
+    /// Observed in an app's linker namespace, under qemu.
+    Emulated,
+    Observed,
 }
 
 impl Verdicts {
@@ -40,15 +51,23 @@ impl Verdicts {
         open.dedup();
         let is_confined = android.termux.is_some() || android.guest.is_some();
         let shell = Some(!working.is_empty()).filter(|works| *works || !is_confined);
-        let app = match shell {
-            Some(true) if list.is_none() && !is_old => None,
-            shell => shell.map(|_| !open.is_empty()),
+        let (app, app_basis) = match android.app.as_ref().filter(|app| app.error.is_none()) {
+            Some(app) => {
+                let worked = app.attempts.iter().filter(|it| super::app::works(it));
+                open = worked.map(|it| &it.library).collect();
+                (
+                    Some(!open.is_empty()),
+                    if app.emulated { Basis::Emulated } else { Basis::Observed },
+                )
+            }
+            None if shell == Some(true) && list.is_none() && !is_old => (None, Basis::Inferred),
+            None => (shell.map(|_| !open.is_empty()), Basis::Inferred),
         };
         let element = |name: &&String| {
             let name = quick_xml::escape::escape(name.as_str());
             format!(r#"<uses-native-library android:name="{name}" android:required="false" />"#)
         };
-        Some(Self { shell, app, manifest: open.iter().map(element).collect() })
+        Some(Self { shell, app, app_basis, manifest: open.iter().map(element).collect() })
     }
 }
 
@@ -115,11 +134,12 @@ fn app(case: &Case, android: &Android, verdicts: &Verdicts) -> Option<Finding> {
         let found = working(case).into_iter().flat_map(|driver| driver.names.clone());
         let summary = "OpenCL works from the shell, and apps may not open it";
         let finding = Finding::warning("android-app-blocked", summary)
-            .evidence(format!("{PUBLIC_LIST} lacks {}", Vec::from_iter(found).join(" and ")));
-        return Some(finding.fix("Only the phone's maker can list it. In an app, use the CPU."));
+            .evidence(format!("{VENDOR_LIST} lacks {}", Vec::from_iter(found).join(" and ")));
+        let finding = finding.fix("Only the phone's maker can list it. In an app, use the CPU.");
+        return (verdicts.app_basis == Basis::Inferred).then_some(finding);
     }
     let summary = "an app that targets API 31 or later must declare the library";
-    let unread = format!("{PUBLIC_LIST} could not be read, so apps may be refused even then");
+    let unread = format!("{VENDOR_LIST} could not be read, so apps may be refused even then");
     let is_old = android.api_level.is_some_and(|level| level < 31);
     let finding = Finding::info("android-manifest", summary)
         .facts(is_old.then_some("this phone does not demand it, and Android 12 and later do"))

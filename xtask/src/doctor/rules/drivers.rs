@@ -122,7 +122,8 @@ fn foreign(case: &Case, driver: &Driver) -> Option<Finding> {
     } else {
         remedy(case, driver)
     };
-    let mix = guest.map(|_| "this distribution runs under proot: no program of its own can load it");
+    let mix =
+        guest.map(|_| "this distribution runs under proot: no program of its own can load it");
     let finding = Finding::new("driver-wrong-libc", case.loss(), summary);
     Some(finding.facts(mix).facts(compilers).fix(fix))
 }

@@ -1,6 +1,7 @@
 //! The rules: pure functions from a report to findings. Each id has a page in `pages/`.
 
 mod android;
+mod app;
 mod checks;
 mod drivers;
 mod entries;
@@ -14,17 +15,18 @@ mod program;
 mod quirks;
 mod rocm;
 
-pub use self::android::Verdicts;
+pub use self::android::{Basis, Verdicts};
 use super::case::{Case, names};
 use super::packages::Package;
 use crate::support::finding::{Finding, Severity};
 
 /// From the hardware upward, so that among findings of one severity a cause precedes its effects.
-const RULES: [fn(&Case) -> Vec<Finding>; 11] = [
+const RULES: [fn(&Case) -> Vec<Finding>; 12] = [
     paste::findings,
     gpus::findings,
     rocm::findings,
     android::findings,
+    app::findings,
     entries::findings,
     drivers::findings,
     loaders::findings,

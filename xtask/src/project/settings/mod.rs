@@ -2,6 +2,7 @@
 
 mod about;
 mod android;
+mod app;
 mod build;
 mod dist;
 mod smoke;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::about::About;
 pub use self::android::Android;
+pub use self::app::AppSettings;
 pub use self::build::{Build, BuildSystem};
 pub use self::dist::Dist;
 pub use self::smoke::{Check, Smoke, Words};

@@ -26,6 +26,8 @@ pub struct Smoke {
     pub checks: Vec<Check>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tune: Option<Tune>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub app: Option<super::AppSettings>,
 }
 
 impl Smoke {
@@ -36,7 +38,7 @@ impl Smoke {
             joined.programs.extend(one.programs);
             joined.env.extend(one.env);
             joined.checks.extend(one.checks);
-            Self { tune: joined.tune.or(one.tune), ..joined }
+            Self { tune: joined.tune.or(one.tune), app: joined.app.or(one.app), ..joined }
         })
     }
 
@@ -87,6 +89,13 @@ impl Check {
             timeout: NonZeroU32::new(60),
             only_starts: true,
         }
+    }
+
+    /// For a library in the run's folder, which an app is to load.
+    pub fn load(library: &str) -> Self {
+        let name = format!("load {}", library.rsplit('/').next().unwrap_or(library));
+        let run = Words { program: library.to_owned(), arguments: Vec::new() };
+        Self { name, run, only_starts: false, ..Self::start(library) }
     }
 }
 
@@ -184,6 +193,8 @@ mod tests {
             (r#"checks = [{ name = "a", run = "a 2>&1 | b" }]"#, "no shell reads the `2>&1`"),
             (r#"checks = [{ name = "a", run = 1 }]"#, "a list of strings"),
             (r#"checks = [{ name = "a" }]"#, "missing field `run`"),
+            ("app.target-sdk = 23", "a level from 24"),
+            (r#"app.native-libraries = ["/vendor/lib/libOpenCL.so"]"#, "is no name such as"),
         ] {
             let error = toml::from_str::<Smoke>(text).unwrap_err().to_string();
             assert!(error.contains(message), "{error}");

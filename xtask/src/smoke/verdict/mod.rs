@@ -81,6 +81,15 @@ impl Verdict {
         Self { rows: vec![row], kernels: None, exit: None, has_run, gave_up: false }
     }
 
+    /// For a machine that has a driver, which the program was not let to link: it says `why`.
+    pub fn explain_absence(&mut self, why: &str, ran: &Captured) {
+        if lacks_opencl(ran) {
+            self.rows =
+                vec![Row::fail(&self.rows[0].name, format!("it links libOpenCL, and {why}"))];
+            self.gave_up = false;
+        }
+    }
+
     pub fn failure(&self) -> Option<&Row> {
         self.rows.iter().chain(&self.exit).find(|row| row.status() == Status::Fail)
     }

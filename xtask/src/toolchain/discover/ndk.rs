@@ -116,6 +116,11 @@ impl Ndk {
         Ok(Self { root: root.to_owned(), version, prebuilt })
     }
 
+    /// Where it keeps one of LLVM's programs.
+    pub fn program(&self, host: &Host, name: &str) -> PathBuf {
+        self.prebuilt.join("bin").join(host.executable(name))
+    }
+
     /// The API levels that it can build `target` for, the lowest first.
     pub fn levels(&self, target: &Target) -> Vec<u32> {
         let folders = versions_in(&self.libraries(target));
