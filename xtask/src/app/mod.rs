@@ -19,7 +19,7 @@ use self::namespace::Namespace;
 pub use self::namespace::VENDOR_LIST;
 use crate::binary::{Binary, Kind, Mark, file_name, is_code};
 use crate::helper::{self, ACTIVITY};
-use crate::machine::{Job, Machine, Workspace};
+use crate::machine::{Job, Machine, Workspace, unmask_crash};
 use crate::package::apk::OLDEST_LEVEL;
 use crate::project::settings::AppSettings;
 use crate::support::paths::plain_name;
@@ -188,7 +188,8 @@ impl App {
                 workspace.read(&prepare)?;
                 let outside = workspace.capture(zygote, deadline)?;
                 let (ran, _) = self.results(workspace)?;
-                Ok(Captured { end: outside.end, stderr: outside.stderr + &ran.stderr, ..ran })
+                let stderr = outside.stderr + &ran.stderr;
+                Ok(unmask_crash(Captured { end: outside.end, stderr, ..ran }))
             }
         }
     }

@@ -29,6 +29,7 @@ use clforge_targets::Target;
 pub use self::job::{Job, check_variable};
 use self::link::Link;
 pub use self::place::{Place, pair};
+pub use self::qemu::unmask_crash;
 pub use self::system::System;
 pub use self::workspace::{Workspace, private_folder};
 

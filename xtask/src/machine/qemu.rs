@@ -10,6 +10,7 @@ use object::elf::{EM_AARCH64, EM_ARM, EM_X86_64};
 
 use super::system::SHIM_MARKER;
 use super::{System, Unreachable};
+use crate::support::process::{Captured, End};
 
 /// The dynamic loaders by which a root is known, in the order of preference.
 const LOADERS: [(Family, &str); 4] = [
@@ -55,6 +56,18 @@ pub fn prefix(root: &Path, program: &Path) -> Result<Vec<String>> {
     words.push("G_SLICE=always-malloc".to_owned());
     words.push(emulator(cpu)?.to_string_lossy().into_owned());
     Ok(words)
+}
+
+/// bionic's crash handler needs a kind of thread that qemu cannot make, and then exits with 1.
+/// That must not pass for a program's own refusal, so this gives the signal back.
+pub fn unmask_crash(mut ran: Captured) -> Captured {
+    const GIVES_UP: &str = "libc: failed to spawn debuggerd dispatch thread";
+    if let (End::Exited(1), Some(at)) = (ran.end, ran.stderr.rfind(GIVES_UP)) {
+        ran.stderr.truncate(at);
+        let named = ran.stderr.rsplit_once("Fatal signal ").and_then(|it| it.1.split(' ').next());
+        ran.end = End::Signalled(named.and_then(|it| it.parse().ok()).unwrap_or(6));
+    }
+    ran
 }
 
 fn emulator(cpu: Arch) -> Result<PathBuf, Unreachable> {

@@ -213,7 +213,7 @@ impl<'a> Workspace<'a> {
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
             let ran = process::capture(&mut command, &[], deadline)?;
             interrupt::stop(link, &self.folder);
-            return Ok(ran);
+            return Ok(qemu::unmask_crash(ran));
         } else {
             return process::capture(&mut job.command(&self.folder), &[], deadline);
         };

@@ -18,7 +18,12 @@ const MARK: &str = "\u{1}clforge ";
 /// The arguments that make the probe test `library` in its own process, for a caller that watches
 /// it and hands what it printed to [`session_of`].
 pub fn visit_arguments(library: &str) -> [String; 2] {
-    let task = Task { driver: None, library: Some(library.to_owned()), work: Work::Check(0) };
+    let task = Task {
+        driver: None,
+        library: Some(library.to_owned()),
+        work: Work::Check(0),
+        in_app: true,
+    };
     ["visit".to_owned(), serde_json::to_string(&task).expect("has string keys")]
 }
 
@@ -29,6 +34,8 @@ pub struct Task {
     /// The library to ask for platforms.
     pub library: Option<String>,
     pub work: Work,
+    /// An app keeps its signal handlers, which write its tombstone.
+    pub in_app: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -31,7 +31,9 @@ pub(super) fn tell(event: &Event) {
 }
 
 pub fn work(task: &Task) {
-    restore_signals();
+    if !task.in_app {
+        restore_signals();
+    }
     let progress = Progress::default();
     let devices = open(task, &progress).map(|library| list(library, &progress)).unwrap_or_default();
     for (index, device) in devices.iter().enumerate() {
@@ -50,10 +52,10 @@ pub fn work(task: &Task) {
 }
 
 /// Rust's handlers for stack overflow would swallow a signal that a driver raises, and that ends
-/// every C program. On Android it has none, and bionic's write the tombstone.
+/// every C program.
 #[allow(unsafe_code)]
 fn restore_signals() {
-    #[cfg(all(unix, not(target_os = "android")))]
+    #[cfg(unix)]
     for signal in [libc::SIGSEGV, libc::SIGBUS] {
         // SAFETY: it touches no memory, and the default action needs no handler.
         unsafe { libc::signal(signal, libc::SIG_DFL) };

@@ -1,9 +1,10 @@
-//! `--as-app`: on a device whose `pm` and `am` are scripts, and in bionic's real namespaces.
+//! Android beyond adb's shell. `--as-app` runs on a device whose `pm` and `am` are scripts, and in bionic's real namespaces.
 
 mod device;
+mod termux;
 mod with_android_root;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -31,7 +32,7 @@ fn compiler(target: &str) -> PathBuf {
 
 static ARM64: LazyLock<PathBuf> = LazyLock::new(|| compiler("android-arm64"));
 
-fn compile(cc: &PathBuf, project: &Project, output: &str, source: &str, flags: &[&str]) {
+fn compile(cc: &Path, project: &Project, output: &str, source: &str, flags: &[&str]) {
     let (source, output) = (project.write("source.c", source), project.write(output, ""));
     let mut command = Command::new(cc);
     run(command.arg(source).arg("-o").arg(output).args(flags).current_dir(project.path("")))
@@ -39,7 +40,7 @@ fn compile(cc: &PathBuf, project: &Project, output: &str, source: &str, flags: &
 }
 
 /// `solver` and the library that it links, under the settings `smoke`.
-fn solver(cc: &PathBuf, smoke: &str) -> Project {
+fn solver(cc: &Path, smoke: &str) -> Project {
     let project = Project::new(smoke);
     compile(cc, &project, "lib/libanswer.so", "int answer(void) { return 42; }", &["-shared"]);
     let flags = ["-g", "-Llib", "-lanswer", "-Wl,-rpath,$ORIGIN/lib"];

@@ -108,7 +108,8 @@ fn assert_all_kinds(run: &Value) {
     assert_detail(run, "load libprivate.so", "\"libicuuc.so\" not found");
     assert_detail(run, "show", "'c'|42");
     assert_detail(run, "exit", "unflushed");
-    assert_detail(run, "private", "not accessible for the namespace");
+    assert_detail(run, "private", "needed or dlopened by");
+    assert_detail(run, "crash", "was ended by signal 5");
     assert_detail(run, "script", "cannot run in an app");
     assert_detail(run, "tls", "-femulated-tls");
 }
@@ -119,11 +120,12 @@ fn a_programs_main_runs_as_a_library() {
     let project = all_kinds();
     project.write(PUBLIC, "");
     assert_all_kinds(&only_run(&on_root(&project, &["smoke", "--json", "--as-app"])));
+    assert_detail(&only_run(&on_root(&project, &["smoke", "--json"])), "crash", "by signal 5");
     let checks = r#"checks = [
         { name = "show", run = ["./solver", "show", "it's data/text", "é $(id) 3:"] },
-        { name = "hang", run = "./solver hang", timeout = 1 }]"#;
+        { name = "hang", run = "./solver hang" }]"#;
     project.write("clforge.toml", &format!("[smoke]\nfiles = [\"it's data\"]\n{checks}"));
-    let hung = only_run(&on_root(&project, &["smoke", "--json", "--as-app", "--timeout=8"]));
+    let hung = only_run(&on_root(&project, &["smoke", "--json", "--as-app", "--timeout=5"]));
     assert_detail(&hung, "show", "read|é $(id) 3:|(null)|42");
     assert_detail(&hung, "hang", "did not finish");
 }
