@@ -96,6 +96,28 @@ jobs:
           name: smoke-${{ matrix.target }}
           path: target/smoke.xml
 
+  in-app:
+    name: Inside an app, at API level ${{ matrix.level }}
+    strategy:
+      fail-fast: false
+      matrix:
+        # The oldest that takes the app, and one that demands `uses-native-library`.
+        level: [24, 34]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          cache: android-x86_64
+      - uses: reactivecircus/android-emulator-runner@v2
+        with:
+          api-level: ${{ matrix.level }}
+          arch: x86_64
+          script: ci/smoke android-x86_64 app --on all --as-app
+
   app:
     name: The sample app
     runs-on: ubuntu-24.04

@@ -68,7 +68,9 @@ jobs:
           target: google_apis
           arch: x86_64
           working-directory: WORKSPACE_FOLDER
-          script: clforge dist --target "$TARGETS" --require run ${EXCEPT:+"--except=$EXCEPT"} ${TAG:+"--tag=$TAG"} --out "$RUNNER_TEMP/part"
+          script: |
+            clforge dist --target "$TARGETS" --require run ${EXCEPT:+"--except=$EXCEPT"} ${TAG:+"--tag=$TAG"} --out "$RUNNER_TEMP/part"
+            clforge smoke --target "$TARGETS" --as-app
       - uses: actions/upload-artifact@v4
         with:
           name: part-${{ matrix.family }}
