@@ -95,10 +95,10 @@ fn rows(machine: &Examined, devices: &[&Judged]) -> Table {
         row("loader", format!("{}{kind} {view}", loader.path));
     }
     if let Some(Verdicts { shell, app, app_basis, .. }) = &machine.android {
-        let verdict = |works: &Option<bool>, yes: &str| match works {
-            Some(true) => format!("{GOOD}{yes:20}{GOOD:#}"),
-            Some(false) => format!("{BAD}{:20}{BAD:#}", "cannot use OpenCL"),
-            None => format!("{:20}", "not known"),
+        let verdict = |works: &Option<bool>, yes: &str, width: usize| match works {
+            Some(true) => format!("{GOOD}{yes:width$}{GOOD:#}"),
+            Some(false) => format!("{BAD}{:width$}{BAD:#}", "cannot use OpenCL"),
+            None => format!("{:width$}", "not known"),
         };
         let (yes, basis) = match app_basis {
             Basis::Inferred => ("may open OpenCL", "inferred: --as-app runs one"),
@@ -106,7 +106,7 @@ fn rows(machine: &Examined, devices: &[&Judged]) -> Table {
             Basis::Observed => ("can use OpenCL", "observed"),
         };
         row("caller", format!("{:20}an app", "the shell"));
-        row("verdict", verdict(shell, "can use OpenCL") + &verdict(app, yes));
+        row("verdict", verdict(shell, "can use OpenCL", 20) + &verdict(app, yes, 0));
         row(
             "basis",
             format!("{:20}{basis}", if shell.is_some() { "observed" } else { "out of reach" }),

@@ -76,7 +76,6 @@ pub fn gather(release: &Path, manifest: &Manifest, request: &Request) -> Result<
         progress::status("Testing", &archive.file);
         let mut trial = smoke::Request {
             archives: vec![release.join(&archive.file)],
-            as_app: demand.require == Some(Require::App) && !demand.except.contains(&archive.name),
             conditions: crate::deploy::Conditions { on: on.to_vec(), ..Default::default() },
             ..Default::default()
         };
@@ -84,6 +83,10 @@ pub fn gather(release: &Path, manifest: &Manifest, request: &Request) -> Result<
         if subjects[0].settings().takes_model() {
             (trial.model, is_model_used) = (model.clone(), true);
         }
+        let is_android = subjects[0].targets()?[1].iter().any(|target| target.abi.is_some());
+        let is_held =
+            demand.require == Some(Require::App) && !demand.except.contains(&archive.name);
+        trial.as_app = is_held && is_android;
         let outcome = smoke::check(&trial, &subjects)?;
         if let Some(reason) = outcome.failure() {
             bail!("{} is not fit to release: {reason}\n{outcome}", archive.file);

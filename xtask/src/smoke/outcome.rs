@@ -72,7 +72,7 @@ impl Evidence {
             (self.execution == Execution::Static, "the program did not run"),
             (
                 require == Require::App && self.context != Context::App,
-                "it ran outside an app: give --as-app",
+                "it did not run in an app, as with `smoke --as-app`",
             ),
             (require.needs_kernels() && self.driver == Driver::None, "no kernel ran"),
             (wants_gpu && self.twin.is_some(), "the device was a twin"),

@@ -1,5 +1,6 @@
 //! The smallest app: native libraries, one of which Android's own NativeActivity starts.
 
+mod dex;
 mod signature;
 mod xml;
 
@@ -41,8 +42,12 @@ impl Apk<'_> {
             .compression_method(CompressionMethod::Stored)
             .last_modified_time(DateTime::default());
         let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
-        zip.start_file("AndroidManifest.xml", options.with_alignment(4))?;
-        zip.write_all(&self.manifest())?;
+        for (name, bytes) in
+            [("AndroidManifest.xml", self.manifest()), ("classes.dex", dex::empty())]
+        {
+            zip.start_file(name, options.with_alignment(4))?;
+            zip.write_all(&bytes)?;
+        }
         let paged = options.with_alignment(clforge_targets::android::PAGE_SIZE as u16);
         for (name, file) in self.libraries {
             zip.start_file(format!("lib/{}/{name}", self.abi), paged)?;
@@ -62,7 +67,6 @@ impl Apk<'_> {
         // `run-as` reaches only a debuggable app's files.
         let application = [
             ("label", Text("clforge")),
-            ("hasCode", no),
             ("debuggable", yes),
             ("allowBackup", no),
             ("extractNativeLibs", yes),
@@ -95,4 +99,8 @@ impl Apk<'_> {
         );
         xml.finish()
     }
+}
+
+fn little_endian(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
 }

@@ -1,13 +1,14 @@
 //! Writes a manifest in the compiled form that Android reads.
 
+use super::little_endian;
+
 const ANDROID: &str = "http://schemas.android.com/apk/res/android";
 const NONE: u32 = u32::MAX;
 
 /// Android knows its attributes by these numbers, and seeks them in this order.
-const ATTRIBUTES: [(u32, &str); 14] = [
+const ATTRIBUTES: [(u32, &str); 13] = [
     (0x0101_0001, "label"),
     (0x0101_0003, "name"),
-    (0x0101_000c, "hasCode"),
     (0x0101_000f, "debuggable"),
     (0x0101_0010, "exported"),
     (0x0101_0024, "value"),
@@ -81,8 +82,9 @@ impl Writer {
         // The strings' number, no styles, no flags, and where the text starts.
         let count = offsets.len() as u32;
         let header = [count, 0, 0, 28 + 4 * count, 0];
-        let pool = chunk(STRING_POOL, &header, &[bytes(&offsets), text].concat());
-        let numbers = chunk(RESOURCE_MAP, &[], &bytes(&ATTRIBUTES.map(|(number, _)| number)));
+        let pool = chunk(STRING_POOL, &header, &[little_endian(&offsets), text].concat());
+        let numbers =
+            chunk(RESOURCE_MAP, &[], &little_endian(&ATTRIBUTES.map(|(number, _)| number)));
         chunk(DOCUMENT, &[], &[pool, numbers, self.nodes].concat())
     }
 
@@ -106,7 +108,7 @@ impl Writer {
 
     /// Each has a line's number, and no comment.
     fn node(&mut self, kind: u16, body: &[u32]) {
-        self.nodes.extend(chunk(kind, &[1, NONE], &bytes(body)));
+        self.nodes.extend(chunk(kind, &[1, NONE], &little_endian(body)));
     }
 
     fn string(&mut self, text: &str) -> u32 {
@@ -121,9 +123,5 @@ impl Writer {
 fn chunk(kind: u16, header: &[u32], body: &[u8]) -> Vec<u8> {
     let header_size = 8 + 4 * header.len() as u32;
     let start = [u32::from(kind) | header_size << 16, header_size + body.len() as u32];
-    [&bytes(&start), &bytes(header), body].concat()
-}
-
-fn bytes(words: &[u32]) -> Vec<u8> {
-    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+    [&little_endian(&start), &little_endian(header), body].concat()
 }

@@ -44,7 +44,7 @@ fn assert_tidy(rig: &Adb) {
 }
 
 #[test]
-#[ignore = "needs adbd, zig, aapt, apksigner and zipalign"]
+#[ignore = "needs adbd, zig, aapt, apksigner, dexdump and zipalign"]
 fn the_apk_is_sound_and_is_installed_started_and_removed() {
     let (rig, project) = (phone(), solver(&ARM64, SETTINGS));
     // A signature covers a file in chunks of 1 MiB.
@@ -60,6 +60,8 @@ fn the_apk_is_sound_and_is_installed_started_and_removed() {
     let judge = |name: &str, words: &[&str]| run(Command::new(tool(name)).args(words).arg(&apk));
     judge("apksigner", &["verify", "-v"]).success().says("Scheme v2): true");
     judge("zipalign", &["-c", "-p", "4"]).success();
+    // It verifies the code as ART does. Without any, Android ignores the declarations.
+    judge("dexdump", &[]).success().says("Lclforge/Empty;");
     let badging = judge("aapt", &["dump", "badging"]).success();
     badging.says("sdkVersion:'24'").says("targetSdkVersion:'34'").says("native-code: 'arm64-v8a'");
     let tree = judge("aapt2", &["dump", "xmltree", "--file", "AndroidManifest.xml"]).success();

@@ -52,6 +52,6 @@ fn solver(cc: &Path, smoke: &str) -> Project {
 fn an_app_is_refused_where_there_can_be_none_and_a_shell_is_no_app() {
     let project = Project::new(r#"checks = [{ name = "a", run = "true" }]"#);
     project.run(&["smoke", "--as-app"]).exits(2).says("--target android");
-    project.run(&["smoke", "--require=app"]).exits(1).says("give --as-app");
+    project.run(&["smoke", "--require=app"]).exits(1).says("did not run in an app");
     project.run(&["doctor", "--as-app", "--on=local"]).exits(2).says("only Android has apps");
 }
