@@ -29,6 +29,7 @@ use clforge_targets::Target;
 pub use self::job::{Job, check_variable};
 use self::link::Link;
 pub use self::place::{Place, pair};
+pub use self::qemu::unmask_crash;
 pub use self::system::System;
 pub use self::workspace::{Workspace, private_folder};
 
@@ -145,6 +146,15 @@ impl Machine {
     /// Whether this is the machine that clforge runs on, with no emulator.
     pub fn is_local(&self) -> bool {
         self.on == On::Local
+    }
+
+    pub fn is_over_adb(&self) -> bool {
+        matches!(self.link, Link::Adb { .. })
+    }
+
+    /// The folder of system files that qemu runs.
+    pub fn root(&self) -> Option<&std::path::Path> {
+        if let On::Qemu(root) = &self.on { Some(root) } else { None }
     }
 
     /// The target that it runs best.

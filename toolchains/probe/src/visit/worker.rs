@@ -31,7 +31,9 @@ pub(super) fn tell(event: &Event) {
 }
 
 pub fn work(task: &Task) {
-    restore_signals();
+    if !task.in_app {
+        restore_signals();
+    }
     let progress = Progress::default();
     let devices = open(task, &progress).map(|library| list(library, &progress)).unwrap_or_default();
     for (index, device) in devices.iter().enumerate() {
