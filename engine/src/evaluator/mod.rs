@@ -215,7 +215,8 @@ impl Evaluator {
             true if *threads < 4 => (1, 1),
             true => (2, 2),
             false if most < FILLS_A_GPU => (1, 1),
-            false => (2, (*threads / searches).max(2)),
+            // The driver's threads must find a core at once.
+            false => (2, (*threads * 3 / 4 / searches).max(2)),
         };
         let all = (batches * useful_batch.load(Relaxed)).div_ceil(searches);
         let all = all.min(most).max(1);

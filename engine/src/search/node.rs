@@ -74,6 +74,17 @@ impl<G: Game> Edge<G> {
     pub fn new() -> Self {
         Self { child: None, stats: Stats::default(), visits: 0, in_flight: 0, weight: 0.0 }
     }
+
+    /// Counts so many visits, after which the child had `stats`.
+    pub fn visit(&mut self, child: &Arc<Node<G>>, stats: Stats, visits: u32) {
+        self.child.get_or_insert_with(|| child.clone());
+        self.visits += visits;
+        // Another thread may have overtaken this one on the way up.
+        if stats.visits >= self.stats.visits {
+            self.stats = stats;
+        }
+        self.weight = self.stats.weight * self.visits as f32 / self.stats.visits as f32;
+    }
 }
 
 impl<G: Game> Clone for Edge<G> {
@@ -138,30 +149,10 @@ impl<G: Game> Node<G> {
         lock(&self.state)
     }
 
-    /// A visit that goes no further.
-    pub(super) fn stay(&self, state: &mut State<G>, context: &Context<G>) -> Stats {
-        state.own_visits += 1;
-        self.recompute(state, context)
-    }
-
-    /// Counts a visit through edge `index`, after which the child had `stats`.
-    pub(super) fn visit(
-        &self,
-        context: &Context<G>,
-        index: usize,
-        child: &Arc<Self>,
-        stats: Stats,
-    ) -> Stats {
-        let mut state = self.lock(context);
-        let edge = &mut state.edges[index];
-        edge.child.get_or_insert_with(|| child.clone());
-        (edge.visits, edge.in_flight) = (edge.visits + 1, edge.in_flight - 1);
-        // Another thread may have overtaken this one on the way up.
-        if stats.visits >= edge.stats.visits {
-            edge.stats = stats;
-        }
-        edge.weight = edge.stats.weight * edge.visits as f32 / edge.stats.visits as f32;
-        self.recompute(&mut state, context)
+    /// So many visits go no further.
+    pub(super) fn stay(&self, state: &mut State<G>, context: &Context<G>, visits: u32) {
+        state.own_visits += visits;
+        self.recompute(state, context);
     }
 
     pub(super) fn recompute(&self, state: &mut State<G>, context: &Context<G>) -> Stats {

@@ -17,8 +17,12 @@ pub(super) struct RootMove {
 /// The terms of PUCT that one node's moves share.
 pub(super) struct Puct<'a, G> {
     context: &'a Context<'a, G>,
-    parent: &'a Stats,
+    parent: Stats,
+    own_utility: f32,
     sign: f32,
+    reduction: f32,
+    /// The priors of the moves that have been tried.
+    policy: f32,
     /// A move's urgency is its utility, and this times its prior over 1 more than its weight.
     pub exploration: f32,
     /// The utility of an unvisited move, for the player who chooses it.
@@ -29,10 +33,10 @@ impl<'a, G: Game> Puct<'a, G> {
     pub fn new(
         context: &'a Context<G>,
         node: &Node<G>,
-        state: &'a State<G>,
+        state: &State<G>,
         is_root: bool,
     ) -> Self {
-        let (params, parent) = (context.params, &state.stats);
+        let (params, parent) = (context.params, state.stats);
         let (mut weight, mut policy) = (0.0, 0.0_f32);
         for (edge, prior) in state.edges.iter().zip(&node.evaluation.priors) {
             weight += edge.weight;
@@ -48,16 +52,26 @@ impl<'a, G: Game> Puct<'a, G> {
             cpuct *= 1.0 + params.deviation_scale * (variance.max(0.0).sqrt() / prior - 1.0);
         }
 
-        let trust = policy.powf(params.fpu_policy_power).min(1.0);
-        let expected = trust * parent.utility + (1.0 - trust) * state.own_utility;
-        let reduction = if is_root { params.root_fpu_reduction } else { params.fpu_reduction };
-        Self {
+        let mut puct = Self {
             context,
             parent,
+            own_utility: state.own_utility,
             sign: node.sign,
+            reduction: if is_root { params.root_fpu_reduction } else { params.fpu_reduction },
+            policy: 0.0,
             exploration: cpuct * (weight + 0.01).sqrt(),
-            first_play: node.sign * expected - reduction * policy.sqrt(),
-        }
+            first_play: 0.0,
+        };
+        puct.tried(policy);
+        puct
+    }
+
+    /// Moves with so much of the policy have been tried too.
+    fn tried(&mut self, policy: f32) {
+        self.policy += policy;
+        let trust = self.policy.powf(self.context.params.fpu_policy_power).min(1.0);
+        let expected = trust * self.parent.utility + (1.0 - trust) * self.own_utility;
+        self.first_play = self.sign * expected - self.reduction * self.policy.sqrt();
     }
 
     /// For the player who chooses it.
@@ -87,29 +101,63 @@ impl<'a, G: Game> Puct<'a, G> {
     }
 }
 
-/// The index of the most urgent move, which may be one past the edges. `root` is empty elsewhere.
+/// Puts `count` playouts in flight, each on the most urgent move, which may get its edge now. Gives
+/// each such edge with its playouts. `root` is empty elsewhere.
 pub(super) fn choose<G: Game>(
     context: &Context<G>,
     node: &Node<G>,
-    state: &State<G>,
+    state: &mut State<G>,
     root: &[RootMove],
+    count: u32,
     random: &mut Rng,
-) -> Option<usize> {
-    let puct = Puct::new(context, node, state, !root.is_empty());
+) -> Vec<(usize, u32)> {
+    let mut chosen = Vec::<(usize, u32)>::new();
+    if count == 0 {
+        return chosen;
+    }
+    let mut puct = Puct::new(context, node, state, !root.is_empty());
     let (unvisited, priors) = (Edge::new(), &node.evaluation.priors);
-    let mut best = (f32::NEG_INFINITY, None);
-    for (index, (edge, &prior)) in state.edges.iter().chain([&unvisited]).zip(priors).enumerate() {
-        let urgency = match root.get(index) {
-            None => puct.urgency(edge, prior, 0.0),
-            Some(&RootMove { reach, bonus }) => {
-                puct.urgency(edge, reach, bonus) + noise(context.params.wide_root, random)
+    let urgency = |puct: &Puct<G>, edges: &[Edge<G>], index: usize| {
+        let (prior, bonus) = root.get(index).map_or((priors[index], 0.0), |it| (it.reach, it.bonus));
+        puct.urgency(edges.get(index).unwrap_or(&unvisited), prior, bonus)
+    };
+    let known = priors.len().min(state.edges.len() + 1);
+    let mut urgencies = Vec::from_iter((0..known).map(|index| urgency(&puct, &state.edges, index)));
+    let deviation = if root.is_empty() { 0.0 } else { context.params.wide_root };
+    for left in (0..count).rev() {
+        let mut best = (f32::NEG_INFINITY, None);
+        for (index, urgency) in urgencies.iter().map(|it| it + noise(deviation, random)).enumerate() {
+            if urgency > best.0 {
+                best = (urgency, Some(index));
             }
-        };
-        if urgency > best.0 {
-            best = (urgency, Some(index));
+        }
+        let Some(index) = best.1 else { break };
+        if index == state.edges.len() {
+            // Most nodes never have a second edge.
+            state.edges.reserve_exact(usize::from(index < 2));
+            state.edges.push(Edge::new());
+        }
+        state.edges[index].in_flight += 1;
+        match chosen.iter_mut().find(|(known, _)| *known == index) {
+            Some((_, taken)) => *taken += 1,
+            None => chosen.push((index, 1)),
+        }
+        if left == 0 {
+            break;
+        }
+        if state.edges[index].visits + state.edges[index].in_flight == 1 {
+            puct.tried(priors[index]);
+            urgencies.resize(priors.len().min(state.edges.len() + 1), 0.0);
+            for (at, own) in urgencies.iter_mut().enumerate() {
+                if state.edges.get(at).is_none_or(|edge| edge.visits == 0) {
+                    *own = urgency(&puct, &state.edges, at);
+                }
+            }
+        } else {
+            urgencies[index] = urgency(&puct, &state.edges, index);
         }
     }
-    best.1
+    chosen
 }
 
 /// The positive part of a nearly normal variable: the sum of four uniform ones.

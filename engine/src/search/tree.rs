@@ -6,8 +6,6 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use fastrand::Rng;
-
 use super::node::{Bias, Context, Node};
 use super::select::RootMove;
 use super::table::Table;
@@ -250,7 +248,7 @@ impl<G: Game> Tree<G> {
 
         let (halt, ending) = (cancel.child(), Mutex::new(None));
         let work = |number: usize, watch: &mut dyn FnMut(&Self) -> bool| {
-            let mut worker = Worker { tree, context: tree.context(game), random: Rng::new() };
+            let mut worker = Worker::new(tree, tree.context(game));
             let mut last_batch = Duration::ZERO;
             let end = loop {
                 let (started, visits) = (Instant::now(), u64::from(tree.stats().visits));

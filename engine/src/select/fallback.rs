@@ -11,7 +11,7 @@ use super::checked::Checked;
 use super::kernel_sets::{KernelSet, kernel_sets};
 use super::settings::{Settings, Tuning};
 use super::{Reference, tripwire};
-use crate::backend::opencl::{Binaries, Choices, Device, Failure, GemmTask, Gpu, Pulse, Result};
+use crate::backend::opencl::{Binaries, Choices, Device, Failure, GemmTask, Gpu, Pulse, Result, Units};
 use crate::backend::{Batch, Logits};
 use crate::{Options, Precision};
 
@@ -100,8 +100,10 @@ impl Fallback {
     }
 
     /// `None` if the set is in fp16, and fp32 is as fast. That is measured once, and remembered.
+    /// NVIDIA's tensor cores need not show it.
     fn try_set(&mut self, set: &KernelSet) -> Result<Option<Checked>> {
-        let races = self.race && set.choices.precision == Precision::Fp16;
+        let is_sure = set.choices.uses_tensor_cores(&self.device) && self.device.has(Units::Mma);
+        let races = self.race && set.choices.precision == Precision::Fp16 && !is_sure;
         let rival = self.below.iter().find(|lower| lower.choices.precision == Precision::Fp32);
         let Some(rival) =
             rival.filter(|it| races && !it.is_suspect(&self.device, &self.reference)).cloned()

@@ -159,7 +159,7 @@ fn config_text(like: &Engine, batch: u32) -> String {
         "rules = tromp-taylor\nlogAllGTPCommunication = false\nlogSearchInfo = true\n\
          logToStderr = true\nhomeDataDir = .\nnumSearchThreads = {threads}\n\
          nnMaxBatchSize = {batch}\nnumEigenThreadsPerModel = {}\nuseFP16 = {fp16}\n\
-         allowResignation = false\nponderingEnabled = false\n",
+         allowResignation = false\nresignThreshold = -1\nponderingEnabled = false\n",
         like.threads,
     )
 }

@@ -121,12 +121,11 @@ fn go(talk: &mut Talk, moves: &[String], visits: u32, threads: u32) -> Result<[f
     talk.ask(&format!("kata-set-param maxVisits {visits}"))?;
     talk.ask(&format!("kata-set-param numSearchThreads {threads}"))?;
     talk.ask("clear_cache")?;
-    let last = |log: &str, name: &str| log.rsplit_once(name)?.1.split_whitespace().next()?.parse().ok();
-    let before: f64 = last(&talk.log(), "NN rows: ").unwrap_or(0.0);
     talk.ask(&format!("genmove {}", colour(moves.len())))?;
     let log = talk.log();
-    let figure = |name| last(&log, name).with_context(|| format!("KataGo's log has no `{name}`"));
-    Ok([figure("Root visits: ")?, figure("NN rows: ")? - before, figure("Time taken: ")?])
+    let last = |name: &str| log.rsplit_once(name)?.1.split_whitespace().next()?.parse().ok();
+    let figure = |name| last(name).with_context(|| format!("KataGo's log has no `{name}`"));
+    Ok([figure("Root visits: ")?, figure("NN rows: ")?, figure("Time taken: ")?])
 }
 
 fn chess(talk: &mut Talk, moves: &[String], nodes: u32, batch: u32) -> Result<[f64; 3]> {

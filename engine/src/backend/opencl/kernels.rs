@@ -191,9 +191,10 @@ impl Variant {
         macros.collect::<String>() + &self.kernel.files.concat()
     }
 
-    /// Without this, NVIDIA's fast functions spend most of their time on denormal numbers.
+    /// NVIDIA's fast functions would spend most of their time on denormal numbers, and its compiler
+    /// counts its warnings on standard error.
     pub(super) fn options(&self) -> String {
-        let flush = if self.dialect == Dialect::OpenCl { "" } else { " -cl-denorms-are-zero" };
+        let flush = if self.dialect == Dialect::OpenCl { "" } else { " -cl-denorms-are-zero -w" };
         format!("{BUILD_OPTIONS}{flush}")
     }
 }

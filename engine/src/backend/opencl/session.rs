@@ -1,6 +1,6 @@
 //! One graph on one device.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -242,11 +242,13 @@ impl Session {
         let Self { gpu, graph, layers, choices, storage, .. } = self;
         let (device, takes) = (&gpu.device, &|variant: &Variant| gpu.build(variant).map(drop));
         let plan = plan(device, takes, layers, choices, pass)?;
-        for operand in plan.launches.iter().flat_map(|launch| &launch.operands) {
-            if let Operand::Fixed(what) | Operand::FixedImage(what) = operand {
-                storage.fill(*what, || what.values(graph, layers))?;
-            }
-        }
+        let mut seen = HashSet::new();
+        let fixed = plan.launches.iter().flat_map(|launch| &launch.operands).filter_map(|it| match it {
+            Operand::Fixed(what) | Operand::FixedImage(what) => Some(*what),
+            _ => None,
+        });
+        let (graph, layers) = (&**graph, &*layers);
+        storage.fill(fixed.filter(|it| seen.insert(*it)), |what| what.values(graph, layers))?;
         let built = plan.launches.iter().map(|it| gpu.build(&it.variant)).collect::<Result<_>>()?;
         let ready = Rc::new(Ready { plan, built });
         self.plans.insert(pass, ready.clone());

@@ -10,7 +10,16 @@ use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
 use super::weights::Fixed;
-use super::{Failure, Gpu, Result};
+use super::{Class, Failure, Gpu, Result};
+use crate::backend::cpu::Threads;
+
+/// The buffers whose values are worked out together.
+const AT_ONCE: usize = 16;
+
+enum Values {
+    Floats(Vec<f32>),
+    Halves(Vec<u16>),
+}
 
 /// What a buffer of tensors is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,21 +110,35 @@ impl Storage {
         Ok(held.image.get_or_init(|| image))
     }
 
-    /// Makes the buffer for `what`, unless it is there.
-    pub fn fill(&mut self, what: Fixed, values: impl FnOnce() -> Vec<f32>) -> Result<()> {
-        if self.fixed.contains_key(&what) {
-            return Ok(());
+    /// Makes the buffers that are not there yet. A large network's take long, so several threads
+    /// work out their `values`.
+    pub fn fill(
+        &mut self,
+        wanted: impl Iterator<Item = Fixed>,
+        values: impl Fn(Fixed) -> Vec<f32> + Sync,
+    ) -> Result<()> {
+        let mut missing = Vec::from_iter(wanted.filter(|it| !self.fixed.contains_key(it)));
+        let threads = if missing.len() > 8 * AT_ONCE && self.gpu.device.class() == Class::Desktop { AT_ONCE } else { 1 };
+        let threads = Threads::start(threads).map_err(|it| Failure::new(Reason::Unsupported, it.0))?;
+        let half = self.half;
+        for some in missing.chunks_mut(threads.count()) {
+            let made = threads.each(some, |what| match (values(*what), half, what) {
+                (floats, true, Fixed::Weights { .. }) => {
+                    let mut bits = vec![0_u16; floats.len()];
+                    bits.reinterpret_cast_mut::<f16>().convert_from_f32_slice(&floats);
+                    Values::Halves(bits)
+                }
+                (floats, ..) => Values::Floats(floats),
+            });
+            for (&what, values) in some.iter().zip(made) {
+                let buffer = match values {
+ Values::Floats(floats) => self.upload(&floats),
+ Values::Halves(bits) => self.upload(&bits),
+ }?;
+                self.fixed.insert(what, Held { buffer, image: OnceCell::new(), capacity: 0 });
+                self.gpu.pulse.beat();
+            }
         }
-        let values = values();
-        let buffer = if self.half && !matches!(what, Fixed::Constants(_)) {
-            let mut bits = vec![0_u16; values.len()];
-            bits.reinterpret_cast_mut::<f16>().convert_from_f32_slice(&values);
-            self.upload(&bits)?
-        } else {
-            self.upload(&values)?
-        };
-        self.gpu.pulse.beat();
-        self.fixed.insert(what, Held { buffer, image: OnceCell::new(), capacity: 0 });
         Ok(())
     }
 
