@@ -35,7 +35,7 @@ use crate::graph::{Extent, Graph, Op};
 /// Nothing is kept until more samples than this have come, so that one answer is quick and lean.
 const FEW_SAMPLES: usize = 2;
 /// The points in a pass: enough to pay for reading the weights, and few enough to stay in the cache.
-const POINTS: usize = 400;
+const POINTS: usize = 1100;
 /// The same when each pass must also lay out weights.
 const POINTS_WITHOUT_WEIGHTS: usize = 1500;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::kernels::attention::{self, Attending};
 use super::kernels::convolution::{self, Convolution};
-use super::kernels::{Pass, matrix, pointwise, winograd};
+use super::kernels::{Pass, matrix, pointwise, sparse, winograd};
 use super::simd::{Buffer, LINE, Simd};
 use crate::backend::{Logits, Sample};
 use crate::graph::{Graph, Op, Size, Slots, Tensor};
@@ -40,6 +40,7 @@ pub struct Compiled<S> {
     simd: S,
     graph: Arc<Graph>,
     slots: Slots,
+    tile: winograd::Tile,
     /// One after the other, so that the end of one op fetches the start of the next.
     kept: Buffer,
     kept_ops: usize,
@@ -47,13 +48,15 @@ pub struct Compiled<S> {
 
 impl<S: Simd> Compiled<S> {
     pub fn new(simd: S, graph: Arc<Graph>) -> Self {
-        Self { simd, slots: Slots::new(&graph), graph, kept: Buffer::default(), kept_ops: 0 }
+        let (slots, tile) = (Slots::new(&graph), winograd::Tile::of(&graph));
+        Self { simd, slots, tile, graph, kept: Buffer::default(), kept_ops: 0 }
     }
 
     /// The floats that `op`'s weights take once they are laid out, in whole cache lines.
     fn weights_len(&self, op: &Op) -> usize {
         let len = match op {
-            Op::Conv(op) if op.size == 3 => winograd::PLACES * winograd::packing(op).len::<S>(),
+            Op::Conv(op) if op.size == 3 => self.tile.places() * winograd::packing(op).len::<S>(),
+ Op::Conv(op) if op.size > 3 => sparse::len::<S>(op),
             Op::Conv(op) => convolution::packing(op).len::<S>(),
             Op::Attention(op) => attention::rotations_len(op, self.graph.board),
             _ => 0,
@@ -63,7 +66,8 @@ impl<S: Simd> Compiled<S> {
 
     fn lay_out(&self, pass: Pass<S>, op: &Op, to: &mut [f32]) {
         match op {
-            Op::Conv(op) if op.size == 3 => winograd::pack(pass, op, to),
+            Op::Conv(op) if op.size == 3 => self.tile.pack(pass, op, to),
+ Op::Conv(op) if op.size > 3 => sparse::pack(self.simd, op, to),
             Op::Conv(op) => {
                 convolution::packing(op).pack(self.simd, &op.weights, op.bias.len(), to)
             }
@@ -97,10 +101,10 @@ impl<S: Simd> Compiled<S> {
                     sample_bias: op.sample_bias.map(read),
                     residual: op.residual.map(read),
                 };
-                if op.size == 3 {
-                    winograd::run(pass, conv, weights, scratch, [output, second]);
-                } else {
-                    conv.run(pass, weights, output, second);
+                match op.size {
+                    1 => conv.run(pass, weights, output, second),
+                    3 => self.tile.run(pass, conv, weights, scratch, [output, second]),
+                    _ => sparse::run(pass, conv, weights, [output, second]),
                 }
             }
             Op::Attention(ref op) => {

@@ -50,6 +50,16 @@ macro_rules! map {
     };
 }
 
+/// An activation as a floor, which costs nothing in the loop that makes the values, and what is
+/// then left for [`activate`].
+#[inline(always)]
+pub fn split(activation: Activation) -> (f32, Activation) {
+    match activation {
+        Activation::Relu => (0.0, Activation::Identity),
+        other => (f32::NEG_INFINITY, other),
+    }
+}
+
 pub fn activate<S: Simd>(s: S, activation: Activation, floats: &mut [f32]) {
     vectorised!(s, {
         let (one, two) = (s.splat(1.0), s.splat(2.0));

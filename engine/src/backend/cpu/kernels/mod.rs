@@ -8,7 +8,11 @@ pub mod convolution;
 mod functions;
 pub mod matrix;
 pub mod pointwise;
+pub mod sparse;
 pub mod winograd;
+
+use std::iter;
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
@@ -29,16 +33,44 @@ pub struct Pass<S> {
 }
 
 impl<S: Simd> Pass<S> {
+    fn threads(self) -> usize {
+        if self.shared { rayon::current_num_threads() } else { 1 }
+    }
+
     /// Does `work` for each piece, in any order.
-    fn each<T: Send>(self, mut pieces: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+    fn each<T: Send>(self, pieces: impl Iterator<Item = T> + Send, work: impl Fn(T) + Sync) {
+        self.each_with(&mut [], pieces, |_, piece| work(piece));
+    }
+
+    /// The same, where each thread has an equal part of `spare` to itself.
+    fn each_with<T: Send>(
+        self,
+        spare: &mut [f32],
+        mut pieces: impl Iterator<Item = T> + Send,
+        work: impl Fn(&mut [f32], T) + Sync,
+    ) {
         if self.shared {
-            let pieces = std::sync::Mutex::new(&mut pieces);
-            let next = || pieces.lock().ok()?.next();
-            on_every_thread(&|| std::iter::from_fn(next).for_each(&work));
+            let spares = Mutex::new(spare.chunks_exact_mut((spare.len() / self.threads()).max(1)));
+            let pieces = Mutex::new(&mut pieces);
+            on_every_thread(&|| {
+                let spare = spares.lock().ok().and_then(|mut it| it.next()).unwrap_or_default();
+                iter::from_fn(|| pieces.lock().ok()?.next()).for_each(|piece| work(spare, piece));
+            });
         } else {
-            pieces.for_each(work);
+            pieces.for_each(|piece| work(spare, piece));
         }
     }
+}
+
+/// A convolution's two outputs in pieces, each with its first row. `second` may be empty.
+fn pieces<'a>(
+    columns: usize,
+    output: &'a mut [f32],
+    second: &'a mut [f32],
+) -> impl Iterator<Item = (usize, &'a mut [f32], &'a mut [f32])> {
+    let mut seconds = second.chunks_mut(PIECE * columns);
+    (output.chunks_mut(PIECE * columns).enumerate())
+        .map(move |(index, output)| (index * PIECE, output, seconds.next().unwrap_or_default()))
 }
 
 /// Not generic, so that rayon's machinery is compiled once.

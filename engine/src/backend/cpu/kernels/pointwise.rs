@@ -1,8 +1,8 @@
 //! The ops that are no matrix product.
 
-use super::functions::{activate, times_sigmoid};
+use super::functions::{activate, split, times_sigmoid};
 use super::{PIECE, Pass};
-use crate::backend::cpu::simd::Simd;
+use crate::backend::cpu::simd::{Simd, combine};
 use crate::graph::{Activation, Affine, Pooling, RmsNorm};
 
 /// For [`affine`], where rows are not normalised.
@@ -19,19 +19,18 @@ pub fn affine<S: Simd>(
     of_row: impl Fn(&[f32]) -> [f32; 2],
     output: &mut [f32],
 ) {
-    let width = norm.scale.len();
+    let (width, (floor, rest)) = (norm.scale.len(), split(norm.activation));
     vectorised!(s, {
         for (output, input) in output.chunks_exact_mut(width).zip(input.chunks_exact(width)) {
             let [mean, factor] = of_row(input);
             let (mean, factor) = (s.splat(mean), s.splat(factor));
-            let (scale, bias) = (&norm.scale[..width], &norm.bias[..width]);
-            for c in (0..width).step_by(S::LANES) {
-                let x = s.mul(s.sub(s.load(&input[c..]), mean), factor);
-                s.store(&mut output[c..], s.mul_add(x, s.load(&scale[c..]), s.load(&bias[c..])));
-            }
+            let from = [input, &norm.scale, &norm.bias];
+            combine(s, width, from, [output], #[inline(always)] |[x, scale, bias]| {
+                [s.max(s.splat(floor), s.mul_add(s.mul(s.sub(x, mean), factor), scale, bias))]
+            });
         }
     });
-    activate(s, norm.activation, output);
+    activate(s, rest, output);
 }
 
 pub fn rms_norm<S: Simd>(pass: Pass<S>, op: &RmsNorm, input: &[f32], output: &mut [f32]) {

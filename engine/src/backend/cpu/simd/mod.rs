@@ -11,12 +11,14 @@ mod arm64;
 #[cfg(all(target_arch = "arm", any(target_os = "android", target_os = "linux")))]
 mod armv7;
 mod buffer;
+mod lines;
 mod portable;
 mod tile;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 pub use buffer::Buffer;
+pub use lines::{combine, update};
 pub use tile::{ROWS, Tiles};
 
 /// The most lanes in a vector, and the floats in a cache line.

@@ -4,6 +4,8 @@ use super::{LINE, Simd, read, write};
 
 /// The most rows in a tile.
 pub const ROWS: usize = 6;
+/// The terms of each turn of the loop. With fewer, its counting takes the place of arithmetic.
+const UNROLLED: usize = 4;
 
 /// Tiles of one shape, one below the other: `out[row][column] = Σ left[row][k] * right[k][column]`.
 pub struct Tiles<'a> {
@@ -15,8 +17,11 @@ pub struct Tiles<'a> {
     pub depth: usize,
     pub left: &'a [f32],
     pub left_stride: usize,
-    /// `[depth][columns]`. As much again of what follows it in memory is fetched meanwhile.
+    /// `[depth][columns]`.
     pub right: &'a [f32],
+    /// What follows `right` in memory is fetched meanwhile. Each tile asks for its own part of as
+    /// much again: these are the tiles before the first, and all that share the work.
+    pub share: [usize; 2],
     pub out: &'a mut [f32],
     pub out_stride: usize,
 }
@@ -65,11 +70,12 @@ impl Tiles<'_> {
     #[expect(clippy::needless_range_loop)]
     #[inline(always)]
     fn accumulate<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&mut self, simd: S) {
-        self.check(HEIGHT, VECTORS * S::LANES);
-        let Self { count, depth, left_stride, out_stride, .. } = *self;
+        let columns = VECTORS * S::LANES;
+        self.check(HEIGHT, columns);
+        let Self { count, depth, left_stride, out_stride, share: [before, all], .. } = *self;
         let (mut left, mut out) = (self.left.as_ptr(), self.out.as_mut_ptr());
-        let mut ahead = self.right.as_ptr().wrapping_add(depth * VECTORS * S::LANES);
-        let step = (S::STRIP.div_ceil(count)).min(LINE);
+        let step = (UNROLLED * columns).div_ceil(all.max(2));
+        let mut ahead = self.right.as_ptr().wrapping_add(depth * columns + before * depth / UNROLLED * step);
         for _ in 0..count {
             let mut rows = [left; HEIGHT];
             for row in &mut rows {
@@ -77,22 +83,19 @@ impl Tiles<'_> {
             }
             let mut right = self.right.as_ptr();
             let mut sums = [[simd.splat(0.0); VECTORS]; HEIGHT];
-            for k in 0..depth {
-                simd.prefetch(ahead);
-                ahead = ahead.wrapping_add(step);
-                let mut factors = [simd.splat(0.0); VECTORS];
-                for factor in &mut factors {
-                    // SAFETY: the loops take `depth * VECTORS` vectors, as was checked.
-                    *factor = unsafe { read(right) };
-                    right = right.wrapping_add(S::LANES);
-                }
-                for row in 0..HEIGHT {
-                    // SAFETY: `k` is less than `depth`, and the rows were checked.
-                    let x = simd.splat(unsafe { read(rows[row].wrapping_add(k)) });
-                    for vector in 0..VECTORS {
-                        sums[row][vector] = simd.mul_add(x, factors[vector], sums[row][vector]);
+            for _ in 0..depth / UNROLLED {
+                for k in 0..UNROLLED {
+                    for line in k * columns / (2 * LINE)..(k + 1) * columns / (2 * LINE) {
+                        simd.prefetch(ahead.wrapping_add(line * LINE));
                     }
+                    // SAFETY: the two loops take `depth` terms in all, as was checked.
+                    unsafe { add_term(simd, &mut rows, &mut right, &mut sums) };
                 }
+                ahead = ahead.wrapping_add(step);
+            }
+            for _ in 0..depth % UNROLLED {
+                // SAFETY: as above.
+                unsafe { add_term(simd, &mut rows, &mut right, &mut sums) };
             }
             for row in 0..HEIGHT {
                 for vector in 0..VECTORS {
@@ -101,6 +104,34 @@ impl Tiles<'_> {
                 }
                 out = out.wrapping_add(out_stride);
             }
+        }
+    }
+}
+
+/// Adds one term to each sum, and moves the pointers past it.
+///
+/// # Safety
+/// Each of `rows` must point at a float, and `right` at `VECTORS` vectors.
+#[expect(clippy::needless_range_loop)]
+#[inline(always)]
+unsafe fn add_term<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
+    simd: S,
+    rows: &mut [*const f32; HEIGHT],
+    right: &mut *const f32,
+    sums: &mut [[S::Vector; VECTORS]; HEIGHT],
+) {
+    let mut factors = [simd.splat(0.0); VECTORS];
+    for factor in &mut factors {
+        // SAFETY: the caller vouches for it.
+        *factor = unsafe { read(*right) };
+        *right = right.wrapping_add(S::LANES);
+    }
+    for row in 0..HEIGHT {
+        // SAFETY: the caller vouches for it.
+        let x = simd.splat(unsafe { read(rows[row]) });
+        rows[row] = rows[row].wrapping_add(1);
+        for vector in 0..VECTORS {
+            sums[row][vector] = simd.mul_add(x, factors[vector], sums[row][vector]);
         }
     }
 }
