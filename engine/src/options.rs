@@ -24,7 +24,7 @@ pub enum BackendKind {
 pub enum Precision {
     /// 32-bit floats.
     Fp32,
-    /// 16-bit floats, on an OpenCL device that passes a check of the whole network.
+    /// 16-bit floats, on an OpenCL device or an arm64 processor that passes a check of the whole network.
     Fp16,
 }
 
@@ -44,9 +44,9 @@ pub struct Options {
     pub backend: Option<BackendKind>,
     /// Which OpenCL device: an index, part of a name, `gpu` or `cpu`. `None` takes the best.
     pub device: Option<String>,
-    /// `None` takes fp16 where it is both faster and accurate enough.
+    /// `None` takes fp16 where it is accurate enough and, on a GPU, timed faster.
     pub precision: Option<Precision>,
-    /// How many CPU threads compute. `None` is one for each core.
+    /// How many CPU threads compute. `None` is one for each core, except ARM's little ones.
     pub threads: Option<NonZeroUsize>,
     /// The folder for tuning results and compiled kernels. With `None`, nothing is read or kept.
     pub cache_dir: Option<PathBuf>,
@@ -73,7 +73,7 @@ impl Options {
             if is_small { [192, 256] } else { [512, 4095] }.map(|it: usize| it << 20);
         let Some(memory) = self.memory else { return Some([layouts, search]) };
         let left = (memory as u64).checked_sub(OVERHEAD + 9 * parameters / 2)? as usize;
-        let layouts = layouts.min(left / 2).min((16 * parameters).try_into().unwrap_or(usize::MAX));
+        let layouts = layouts.min(left / 2).min((22 * parameters).try_into().unwrap_or(usize::MAX));
         Some([layouts, left - layouts])
     }
 }

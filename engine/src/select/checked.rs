@@ -18,7 +18,7 @@ use crate::graph::Size;
 const RECHECK_EVERY: u32 = 500;
 /// Kernels are given up when this many different positions have had no finite answer, if those
 /// are also more than a tenth of all.
-const MANY_OVERFLOWS: usize = 8;
+pub const MANY_OVERFLOWS: usize = 8;
 /// A large GPU that takes less than this many seconds for one position is timed on a batch.
 const IDLE: f64 = 0.01;
 const BUSY_BATCH: usize = 32;

@@ -8,6 +8,7 @@
 mod checked;
 mod fallback;
 mod kernel_sets;
+mod on_cpu;
 mod reference;
 mod settings;
 pub mod tripwire;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use checked::is_finite;
 use clforge_tune::Reason;
 use fallback::Fallback;
+use on_cpu::OnCpu;
 pub use reference::{Kind, Reference};
 pub use settings::{Settings, Tuning};
 pub use watched::Watched;
@@ -51,7 +53,7 @@ impl Status {
 }
 
 enum Running {
-    Cpu(Cpu),
+    Cpu(OnCpu),
     OpenCl(Watched<Fallback>),
     /// Everything that the caller allows has failed, for this reason.
     Nothing(String),
@@ -158,7 +160,7 @@ impl Selected {
     /// Where the device's time goes in `batch`, slowest first.
     pub fn profile(&mut self, batch: Batch<'_>) -> Result<Vec<Timing>, Error> {
         self.run(batch)?;
-        if let Running::Cpu(cpu) = &mut self.running {
+        if let Running::Cpu(OnCpu { cpu, .. }) = &mut self.running {
             return cpu.profile(batch);
         }
         let samples = batch.0.to_vec();
@@ -228,21 +230,24 @@ impl Selected {
 
     fn use_cpu(&mut self, fallback: Option<String>) -> Result<(), Error> {
         if self.options.precision == Some(Precision::Fp16) {
-            return Err(Error("the CPU backend computes in fp32 only".to_owned()));
+            return Err(Error(
+                "the CPU backend chooses fp16 by itself, where it can: ask for auto".to_owned(),
+            ));
         }
         let instructions = self.settings.instructions.as_deref();
         let mut cpu = Cpu::using(instructions, self.network.graph.clone(), self.threads())?;
         cpu.kept_bytes = self.options.memory_shares(self.network.parameters).map_or(0, |it| it[0]);
-        let (kind, precision) = (BackendKind::Cpu, Precision::Fp32);
+        let on_cpu = OnCpu::new(cpu, &self.network, self.options.precision, &mut self.notes);
+        let (kind, precision) = (BackendKind::Cpu, on_cpu.cpu.precision());
         self.status = Status {
             kind,
-            device: cpu.device(),
+            device: on_cpu.cpu.device(),
             precision,
             kernels: None,
             fallback,
             ..self.status
         };
-        self.running = Running::Cpu(cpu);
+        self.running = Running::Cpu(on_cpu);
         Ok(())
     }
 
@@ -275,7 +280,7 @@ impl Backend for Selected {
     fn run(&mut self, batch: Batch<'_>) -> Result<Vec<Logits>, Error> {
         loop {
             match &mut self.running {
-                Running::Cpu(cpu) => return cpu.run(batch),
+                Running::Cpu(cpu) => return cpu.run(batch, &mut self.status, &mut self.notes),
                 Running::Nothing(why) => return Err(Error(why.clone())),
                 Running::OpenCl(_) => batch.check(&self.network.graph)?,
             }

@@ -24,11 +24,15 @@ pub struct Reference {
 }
 
 impl Reference {
-    /// The positions of the check at each start. Rounding to fp16 hits some harder than others.
     pub fn usual(network: &Network, fp16: bool, threads: Option<usize>) -> Result<Self> {
+        Self::new(network, Self::usual_positions(network, fp16), threads)
+    }
+
+    /// The positions of the check at each start. Rounding to fp16 hits some harder than others.
+    pub fn usual_positions(network: &Network, fp16: bool) -> Vec<Position> {
         let (board, most) = (network.graph.board, if fp16 { 8 } else { 2 });
         let count = (AFFORDABLE_FLOPS / network.graph.flops(board).max(1)).clamp(2, most);
-        Self::new(network, games::positions(&network.spec, board, count as usize, 1), threads)
+        games::positions(&network.spec, board, count as usize, 1)
     }
 
     pub fn new(
@@ -36,12 +40,23 @@ impl Reference {
         positions: Vec<Position>,
         threads: Option<usize>,
     ) -> Result<Self> {
+        Self::by(Cpu::new(network.graph.clone(), threads).map_err(wrong)?, network, positions)
+    }
+
+    /// With the answers of `cpu`.
+    pub fn by(mut cpu: Cpu, network: &Network, positions: Vec<Position>) -> Result<Self> {
         let (graph, spec) = (network.graph.clone(), network.spec.clone());
         let samples = positions.iter().map(|position| Ok(games::encode(position, &spec)?.0));
         let samples = samples.collect::<std::result::Result<Vec<_>, Error>>().map_err(wrong)?;
-        let cpu = Cpu::new(graph.clone(), threads);
-        let answers = cpu.and_then(|mut cpu| cpu.run(Batch(&samples))).map_err(wrong)?;
+        let answers = cpu.run(Batch(&samples)).map_err(wrong)?;
         Ok(Self { graph, samples, spec, expected: positions.into_iter().zip(answers).collect() })
+    }
+
+    /// Judges the answers that `cpu` gives for all the samples.
+    pub fn check_all(&self, cpu: &mut Cpu) -> Result<()> {
+        let answers = cpu.run(Batch(&self.samples)).map_err(wrong)?;
+        let mut answers = answers.iter().enumerate();
+        answers.try_for_each(|(index, answer)| self.check(index, answer, cpu.precision()).map(drop))
     }
 
     /// Judges the answer for sample `index`, both raw and as a caller would read it. Gives the

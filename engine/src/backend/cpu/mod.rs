@@ -13,6 +13,7 @@ macro_rules! vectorised {
     };
 }
 
+mod cores;
 mod kernels;
 pub mod plain;
 mod program;
@@ -23,30 +24,30 @@ mod threads;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{iter, slice, thread};
+use std::{iter, slice};
 
 use self::program::{Compiled, Program, Workspace};
-use self::simd::{Simd, Visitor};
+use self::simd::{Halves, Simd, Visitor};
 pub use self::threads::Threads;
 use super::{Backend, Batch, Error, Logits, Sample, Timing};
+use crate::Precision;
 use crate::environment::CPU_INSTRUCTIONS;
 use crate::graph::{Extent, Graph, Op};
 
 /// Nothing is kept until more samples than this have come, so that one answer is quick and lean.
 const FEW_SAMPLES: usize = 2;
-/// The points in a pass: enough to pay for reading the weights, and few enough to stay in the cache.
-const POINTS: usize = 1100;
-/// The same when each pass must also lay out weights.
+/// The points in a pass that must also lay out weights.
 const POINTS_WITHOUT_WEIGHTS: usize = 1500;
 
 pub struct Cpu {
     graph: Arc<Graph>,
     program: Box<dyn Program>,
-    threads: Threads,
+    precision: Precision,
+    threads: Arc<Threads>,
     workspaces: Vec<Workspace>,
     samples_seen: usize,
     keeps_all_weights: bool,
-    /// What may be spent on weights in the kernels' layout, where a 3x3 filter takes four times its size.
+    /// What may be spent on weights in the kernels' layout, where a 3x3 filter takes four or five times its size.
     pub kept_bytes: usize,
 }
 
@@ -56,12 +57,12 @@ impl Visitor for Compile<'_> {
     type Output = Box<dyn Program>;
 
     fn visit<S: Simd>(&self, simd: S) -> Box<dyn Program> {
-        Box::new(Compiled::new(simd, self.0.clone()))
+        Box::new(Compiled::new(simd, None, self.0.clone()))
     }
 }
 
 impl Cpu {
-    /// With `threads` as `None`, it uses every core.
+    /// With `threads` as `None`, it uses [`Threads::usual`]. It computes in fp32.
     pub fn new(graph: Arc<Graph>, threads: Option<usize>) -> Result<Self, Error> {
         Self::using(None, graph, threads)
     }
@@ -82,27 +83,53 @@ impl Cpu {
                 names.join(", ")
             ))
         })?;
-        let cores = || thread::available_parallelism().map_or(1, usize::from);
-        Self::with_program(graph, program, threads.unwrap_or_else(cores))
+        Ok(Self::with_program(graph, program, Threads::on(threads, cores::big())?.into()))
     }
 
-    fn with_program(
-        graph: Arc<Graph>,
-        program: Box<dyn Program>,
-        threads: usize,
-    ) -> Result<Self, Error> {
-        let threads = Threads::start(threads)?;
-        let workspaces = iter::repeat_with(Workspace::default).take(threads.count()).collect();
-        let (samples_seen, keeps_all_weights, kept_bytes) = (0, false, 192 << 20);
-        Ok(Self {
+    fn with_program(graph: Arc<Graph>, program: Box<dyn Program>, threads: Arc<Threads>) -> Self {
+        Self {
+            workspaces: iter::repeat_with(Workspace::default).take(threads.count()).collect(),
             graph,
             program,
+            precision: Precision::Fp32,
             threads,
-            workspaces,
-            samples_seen,
-            keeps_all_weights,
-            kept_bytes,
-        })
+            samples_seen: 0,
+            keeps_all_weights: false,
+            kept_bytes: 192 << 20,
+        }
+    }
+
+    pub fn precision(&self) -> Precision {
+        self.precision
+    }
+
+    /// Another on the same threads that multiplies in fp16, if the processor can. Nothing has
+    /// checked its answers, and those that overflow are not finite.
+    pub fn in_fp16(&self) -> Option<Self> {
+        Some(self.with(Some(self.program.halves()?)))
+    }
+
+    /// Another on the same threads.
+    pub fn in_fp32(&self) -> Self {
+        self.with(None)
+    }
+
+    /// Emulated, unless the processor has it.
+    #[cfg(test)]
+    pub fn in_any_fp16(&self) -> Self {
+        self.in_fp16().unwrap_or_else(|| self.with(Some(&simd::Emulated)))
+    }
+
+    fn with(&self, halves: Option<&'static dyn Halves>) -> Self {
+        Self {
+            precision: if halves.is_some() { Precision::Fp16 } else { Precision::Fp32 },
+            kept_bytes: self.kept_bytes,
+            ..Self::with_program(
+                self.graph.clone(),
+                self.program.with(halves),
+                self.threads.clone(),
+            )
+        }
     }
 
     /// Where the time goes in one pass of `batch`, the slowest kind of op first.
@@ -141,7 +168,8 @@ impl Cpu {
     fn passes(&self, samples: &[Sample]) -> Vec<Vec<usize>> {
         let mut order: Vec<usize> = (0..samples.len()).collect();
         order.sort_by_key(|&index| (samples[index].size.points(), samples[index].size.width));
-        let points = if self.keeps_all_weights { POINTS } else { POINTS_WITHOUT_WEIGHTS };
+        let points =
+            if self.keeps_all_weights { self.program.points() } else { POINTS_WITHOUT_WEIGHTS };
         let mut passes = Vec::new();
         for alike in order.chunk_by(|&one, &other| samples[one].size == samples[other].size).rev() {
             let longest = (points / samples[alike[0]].size.points()).max(1);

@@ -6,14 +6,24 @@ use std::time::Instant;
 
 use super::kernels::attention::{self, Attending};
 use super::kernels::convolution::{self, Convolution};
-use super::kernels::{Pass, matrix, pointwise, sparse, winograd};
-use super::simd::{Buffer, LINE, Simd};
+use super::kernels::winograd::{self, Tile};
+use super::kernels::{Pass, matrix, pointwise, sparse};
+use super::simd::{Buffer, Halves, LINE, Simd};
 use crate::backend::{Logits, Sample};
-use crate::graph::{Graph, Op, Size, Slots, Tensor};
+use crate::graph::{Extent, Graph, Op, Size, Slots, Tensor};
 
 /// A [`Compiled`] graph, whatever its instruction set.
 pub trait Program: Send + Sync {
     fn instruction_set(&self) -> &'static str;
+
+    /// The fp16 arithmetic that comes with the instruction set on this processor.
+    fn halves(&self) -> Option<&'static dyn Halves>;
+
+    /// The same graph with nothing kept, in fp16 or else in fp32.
+    fn with(&self, halves: Option<&'static dyn Halves>) -> Box<dyn Program>;
+
+    /// The points in a pass: enough to pay for reading the weights, and few enough to stay in the cache.
+    fn points(&self) -> usize;
 
     /// Lays out the weights of as many ops as fit in `budget` bytes, and keeps them. The weights of
     /// any other op are laid out again in each pass. Returns whether all of them fit.
@@ -38,26 +48,38 @@ pub struct Workspace {
 
 pub struct Compiled<S> {
     simd: S,
+    halves: Option<&'static dyn Halves>,
     graph: Arc<Graph>,
     slots: Slots,
-    tile: winograd::Tile,
+    tile: Tile,
     /// One after the other, so that the end of one op fetches the start of the next.
     kept: Buffer,
     kept_ops: usize,
 }
 
 impl<S: Simd> Compiled<S> {
-    pub fn new(simd: S, graph: Arc<Graph>) -> Self {
-        let (slots, tile) = (Slots::new(&graph), winograd::Tile::of(&graph));
-        Self { simd, slots, tile, graph, kept: Buffer::default(), kept_ops: 0 }
+    pub fn new(simd: S, halves: Option<&'static dyn Halves>, graph: Arc<Graph>) -> Self {
+        // Large tiles magnify rounding errors more than fp16 can afford.
+        let tile = if halves.is_some() { Tile::Small } else { Tile::of(&graph) };
+        let slots = Slots::new(&graph);
+        Self { simd, halves, slots, tile, graph, kept: Buffer::default(), kept_ops: 0 }
+    }
+
+    /// `pass` as `op` runs in it. Layers off the board, which are little work, stay in fp32.
+    fn of_op(&self, pass: Pass<S>, op: &Op) -> Pass<S> {
+        let on_board =
+            matches!(op, Op::Conv(op) if self.graph.shape(op.input).extent == Extent::Board);
+        Pass { halves: self.halves.filter(|_| on_board), ..pass }
     }
 
     /// The floats that `op`'s weights take once they are laid out, in whole cache lines.
-    fn weights_len(&self, op: &Op) -> usize {
+    fn weights_len(&self, pass: Pass<S>, op: &Op) -> usize {
         let len = match op {
-            Op::Conv(op) if op.size == 3 => self.tile.places() * winograd::packing(op).len::<S>(),
- Op::Conv(op) if op.size > 3 => sparse::len::<S>(op),
-            Op::Conv(op) => convolution::packing(op).len::<S>(),
+            Op::Conv(op) => match op.size {
+                1 => pass.packed_len(convolution::packing(op)),
+                3 => self.tile.places() * pass.packed_len(winograd::packing(op)),
+                _ => sparse::len::<S>(op),
+            },
             Op::Attention(op) => attention::rotations_len(op, self.graph.board),
             _ => 0,
         };
@@ -66,11 +88,13 @@ impl<S: Simd> Compiled<S> {
 
     fn lay_out(&self, pass: Pass<S>, op: &Op, to: &mut [f32]) {
         match op {
-            Op::Conv(op) if op.size == 3 => self.tile.pack(pass, op, to),
- Op::Conv(op) if op.size > 3 => sparse::pack(self.simd, op, to),
-            Op::Conv(op) => {
-                convolution::packing(op).pack(self.simd, &op.weights, op.bias.len(), to)
-            }
+            Op::Conv(op) => match (op.size, convolution::packing(op)) {
+                (1, packing) => pass.pack(packing, to, |to| {
+                    packing.pack(self.simd, &op.weights, op.bias.len(), to)
+                }),
+                (3, _) => self.tile.pack(pass, op, to),
+                _ => sparse::pack(self.simd, op, to),
+            },
             Op::Attention(op) => attention::write_rotations(op, self.graph.board, to),
             _ => {}
         }
@@ -146,18 +170,31 @@ impl<S: Simd> Program for Compiled<S> {
         S::NAME
     }
 
+    fn halves(&self) -> Option<&'static dyn Halves> {
+        self.simd.halves()
+    }
+
+    fn with(&self, halves: Option<&'static dyn Halves>) -> Box<dyn Program> {
+        Box::new(Self::new(self.simd, halves, self.graph.clone()))
+    }
+
+    fn points(&self) -> usize {
+        if self.tile == Tile::Large { 1100 } else { 400 }
+    }
+
     fn keep_weights(&mut self, budget: usize, shared: bool) -> bool {
+        let pass =
+            Pass { simd: self.simd, size: Size::square(1), samples: 1, shared, halves: None };
         let (mut ends, mut kept) = (vec![0], Buffer::default());
         for op in &self.graph.ops {
-            match ends[ends.len() - 1] + self.weights_len(op) {
+            match ends[ends.len() - 1] + self.weights_len(self.of_op(pass, op), op) {
                 end if end <= budget / size_of::<f32>() => ends.push(end),
                 _ => break,
             }
         }
         let floats = kept.first(ends[ends.len() - 1]);
-        let pass = Pass { simd: self.simd, size: Size::square(1), samples: 1, shared };
         for (op, ends) in self.graph.ops.iter().zip(ends.windows(2)) {
-            self.lay_out(pass, op, &mut floats[ends[0]..ends[1]]);
+            self.lay_out(self.of_op(pass, op), op, &mut floats[ends[0]..ends[1]]);
         }
         (self.kept, self.kept_ops) = (kept, ends.len() - 1);
         self.kept_ops == self.graph.ops.len()
@@ -165,7 +202,8 @@ impl<S: Simd> Program for Compiled<S> {
 
     fn run(&self, samples: &[&Sample], workspace: &mut Workspace, shared: bool) -> Vec<Logits> {
         let Workspace { slots, weights, scratch, seconds } = workspace;
-        let pass = Pass { simd: self.simd, size: samples[0].size, samples: samples.len(), shared };
+        let (simd, size) = (self.simd, samples[0].size);
+        let pass = Pass { simd, size, samples: samples.len(), shared, halves: None };
         slots.resize_with(self.slots.shapes.len(), Buffer::default);
         for (index, sample) in samples.iter().enumerate() {
             for (tensor, floats) in
@@ -179,7 +217,8 @@ impl<S: Simd> Program for Compiled<S> {
         seconds.clear();
         let (mut kept, mut clock) = (self.kept.floats(), Instant::now());
         for (index, op) in self.graph.ops.iter().enumerate() {
-            let (len, own) = (self.weights_len(op), kept);
+            let pass = self.of_op(pass, op);
+            let (len, own) = (self.weights_len(pass, op), kept);
             let weights = if index < self.kept_ops {
                 kept = &kept[len..];
                 &own[..len]

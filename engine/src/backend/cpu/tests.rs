@@ -4,6 +4,7 @@ use std::array;
 
 use fastrand::Rng;
 
+use super::kernels::winograd::Tile;
 use super::*;
 use crate::backend::draft::{Draft, noise, random_samples};
 use crate::graph::Activation::{self, Identity, Mish, Relu, Selu, Silu, SquaredRelu, Tanh};
@@ -14,7 +15,8 @@ const ACTIVATIONS: [Activation; 7] = [Identity, Relu, Mish, Silu, Tanh, SquaredR
 const CHANNELS: [usize; 12] = [1, 2, 3, 4, 7, 8, 16, 17, 24, 47, 64, 70];
 
 fn backends(graph: &Arc<Graph>, threads: usize) -> impl Iterator<Item = Cpu> {
-    let start = move |program| Cpu::with_program(graph.clone(), program, threads).unwrap();
+    let threads = Arc::new(Threads::start(threads).unwrap());
+    let start = move |program| Cpu::with_program(graph.clone(), program, threads.clone());
     simd::available(&Compile(graph)).into_iter().map(start)
 }
 
@@ -30,13 +32,16 @@ fn check(cases: u64, build: impl Fn(&mut Draft, &mut Rng) -> Vec<Tensor>) {
         let other = if graph.has_fixed_board() { board } else { smaller };
         let samples = random_samples(&graph, &[board, other, board], seed);
         let expected: Vec<_> = samples.iter().map(|sample| plain::run(&graph, sample)).collect();
-        for mut cpu in backends(&graph, 1) {
+        let halved =
+            backends(&graph, 1).last().filter(|_| seed % 2 == 0).map(|it| it.in_any_fp16());
+        for mut cpu in backends(&graph, 1).chain(halved) {
             let answers = cpu.run(Batch(&samples)).unwrap();
+            let share = if cpu.precision() == Precision::Fp16 { 1e-2 } else { 3e-5 };
             for (ours, plain) in answers.concat().iter().zip(expected.concat()) {
-                let allowed = 3e-5 * plain.iter().fold(1.0_f32, |most, x| most.max(x.abs()));
+                let allowed = share * plain.iter().fold(1.0_f32, |most, x| most.max(x.abs()));
                 assert_eq!(ours.len(), plain.len());
                 for (ours, plain) in ours.iter().zip(plain) {
-                    let context = (cpu.program.instruction_set(), seed);
+                    let context = (cpu.program.instruction_set(), cpu.precision(), seed);
                     assert!((ours - plain).abs() <= allowed, "{context:?}: {ours}, not {plain}");
                 }
             }
@@ -169,12 +174,63 @@ fn neither_the_batch_nor_threads_nor_kept_weights_change_a_bit() {
             samples.iter().flat_map(one).collect()
         };
         let expected = run(&*program);
-        assert!(!program.keep_weights(24_000, false), "the budget should hold only some");
+        assert!(!program.keep_weights(36_000, false), "the budget should hold only some");
         assert!(run(&*program) == expected);
         for len in [1, 0, 13, 2, 4] {
             assert!(threaded.run(Batch(&samples[..len])).unwrap() == expected[..len], "{len}");
         }
         assert!(threaded.keeps_all_weights);
+    }
+}
+
+#[test]
+fn both_tiles_hang_over_every_edge_alone_and_on_threads() {
+    for (side, tile) in [(8, Tile::Small), (10, Tile::Large)] {
+        let mut draft = Draft::new(Size::square(side), 3);
+        draft.graph.outputs = vec![draft.conv(Graph::SPATIAL, 3, 5).output];
+        let graph = Arc::new(draft.graph);
+        assert_eq!(Tile::of(&graph), tile);
+        let sizes = (0..side * side).map(|at| Size { width: at % side + 1, height: at / side + 1 });
+        let [mut alone, mut shared] =
+            [1, 2].map(|threads| Cpu::new(graph.clone(), Some(threads)).unwrap());
+        for sample in random_samples(&graph, &Vec::from_iter(sizes), 0) {
+            let batch = Batch(slice::from_ref(&sample));
+            let ours = alone.run(batch).unwrap();
+            let mut pairs = ours[0][0].iter().zip(plain::run(&graph, &sample).concat());
+            assert!(pairs.all(|(ours, plain)| (ours - plain).abs() < 1e-4), "{:?}", sample.size);
+            assert!(shared.run(batch).unwrap() == ours, "{:?}", sample.size);
+        }
+    }
+}
+
+/// `activation(Σ input * weight)` over `terms` equal terms.
+fn sum_in_fp16(terms: usize, input: f32, weight: f32, activation: Activation) -> f32 {
+    let mut graph = Graph::new(Size::square(1), terms, 0);
+    let conv = graph.conv(Graph::SPATIAL, 1, vec![weight; terms]);
+    conv.activation = activation;
+    graph.outputs = vec![conv.output];
+    let sample = Sample { size: graph.board, spatial: vec![input; terms], global: Vec::new() };
+    let mut cpu = Cpu::new(Arc::new(graph), Some(1)).unwrap().in_any_fp16();
+    cpu.run(Batch(&[sample])).unwrap()[0][0][0]
+}
+
+#[test]
+fn fp16_loses_neither_long_sums_nor_weights_beyond_its_range() {
+    // In fp16 alone, a sum of ones stops at 2048.
+    assert_eq!(sum_in_fp16(10_001, 1.0, 1.0, Identity), 10_001.0);
+    for weight in [2.0_f32.powi(-26), 1e6, 0.0] {
+        let sum = sum_in_fp16(40, 0.5, weight, Identity);
+        assert!((sum - 20.0 * weight).abs() <= 1e-5 * weight, "{weight}: {sum}");
+    }
+}
+
+#[test]
+fn no_activation_hides_an_overflow_of_fp16() {
+    for activation in ACTIVATIONS {
+        // An input that is too large, and a run whose sum is.
+        for input in [1e5, -1e5, 5e3, -5e3] {
+            assert!(sum_in_fp16(16, input, 1.0, activation).is_nan(), "{activation:?}({input})");
+        }
     }
 }
 

@@ -4,6 +4,7 @@ use std::thread::{self, JoinHandle};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::cores;
 use crate::backend::Error;
 
 pub struct Threads {
@@ -15,12 +16,24 @@ impl Threads {
     /// The most that are started. Idle threads search each other's queues, so thousands would stall.
     pub const MOST: usize = 256;
 
-    /// With a `count` of one, the caller's thread does the work.
+    /// How many compute if the caller leaves it open: one for each core that is not a little one.
+    pub fn usual() -> usize {
+        usual(&cores::big())
+    }
+
     pub fn start(count: usize) -> Result<Self, Error> {
-        let count = count.min(Self::MOST);
+        Self::on(Some(count), cores::big())
+    }
+
+    /// They stay on the `big` cores, unless they are more. The caller's thread does the work of one
+    /// that may run anywhere.
+    pub(super) fn on(count: Option<usize>, big: Vec<usize>) -> Result<Self, Error> {
+        let count = count.unwrap_or_else(|| usual(&big)).clamp(1, Self::MOST);
+        let big = if count <= big.len() { big } else { Vec::new() };
         let mut threads = Self { pool: None, handles: Vec::new() };
-        if count > 1 {
-            let pool = ThreadPoolBuilder::new().num_threads(count).spawn_handler(|worker| {
+        if count > 1 || !big.is_empty() {
+            let pool = ThreadPoolBuilder::new().num_threads(count);
+            let pool = pool.start_handler(move |_| cores::pin(&big)).spawn_handler(|worker| {
                 let thread = thread::Builder::new().name("clforge-cpu".to_owned());
                 threads.handles.push(thread.spawn(|| worker.run())?);
                 Ok(())
@@ -49,6 +62,11 @@ impl Threads {
             None => items.iter_mut().map(work).collect(),
         }
     }
+}
+
+fn usual(big: &[usize]) -> usize {
+    let all = thread::available_parallelism().map_or(1, usize::from);
+    if big.is_empty() { all } else { all.min(big.len()) }
 }
 
 impl Drop for Threads {

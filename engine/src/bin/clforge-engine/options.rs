@@ -43,7 +43,7 @@ pub struct BackendArgs {
     backend: BackendArg,
     #[command(flatten)]
     device: DeviceArgs,
-    /// How many CPU threads compute [default: one for each core]
+    /// How many CPU threads compute [default: one for each core, except ARM's little ones]
     #[arg(long, value_name = "N", value_parser = threads)]
     threads: Option<NonZeroUsize>,
 }

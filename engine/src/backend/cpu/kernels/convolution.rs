@@ -36,7 +36,7 @@ impl Convolution<'_> {
         pass.each(pieces(columns, output, second), |(first, output, second)| {
             let (floats, count) = (&self.input[first * depth..], output.len() / columns);
             let left = Rows { floats, stride: depth, count };
-            packing.multiply(pass.simd, left, weights, output, columns);
+            pass.multiply(packing, left, weights, output);
             self.finish(pass.simd, first, output, second);
         });
     }
@@ -47,7 +47,8 @@ impl Convolution<'_> {
         vectorised!(s, {
             for (row, sums) in (first..).zip(output.chunks_exact_mut(width)) {
                 let of_sample = self.sample_bias.map(|it| &it[row / self.rows * width..]);
-                let (bias, residual) = (&self.op.bias[..], self.residual.map(|it| &it[row * width..]));
+                let (bias, residual) =
+                    (&self.op.bias[..], self.residual.map(|it| &it[row * width..]));
                 match (of_sample, residual) {
                     (None, None) => add(s, sums, [bias], floor),
                     (Some(one), None) | (None, Some(one)) => add(s, sums, [bias, one], floor),
@@ -65,10 +66,16 @@ impl Convolution<'_> {
 /// Adds the start of each of `terms` to `sums`, and raises the results to `floor`.
 #[inline(always)]
 fn add<S: Simd, const N: usize>(s: S, sums: &mut [f32], terms: [&[f32]; N], floor: f32) {
-    update(s, sums, terms, #[inline(always)] |mut sum, terms| {
-        for term in terms {
-            sum = s.add(sum, term);
-        }
-        s.max(s.splat(floor), sum)
-    });
+    update(
+        s,
+        sums,
+        terms,
+        #[inline(always)]
+        |mut sum, terms| {
+            for term in terms {
+                sum = s.add(sum, term);
+            }
+            s.max(s.splat(floor), sum)
+        },
+    );
 }

@@ -77,7 +77,7 @@ impl Packing {
                     left: &left.floats[row * left.stride..],
                     left_stride: left.stride,
                     right: &packed[start..],
- share: [row.min(1) * taller, tiles],
+                    share: [row.min(1) * taller, tiles],
                     out,
                     out_stride,
                 });

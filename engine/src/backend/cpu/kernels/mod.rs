@@ -6,6 +6,7 @@
 pub mod attention;
 pub mod convolution;
 mod functions;
+mod half;
 pub mod matrix;
 pub mod pointwise;
 pub mod sparse;
@@ -16,7 +17,9 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 
-use super::simd::{Buffer, Simd};
+use self::half::HalfPacking;
+use self::matrix::{Packing, Rows};
+use super::simd::{Buffer, Halves, Simd};
 use crate::graph::Size;
 
 /// Rows in one piece of work: a multiple of a tile's, and few enough to stay in the cache.
@@ -30,6 +33,35 @@ pub struct Pass<S> {
     pub samples: usize,
     /// Whether the threads of the current pool share each op.
     pub shared: bool,
+    /// If the op's weights are multiplied in fp16.
+    pub halves: Option<&'static dyn Halves>,
+}
+
+/// The products with a convolution's weights, in either precision.
+impl<S: Simd> Pass<S> {
+    pub fn packed_len(self, packing: Packing) -> usize {
+        self.halves.map_or(packing.len::<S>(), |halves| HalfPacking(packing, halves).len::<S>())
+    }
+
+    /// Fills `to` with the factors that `pack` writes in fp32, one after the other.
+    pub fn pack(self, packing: Packing, to: &mut [f32], pack: impl FnOnce(&mut [f32])) {
+        let (len, wide_len) = (self.packed_len(packing), packing.len::<S>());
+        let mut wide = vec![0.0; self.halves.map_or(0, |_| to.len() / len * wide_len)];
+        pack(if self.halves.is_some() { &mut wide } else { to });
+        if let Some(halves) = self.halves {
+            for (from, to) in wide.chunks_exact(wide_len).zip(to.chunks_exact_mut(len)) {
+                HalfPacking(packing, halves).narrow::<S>(from, to);
+            }
+        }
+    }
+
+    /// `out` has rows of the factor's columns.
+    fn multiply(self, packing: Packing, left: Rows, packed: &[f32], out: &mut [f32]) {
+        match self.halves {
+            Some(halves) => HalfPacking(packing, halves).multiply::<S>(left, packed, out),
+            None => packing.multiply(self.simd, left, packed, out, packing.columns),
+        }
+    }
 }
 
 impl<S: Simd> Pass<S> {

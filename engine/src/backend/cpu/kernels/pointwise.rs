@@ -25,9 +25,16 @@ pub fn affine<S: Simd>(
             let [mean, factor] = of_row(input);
             let (mean, factor) = (s.splat(mean), s.splat(factor));
             let from = [input, &norm.scale, &norm.bias];
-            combine(s, width, from, [output], #[inline(always)] |[x, scale, bias]| {
-                [s.max(s.splat(floor), s.mul_add(s.mul(s.sub(x, mean), factor), scale, bias))]
-            });
+            combine(
+                s,
+                width,
+                from,
+                [output],
+                #[inline(always)]
+                |[x, scale, bias]| {
+                    [s.max(s.splat(floor), s.mul_add(s.mul(s.sub(x, mean), factor), scale, bias))]
+                },
+            );
         }
     });
     activate(s, rest, output);

@@ -3,12 +3,16 @@
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::{Simd, intrinsics};
+use super::arm64_fp16::Fp16;
+use super::{Halves, Simd, intrinsics};
 
 #[derive(Clone, Copy)]
 pub struct Neon(());
 
 impl Neon {
+    /// For code that needs more than NEON anyway.
+    pub(super) const BASELINE: Self = Self(());
+
     pub fn detect() -> Option<Self> {
         is_aarch64_feature_detected!("neon").then_some(Self(()))
     }
@@ -21,6 +25,10 @@ impl Simd for Neon {
     #[inline(never)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
+    }
+
+    fn halves(self) -> Option<&'static dyn Halves> {
+        Fp16::detect()
     }
 
     #[inline(always)]

@@ -8,9 +8,12 @@
 
 #[cfg(target_arch = "aarch64")]
 mod arm64;
+#[cfg(target_arch = "aarch64")]
+mod arm64_fp16;
 #[cfg(all(target_arch = "arm", any(target_os = "android", target_os = "linux")))]
 mod armv7;
 mod buffer;
+mod halves;
 mod lines;
 mod portable;
 mod tile;
@@ -18,6 +21,9 @@ mod tile;
 mod x86;
 
 pub use buffer::Buffer;
+#[cfg(test)]
+pub use halves::Emulated;
+pub use halves::{Halves, RUN};
 pub use lines::{combine, update};
 pub use tile::{ROWS, Tiles};
 
@@ -59,6 +65,11 @@ pub trait Simd: Arithmetic + Send + Sync + 'static {
     /// Asks for the cache line at `address`, which need not be valid.
     #[inline(always)]
     fn prefetch(self, _address: *const f32) {}
+
+    /// Arithmetic in fp16, if this processor has it.
+    fn halves(self) -> Option<&'static dyn Halves> {
+        None
+    }
 
     /// Computes part of a matrix product.
     #[inline(always)]

@@ -75,7 +75,8 @@ impl Tiles<'_> {
         let Self { count, depth, left_stride, out_stride, share: [before, all], .. } = *self;
         let (mut left, mut out) = (self.left.as_ptr(), self.out.as_mut_ptr());
         let step = (UNROLLED * columns).div_ceil(all.max(2));
-        let mut ahead = self.right.as_ptr().wrapping_add(depth * columns + before * depth / UNROLLED * step);
+        let mut ahead =
+            self.right.as_ptr().wrapping_add(depth * columns + before * depth / UNROLLED * step);
         for _ in 0..count {
             let mut rows = [left; HEIGHT];
             for row in &mut rows {
@@ -112,7 +113,6 @@ impl Tiles<'_> {
 ///
 /// # Safety
 /// Each of `rows` must point at a float, and `right` at `VECTORS` vectors.
-#[expect(clippy::needless_range_loop)]
 #[inline(always)]
 unsafe fn add_term<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
     simd: S,

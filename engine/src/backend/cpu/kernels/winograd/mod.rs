@@ -35,10 +35,16 @@ impl Tile {
         });
         let fits = filters.sum::<usize>() <= MOST_FOR_LARGE / Self::Large.places();
         let products = |tile: Self| {
-            let along = |len: usize| len.div_ceil(tile as usize) * (tile as usize + 1) + len / tile as usize;
+            let along = |len: usize| {
+                len.div_ceil(tile as usize) * (tile as usize + 1) + len / tile as usize
+            };
             along(graph.board.width) * along(graph.board.height)
         };
-        if fits && products(Self::Large) < products(Self::Small) { Self::Large } else { Self::Small }
+        if fits && products(Self::Large) < products(Self::Small) {
+            Self::Large
+        } else {
+            Self::Small
+        }
     }
 
     pub fn places(self) -> usize {
@@ -77,7 +83,7 @@ fn pack<S: Simd, const SPAN: usize>(pass: Pass<S>, op: &Conv, to: &mut [f32]) {
     let (s, packing, filter) = (pass.simd, packing(op), axis::filter::<SPAN>());
     let (Packing { depth, columns }, len) = (packing, packing.len::<S>());
     // A row of places at a time: so many streams of stores would evict one another from the cache.
-    pass.each(to.chunks_exact_mut(SPAN * len).zip(filter), |(to, [top, middle, bottom])| {
+    let pack_row = |[top, middle, bottom]: [f32; 3], to: &mut [f32]| {
         vectorised!(s, {
             let (top, middle, bottom) = (s.splat(top), s.splat(middle), s.splat(bottom));
             for k in 0..depth {
@@ -100,7 +106,9 @@ fn pack<S: Simd, const SPAN: usize>(pass: Pass<S>, op: &Conv, to: &mut [f32]) {
                 }
             }
         });
-    });
+    };
+    let rows = to.chunks_exact_mut(SPAN * pass.packed_len(packing)).zip(filter);
+    pass.each(rows, |(to, taps)| pass.pack(packing, to, |to| pack_row(taps, to)));
 }
 
 /// A board in tiles. A band is a row of them.
@@ -170,9 +178,9 @@ impl<const SIDE: usize, const SPAN: usize> Tiling<SIDE, SPAN> {
         let multiply = |place: usize, floats: &[f32], products: &mut [f32]| {
             let tiles = Self::count(height, place / SPAN) * Self::count(width, place % SPAN);
             let left = Rows { floats, stride: inputs, count: pass.samples * tiles };
-            let right = &weights[place * packing.len::<S>()..];
+            let right = &weights[place * pass.packed_len(packing)..];
             if tiles > 0 {
-                Packing { columns: outputs, ..packing }.multiply(s, left, right, products, outputs);
+                pass.multiply(Packing { columns: outputs, ..packing }, left, right, products);
             }
         };
         if pass.shared {
@@ -221,7 +229,14 @@ impl<const SIDE: usize, const SPAN: usize> Tiling<SIDE, SPAN> {
             });
             let mut lines = spare.chunks_exact_mut(pitch);
             let to = array::from_fn(|_| &mut lines.next().unwrap_or_default()[first * channels..]);
-            combine(s, (end - first) * channels, from, to, #[inline(always)] |it| axis::forward::<S, SPAN>(s, it));
+            combine(
+                s,
+                (end - first) * channels,
+                from,
+                to,
+                #[inline(always)]
+                |it| axis::forward::<S, SPAN>(s, it),
+            );
 
             for (line, places) in spare.chunks_exact(pitch).zip(&mut *places) {
                 if !places[0].is_empty() {
@@ -229,7 +244,14 @@ impl<const SIDE: usize, const SPAN: usize> Tiling<SIDE, SPAN> {
                         if (first..end).contains(&x) { &line[x * channels..] } else { zeros }
                     });
                     let to = places.each_mut().map(|place| &mut place[tile * channels..]);
-                    combine(s, channels, from, to, #[inline(always)] |it| axis::forward(s, it));
+                    combine(
+                        s,
+                        channels,
+                        from,
+                        to,
+                        #[inline(always)]
+                        |it| axis::forward(s, it),
+                    );
                 }
             }
         }
@@ -257,7 +279,14 @@ impl<const SIDE: usize, const SPAN: usize> Tiling<SIDE, SPAN> {
                     }
                     let mut points = line.chunks_exact_mut(channels);
                     let to: [_; SIDE] = array::from_fn(|_| points.next().unwrap_or_default());
-                    combine(s, channels, from, to, #[inline(always)] |it| axis::backward(s, it));
+                    combine(
+                        s,
+                        channels,
+                        from,
+                        to,
+                        #[inline(always)]
+                        |it| axis::backward(s, it),
+                    );
                 }
             }
             let from: [_; SPAN] = array::from_fn(|y| &spare[y * pitch..]);
@@ -266,7 +295,14 @@ impl<const SIDE: usize, const SPAN: usize> Tiling<SIDE, SPAN> {
                 lines.next().map_or(&mut [][..], |line| &mut line[left * channels..])
             });
             let len = SIDE.min(width - left) * channels;
-            combine(s, len, from, to, #[inline(always)] |it| axis::backward(s, it));
+            combine(
+                s,
+                len,
+                from,
+                to,
+                #[inline(always)]
+                |it| axis::backward(s, it),
+            );
         }
     }
 }
