@@ -231,7 +231,7 @@ impl Selected {
     fn use_cpu(&mut self, fallback: Option<String>) -> Result<(), Error> {
         if self.options.precision == Some(Precision::Fp16) {
             return Err(Error(
-                "the CPU backend chooses fp16 by itself, where it can: ask for auto".to_owned(),
+                "the CPU backend takes fp16 only by itself: ask for auto".to_owned(),
             ));
         }
         let instructions = self.settings.instructions.as_deref();

@@ -48,12 +48,12 @@ fn engine_for(target: &str) -> PathBuf {
     program.unwrap()["path"].as_str().unwrap().into()
 }
 
-/// Every `stride`th recorded case of each network, on the CPU backend.
+/// Every `stride`th recorded case of each network, on the CPU backend in fp32.
 fn gives_the_reference_answers(target: &str, on: &[&str], nets: &[&str], stride: usize) {
     let program = engine_for(target);
     let engine = || clforge(&[&["run"], on, &["--", program.to_str().unwrap()]].concat());
     for net in nets {
-        cases::check(&engine, &data(net), &["--backend=cpu"], stride);
+        cases::check(&engine, &data(net), &["--backend=cpu", "--precision=fp32"], stride);
     }
 }
 
@@ -104,6 +104,22 @@ fn arm64_passes_on_an_attached_phone_that_is_found_unasked() {
 fn arm64_reads_a_model_as_the_host_does() {
     let ran = run(&mut smoke(&[&qemu(&shim_root()), "--model", EMBEDDED])).success();
     assert_detail(&only_run(&ran), "your-model-load", "the same as on the host");
+}
+
+#[test]
+#[ignore = "needs qemu and the shim"]
+fn arm64_computes_in_fp16_only_where_the_core_has_it() {
+    let program = engine_for("android-arm64");
+    let beside = |name| Path::new(EMBEDDED).with_file_name(name);
+    let recorded = std::fs::read(clforge_testkit::workspace().join(beside("katago.json"))).unwrap();
+    let recorded = serde_json::from_slice(&recorded).unwrap();
+    for (core, precision) in [("cortex-a76", "fp16"), ("cortex-a53", "fp32")] {
+        let mut eval = clforge(&["run", &qemu(&shim_root()), "--", program.to_str().unwrap()]);
+        eval.args(["eval", "--json", "--model", EMBEDDED, "--sgf"]).arg(beside("game.sgf"));
+        let answer = run(eval.env("QEMU_CPU", core)).success().json();
+        assert_eq!(answer["precision"], precision, "{core}");
+        assert_eq!(cases::compare::disagreement(&answer, &recorded), None, "{core}");
+    }
 }
 
 #[test]

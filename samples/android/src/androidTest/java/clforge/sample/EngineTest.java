@@ -17,7 +17,9 @@ public final class EngineTest {
 
   @Test
   public void theCpuAnswersAsKataGoDoes() throws IOException, JSONException {
-    assertEquals(expectedWhiteWin(), analyse("cpu").whiteWin, 1e-4);
+    Analysis analysis = analyse("cpu");
+    double tolerance = analysis.precision.equals("fp16") ? 1e-2 : 1e-4;
+    assertEquals(expectedWhiteWin(), analysis.whiteWin, tolerance);
   }
 
   /** Skipped, with the engine's reason, where the app gets no GPU. */

@@ -18,6 +18,7 @@ final class Analysis {
 
   final String backend;
   final String device;
+  final String precision;
   final String fallback;
   final String bestMove;
   final float whiteWin;
@@ -35,6 +36,7 @@ final class Analysis {
       whiteWin = evaluation.values().get("whiteWin");
       backend = engine.backend();
       device = engine.device();
+      precision = engine.precision();
       fallback = engine.fallback();
     }
   }
