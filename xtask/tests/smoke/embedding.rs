@@ -41,7 +41,9 @@ fn answers_as_katago(target: &str, root: &Path) {
         run(cc.current_dir(&folder)).success();
 
         let mut evaluate = clforge(&["run", &qemu(root), "--", "./evaluate"]);
-        let ran = run(evaluate.args(example::inputs()).args(["precision", "fp32"]).current_dir(&folder)).success();
+        let ran =
+            run(evaluate.args(example::inputs()).args(["precision", "fp32"]).current_dir(&folder))
+                .success();
         // qemu has no GPU, so the library has to fall back by itself.
         example::assert_answers_as_katago(&ran.says("backend cpu"));
     }

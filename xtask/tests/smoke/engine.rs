@@ -111,7 +111,7 @@ fn arm64_reads_a_model_as_the_host_does() {
 fn arm64_computes_in_fp16_only_where_the_core_has_it() {
     let program = engine_for("android-arm64");
     let beside = |name| Path::new(EMBEDDED).with_file_name(name);
-    let recorded = std::fs::read(clforge_testkit::workspace().join(beside("katago.json"))).unwrap();
+    let recorded = std::fs::read(workspace().join(beside("katago.json"))).unwrap();
     let recorded = serde_json::from_slice(&recorded).unwrap();
     for (core, precision) in [("cortex-a76", "fp16"), ("cortex-a53", "fp32")] {
         let mut eval = clforge(&["run", &qemu(&shim_root()), "--", program.to_str().unwrap()]);

@@ -44,8 +44,8 @@ pub use system::pin;
 #[allow(unsafe_code)]
 mod system {
     use std::ffi::c_ulong;
-    use std::path::Path;
-    use std::{fs, process};
+    use std::fs;
+    use std::path::{Path, PathBuf};
 
     use super::Core;
 
@@ -55,7 +55,7 @@ mod system {
 
     pub(super) fn cores() -> Vec<Core> {
         if cfg!(any(target_arch = "aarch64", target_arch = "arm")) {
-            read(Path::new("/sys/devices/system/cpu"), &allowed(process::id()))
+            read(Path::new("/sys/devices/system/cpu"), &allowed())
         } else {
             Vec::new()
         }
@@ -63,7 +63,7 @@ mod system {
 
     pub(super) fn read(folder: &Path, allowed: &[usize]) -> Vec<Core> {
         let folders = (0..).map(|number| folder.join(format!("cpu{number}")));
-        let core = |(number, folder): (usize, std::path::PathBuf)| {
+        let core = |(number, folder): (usize, PathBuf)| {
             let value = |name, radix| {
                 let text = fs::read_to_string(folder.join(name)).ok()?;
                 u64::from_str_radix(text.trim().trim_start_matches("0x"), radix).ok()
@@ -77,13 +77,11 @@ mod system {
         folders.take_while(|folder| folder.exists()).enumerate().map(core).collect()
     }
 
-    /// The cores that a thread may run on. 0 is the calling thread.
-    pub(super) fn allowed(thread: u32) -> Vec<usize> {
+    /// The cores that the calling thread may run on, and so those that it starts.
+    pub(super) fn allowed() -> Vec<usize> {
         let mut mask: Mask = [0; _];
         // SAFETY: it writes no more than the size that it is given.
-        unsafe {
-            libc::sched_getaffinity(thread as _, size_of::<Mask>(), mask.as_mut_ptr().cast())
-        };
+        unsafe { libc::sched_getaffinity(0, size_of::<Mask>(), mask.as_mut_ptr().cast()) };
         (0..mask.len() * BITS).filter(|core| mask[core / BITS] >> (core % BITS) & 1 == 1).collect()
     }
 
@@ -196,16 +194,16 @@ mod tests {
     #[cfg(target_os = "linux")]
     #[test]
     fn threads_are_counted_and_pinned_unless_more_are_wanted() {
-        let all = system::allowed(0);
+        let all = system::allowed();
         let start = |wanted, big: &[usize]| {
             let threads = super::super::Threads::on(wanted, big.to_vec()).unwrap();
-            (threads.count(), threads.each(&mut [()], |()| system::allowed(0)).concat())
+            (threads.count(), threads.each(&mut [()], |()| system::allowed()).concat())
         };
         let last = &all[all.len() - 1..];
         assert_eq!(start(None, last), (1, last.to_vec()));
         assert_eq!(start(Some(1), last), (1, last.to_vec()));
         assert_eq!(start(Some(3), last), (3, all.clone()));
         assert_eq!(start(None, &[1023]), (1, all.clone()), "a core that is not there");
-        assert_eq!(system::allowed(0), all, "the caller's thread is left alone");
+        assert_eq!(system::allowed(), all, "the caller's thread is left alone");
     }
 }

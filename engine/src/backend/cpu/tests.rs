@@ -36,9 +36,13 @@ fn check(cases: u64, build: impl Fn(&mut Draft, &mut Rng) -> Vec<Tensor>) {
             backends(&graph, 1).last().filter(|_| seed % 2 == 0).map(|it| it.in_any_fp16());
         for mut cpu in backends(&graph, 1).chain(halved) {
             let answers = cpu.run(Batch(&samples)).unwrap();
-            let share = if cpu.precision() == Precision::Fp16 { 1e-2 } else { 3e-5 };
             for (ours, plain) in answers.concat().iter().zip(expected.concat()) {
-                let allowed = share * plain.iter().fold(1.0_f32, |most, x| most.max(x.abs()));
+                let largest = plain.iter().fold(0.0_f32, |most, x| most.max(x.abs()));
+                let allowed = match cpu.precision() {
+                    Precision::Fp32 => 3e-5 * largest.max(1.0),
+                    // What a GPU is allowed.
+                    _ => 0.025 * (1.0 + largest / 4.0),
+                };
                 assert_eq!(ours.len(), plain.len());
                 for (ours, plain) in ours.iter().zip(plain) {
                     let context = (cpu.program.instruction_set(), cpu.precision(), seed);
@@ -222,6 +226,21 @@ fn fp16_loses_neither_long_sums_nor_weights_beyond_its_range() {
         let sum = sum_in_fp16(40, 0.5, weight, Identity);
         assert!((sum - 20.0 * weight).abs() <= 1e-5 * weight, "{weight}: {sum}");
     }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[test]
+fn real_fp16_rounds_as_its_emulation_does() {
+    let mut draft = Draft::new(Size::square(7), 37);
+    draft.graph.outputs = [1, 3].map(|size| draft.conv(Graph::SPATIAL, size, 21).output).to_vec();
+    let cpu = Cpu::new(Arc::new(draft.graph), Some(1)).unwrap();
+    let sizes = Vec::from_iter((1..=7).map(|width| Size { width, height: 1 + width / 7 * 6 }));
+    let samples = random_samples(&cpu.graph, &sizes, 0);
+    let [real, emulated] = [cpu.in_any_fp16(), cpu.with(Some(&simd::Emulated))]
+        .map(|mut cpu| cpu.run(Batch(&samples)).unwrap().concat().concat());
+    // The emulation rounds twice, which now and then changes a last bit.
+    let equal = real.iter().zip(&emulated).filter(|(real, emulated)| real == emulated).count();
+    assert!(equal > real.len() * 9 / 10, "{equal} of {}", real.len());
 }
 
 #[test]

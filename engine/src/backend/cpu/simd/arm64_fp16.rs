@@ -1,14 +1,10 @@
-//! The fp16 arithmetic of Armv8.2. Rust 1.93 has no stable intrinsics for it, so each instruction
-//! is a line of assembly, whose registers the compiler still allocates.
+//! The fp16 arithmetic of Armv8.2, in assembly, since Rust 1.93 has no stable intrinsics for it.
 
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
 use super::arm64::Neon;
-use super::{Arithmetic, Halves, ROWS, RUN, Simd, read};
-
-/// Eight halves.
-type Packed = float32x4_t;
+use super::{Arithmetic, Halves, ROWS, RUN, Simd};
 
 pub struct Fp16(());
 
@@ -37,7 +33,7 @@ fn narrow(from: &[f32], scale: f32, to: &mut [f32]) {
     let (used, rest) = to.split_at_mut(from.len().div_ceil(8) * 4);
     for (to, from) in used.chunks_exact_mut(4).zip(from.chunks(8)) {
         let (low, high) = from.split_at(from.len().min(4));
-        let packed: Packed;
+        let packed: float32x4_t;
         // SAFETY: the instructions touch only their registers.
         unsafe {
             asm!(
@@ -54,54 +50,8 @@ fn narrow(from: &[f32], scale: f32, to: &mut [f32]) {
     rest.fill(0.0);
 }
 
-/// `sum + right * left[LANE]`, where the first term of a run takes no `sum`.
-#[inline]
-#[target_feature(enable = "fp16")]
-fn add_term<const LANE: usize>(
-    is_first: bool,
-    mut sum: Packed,
-    right: Packed,
-    left: Packed,
-) -> Packed {
-    // SAFETY: the instructions touch only their registers.
-    unsafe {
-        if is_first {
-            asm!(
-                "fmul {:v}.8h, {:v}.8h, {:v}.h[{}]",
-                lateout(vreg) sum, in(vreg) right, in(vreg_low16) left, const LANE,
-                options(pure, nomem, nostack),
-            );
-        } else {
-            asm!(
-                "fmla {:v}.8h, {:v}.8h, {:v}.h[{}]",
-                inout(vreg) sum, in(vreg) right, in(vreg_low16) left, const LANE,
-                options(pure, nomem, nostack),
-            );
-        }
-    }
-    sum
-}
-
-#[inline]
-#[target_feature(enable = "fp16")]
-fn widen(packed: Packed) -> [float32x4_t; 2] {
-    let (low, high);
-    // SAFETY: the instructions touch only their registers.
-    unsafe {
-        asm!(
-            "fcvtl {low:v}.4s, {packed:v}.4h",
-            "fcvtl2 {high:v}.4s, {packed:v}.8h",
-            low = out(vreg) low,
-            high = lateout(vreg) high,
-            packed = in(vreg) packed,
-            options(pure, nomem, nostack),
-        );
-    }
-    [low, high]
-}
-
-/// The sums of a run are in registers, and those in fp32 in memory.
-#[expect(clippy::needless_range_loop, reason = "indices keep the sums in registers")]
+/// Row `r` has eight terms in `v{r}` and the sums of a run in `v1{r}` and `v2{r}`. Those in fp32
+/// stay in memory.
 #[target_feature(enable = "fp16")]
 fn tile<const HEIGHT: usize>(
     depth: usize,
@@ -110,46 +60,65 @@ fn tile<const HEIGHT: usize>(
     scale: f32,
     sums: &mut [f32],
 ) {
-    const { assert!(Neon::STRIP == 16 && RUN == 16) };
-    assert!(
-        depth.is_multiple_of(RUN) && left.len() / HEIGHT >= depth / 2 && right.len() / 8 >= depth
-    );
+    const { assert!(Neon::STRIP == 16 && RUN == 16 && HEIGHT <= 6) };
+    assert!(depth > 0 && depth.is_multiple_of(RUN));
+    assert!(left.len() / HEIGHT >= depth / 2 && right.len() / 8 >= depth);
     let (s, sums) = (Neon::BASELINE, &mut sums[..HEIGHT * Neon::STRIP]);
-    let (mut left, mut right, zero) = (left.as_ptr(), right.as_ptr(), s.splat(0.0));
     sums.fill(0.0);
-    for _ in 0..depth / RUN {
-        let (mut run, mut factors) = ([[zero; 2]; HEIGHT], [zero; HEIGHT]);
-        macro_rules! eight_terms {
-            ($opens:literal, $($lane:literal)*) => {
-                for row in 0..HEIGHT {
-                    // SAFETY: the loop takes `depth` halves of each row, as was checked.
-                    factors[row] = unsafe { read(left.wrapping_add(row.wrapping_mul(depth / 2))) };
-                }
-                left = left.wrapping_add(4);
-                $(for vector in 0..2 {
-                    // SAFETY: the loop takes `2 * depth` vectors, as was checked.
-                    let weights = unsafe { read(right) };
-                    right = right.wrapping_add(4);
-                    for row in 0..HEIGHT {
-                        let (is_first, sum) = ($opens && $lane == 0, run[row][vector]);
-                        run[row][vector] = add_term::<$lane>(is_first, sum, weights, factors[row]);
-                    }
-                })*
-            };
-        }
-        eight_terms!(true, 0 1 2 3 4 5 6 7);
-        eight_terms!(false, 0 1 2 3 4 5 6 7);
-        for row in 0..HEIGHT {
-            for vector in 0..2 {
-                for (part, terms) in widen(run[row][vector]).into_iter().enumerate() {
-                    let sum = &mut sums[row * Neon::STRIP + vector * 8 + part * 4..];
-                    s.store(sum, s.add(s.load(sum), terms));
-                }
-            }
-        }
+    macro_rules! add_runs {
+        ($($row:literal)*) => {
+            asm!(
+                "2:",
+                $(concat!(".if {height} > ", $row),
+                    concat!("movi v1", $row, ".2d, #0"),
+                    concat!("movi v2", $row, ".2d, #0"),
+                ".endif",)*
+                ".rept 2",
+                    "mov x9, x0",
+                    "add x0, x0, #16",
+                    $(concat!(".if {height} > ", $row),
+                        concat!("ld1 {{v", $row, ".8h}}, [x9], x1"),
+                    ".endif",)*
+                    ".irp lane, 0, 1, 2, 3, 4, 5, 6, 7",
+                        "ldp q6, q7, [x2], #32",
+                        $(concat!(".if {height} > ", $row),
+                            concat!("fmla v1", $row, ".8h, v6.8h, v", $row, ".h[\\lane]"),
+                            concat!("fmla v2", $row, ".8h, v7.8h, v", $row, ".h[\\lane]"),
+                        ".endif",)*
+                    ".endr",
+                ".endr",
+                "mov x9, x3",
+                $(concat!(".if {height} > ", $row),
+                    "ld1 {{v16.4s, v17.4s, v18.4s, v19.4s}}, [x9]",
+                    concat!("fcvtl v28.4s, v1", $row, ".4h"),
+                    concat!("fcvtl2 v29.4s, v1", $row, ".8h"),
+                    concat!("fcvtl v30.4s, v2", $row, ".4h"),
+                    concat!("fcvtl2 v31.4s, v2", $row, ".8h"),
+                    "fadd v16.4s, v16.4s, v28.4s",
+                    "fadd v17.4s, v17.4s, v29.4s",
+                    "fadd v18.4s, v18.4s, v30.4s",
+                    "fadd v19.4s, v19.4s, v31.4s",
+                    "st1 {{v16.4s, v17.4s, v18.4s, v19.4s}}, [x9], #64",
+                ".endif",)*
+                "subs x4, x4, #1",
+                "b.ne 2b",
+                height = const HEIGHT,
+                inout("x0") left.as_ptr() => _,
+                in("x1") 2 * depth,
+                inout("x2") right.as_ptr() => _,
+                in("x3") sums.as_mut_ptr(),
+                inout("x4") depth / RUN => _,
+                out("v10") _, out("v11") _, out("v12") _, out("v13") _, out("v14") _, out("v15") _,
+                clobber_abi("C"),
+                options(nostack),
+            )
+        };
     }
+    // SAFETY: it reads `depth` halves of each row and `depth` rows of `right`, whose lengths were
+    // checked, and writes `sums` exactly. The C ABI's clobbers cover the registers not declared.
+    unsafe { add_runs!(0 1 2 3 4 5) };
     for part in sums.chunks_exact_mut(4) {
         let sum = s.load(part);
-        s.store(part, s.mul_add(sum, zero, vmulq_n_f32(sum, scale)));
+        s.store(part, s.mul_add(sum, s.splat(0.0), vmulq_n_f32(sum, scale)));
     }
 }

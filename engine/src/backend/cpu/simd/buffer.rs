@@ -5,7 +5,7 @@ use super::LINE;
 /// The floats in a huge page.
 const HUGE_PAGE: usize = (2 << 20) / size_of::<f32>();
 /// From this many floats on, the misses of address translation outweigh the waste of a huge page.
-const LARGE: usize = HUGE_PAGE / 4;
+const LARGE: usize = HUGE_PAGE / 3;
 
 /// Floats that start at a cache line, or at a huge page if they are many. It only ever grows.
 #[derive(Default)]
