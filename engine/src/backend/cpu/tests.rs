@@ -213,7 +213,8 @@ fn sum_in_fp16(terms: usize, input: f32, weight: f32, activation: Activation) ->
     let conv = graph.conv(Graph::SPATIAL, 1, vec![weight; terms]);
     conv.activation = activation;
     graph.outputs = vec![conv.output];
-    let sample = Sample { size: graph.board, spatial: vec![input; terms], global: Vec::new() };
+    let sample =
+        Sample { size: graph.board, spatial: vec![input; terms].into(), global: Vec::new() };
     let mut cpu = Cpu::new(Arc::new(graph), Some(1)).unwrap().in_any_fp16();
     cpu.run(Batch(&[sample])).unwrap()[0][0][0]
 }
