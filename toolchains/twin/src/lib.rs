@@ -25,6 +25,7 @@ pub use imitation::Imitation;
 pub use installed::installed_drivers;
 pub use settings::{
     DEVICE_VARIABLE, DRIVER_VARIABLE, FAULTS_VARIABLE, LAUNCH_VARIABLE, PROFILE_VARIABLE, REAL,
+    RECORD_VARIABLE, SOURCES_ONLY,
 };
 
 /// Defines the one symbol through which a loader finds the driver.

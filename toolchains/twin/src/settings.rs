@@ -10,5 +10,9 @@ pub const DRIVER_VARIABLE: &str = "CLFORGE_TWIN_DRIVER";
 pub const DEVICE_VARIABLE: &str = "CLFORGE_TWIN_DEVICE";
 /// A file in which the twin describes the real device, as JSON, once that has taken a launch.
 pub const LAUNCH_VARIABLE: &str = "CLFORGE_TWIN_LAUNCH";
+/// A folder in which the twin leaves the source and the options of each build, as JSON.
+pub const RECORD_VARIABLE: &str = "CLFORGE_TWIN_RECORD";
+/// While that folder has a file of this name, binaries from earlier runs are refused.
+pub const SOURCES_ONLY: &str = "sources-only";
 /// In place of a profile: imitate nothing, and only inject faults.
 pub const REAL: &str = "real";

@@ -77,7 +77,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
             compile_commands = built.compile_commands;
             artifacts.extend(built.artifacts);
             if target.rocm {
-                kernels = Some(kernels::report(&job.project, &job.options.opencl)?);
+                kernels = Some(kernels::at_hand::for_rocm(&job.project, &job.options.opencl)?);
             }
             anyhow::Ok(())
         };
@@ -116,7 +116,7 @@ struct Built {
     targets: Vec<Attempt>,
     findings: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    kernels: Option<kernels::Report>,
+    kernels: Option<kernels::at_hand::ForRocm>,
     #[serde(skip)]
     goes_on: bool,
 }

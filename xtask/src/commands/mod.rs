@@ -8,6 +8,7 @@ mod dist;
 mod doctor;
 mod env;
 mod init;
+mod kernels;
 mod ndk;
 mod probe;
 mod run;
@@ -43,6 +44,8 @@ pub enum Verb {
     Tune(tune::Args),
     /// Run a program on an imitation of another OpenCL device
     Twin(twin::Args),
+    /// Put kernels through the compilers of Adreno, Mali and Radeon GPUs
+    Kernels(kernels::Args),
     /// Make a release: archives, an Android library, checksums and evidence
     Dist(dist::Args),
     /// Give a project the alias, the metadata section and a workflow
@@ -70,6 +73,7 @@ impl Verb {
             Self::Test(args) => test::run(args, output),
             Self::Tune(args) => tune::run(args, output),
             Self::Twin(args) => twin::run(args, output),
+            Self::Kernels(args) => kernels::run(args, output),
             Self::Dist(args) => dist::run(args, output),
             Self::Init(args) => init::run(args, output),
             Self::Ndk(args) => ndk::run(args, output),

@@ -1,132 +1,201 @@
-//! A clang that compiles OpenCL C for AMD GPUs, with device libraries that it can read.
+//! Choosing compilers, and running them on what the cache does not know.
 
-use std::fmt::{self, Display};
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
 
-use super::programs::Source;
-use crate::support::cache::Cache;
-use crate::support::{cache, process};
-use crate::toolchain::discover::{Fact, Host};
+use super::debian::Fetch;
+use super::gpus::{Gpu, Maker};
+use super::listing::Listing;
+use super::mesa::Mesa;
+use super::programs::Program;
+use super::rocm::{Clang, radeons};
+use crate::support::cache::{self, Cache};
+use crate::support::console::Usage;
+use crate::support::{meter, process, progress};
 
-const DEADLINE: Duration = Duration::from_secs(600);
-/// It calls into the device libraries, whose bitcode an older clang cannot read.
-const TRIAL: &str = "kernel void trial(global float *x) { x[get_global_id(0)] = exp(x[0]); }";
-const ROCM_COMPILERS: [&str; 3] = ["lib/llvm/bin/clang", "llvm/bin/clang", "bin/amdclang"];
-const ROCM_LIBRARIES: [&str; 3] =
-    ["amdgcn/bitcode", "lib/llvm/amdgcn/bitcode", "lib/llvm/lib/clang/*/lib/amdgcn/bitcode"];
-const SYSTEM_LIBRARIES: [&str; 5] = [
-    "usr/lib/*/amdgcn/bitcode",
-    "usr/lib*/amdgcn/bitcode",
-    "usr/lib/clang/*/amdgcn/bitcode",
-    "usr/lib/llvm-*/lib/clang/*/amdgcn/bitcode",
-    "usr/lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
-];
+/// Raised when a cached [`Outcome`] would now come out otherwise.
+const RESULTS: u32 = 1;
+pub const DEADLINE: u32 = 600;
 
+/// What became of one program.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outcome {
+    Built(Built),
+    /// With the compiler's log.
+    Refused(String),
+    Crashed(String),
+    Late(Duration),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Built {
+    pub kernels: Vec<Listing>,
+    pub local_mem_limit: u64,
+    /// Whether it built only with `mad` in the place of `fma`.
+    pub has_fma_replaced: bool,
+}
+
+impl Outcome {
+    /// Why it did not build, in one line.
+    pub fn complaint(&self) -> Option<String> {
+        match self {
+            Self::Built(_) => None,
+            Self::Late(limit) => Some(format!("the compiler did not finish within {limit:?}")),
+            Self::Refused(log) | Self::Crashed(log) => {
+                let error = log.lines().find(|line| line.contains("error"));
+                Some(error.or(log.lines().next()).unwrap_or_default().to_owned())
+            }
+        }
+    }
+}
+
+#[derive(Clone)]
+enum Tool {
+    Clang(Clang),
+    Mesa(Mesa),
+}
+
+/// One compiler for one GPU.
 pub struct Compiler {
-    program: PathBuf,
-    libraries: PathBuf,
-    version: String,
+    pub gpu: &'static Gpu,
+    pub maker: Maker,
+    pub version: String,
+    tool: Tool,
 }
 
 impl Compiler {
-    pub fn find(rocm: Option<&Path>, host: &Host, root: &Path) -> Fact<Self> {
-        let mut fact = Fact::new("compiler for AMD GPUs");
-        let mut folders = Vec::from_iter(host.path("DEVICE_LIB_PATH"));
-        folders.extend(rocm.into_iter().flat_map(|prefix| matching(prefix, &ROCM_LIBRARIES)));
-        folders.extend(matching(root, &SYSTEM_LIBRARIES));
-        folders.retain(|folder| folder.join("opencl.bc").is_file());
-        if folders.is_empty() {
-            fact.reject("every clang", "ROCm's device libraries are not installed");
+    pub fn of_clang(clang: &Clang, gpu: &'static Gpu) -> Self {
+        let (version, tool) = (clang.version.clone(), Tool::Clang(clang.clone()));
+        Self { gpu, maker: Maker::Rocm, version, tool }
+    }
+
+    /// All that there are for `gpus`, or `only` one maker's.
+    pub fn choose(
+        gpus: &[&'static Gpu],
+        only: Option<Maker>,
+        rocm: Option<&str>,
+        fetch: Fetch,
+    ) -> Result<Vec<Self>> {
+        let makers = |gpu: &Gpu| gpu.makers().filter(move |it| only.is_none_or(|only| only == *it));
+        if let Some((gpu, only)) = gpus.iter().find(|gpu| makers(gpu).count() == 0).zip(only) {
+            bail!(Usage(format!("{} has no compiler for {}", only.name(), gpu.name)));
         }
-        let names = (14..=30).rev().map(|release| format!("clang-{release}"));
-        let on_path = names.chain(["clang".to_owned()]).filter_map(|name| host.program(&name));
-        let own = rocm.into_iter().flat_map(|prefix| matching(prefix, &ROCM_COMPILERS));
-        for program in own.chain(on_path) {
-            for libraries in &folders {
-                match Self::tried(&program, libraries) {
-                    Ok(compiler) => return fact.found(compiler, libraries.display()),
-                    Err(error) => fact.reject(program.display(), format_args!("{error:#}")),
+        let (cache, mut clang, mut chosen) = (Cache::open()?, None, Vec::new());
+        for (&gpu, maker) in gpus.iter().flat_map(|gpu| makers(gpu).map(move |it| (gpu, it))) {
+            chosen.push(match (maker, &mut clang) {
+                (Maker::Mesa, _) => {
+                    let mesa = Mesa::get(gpu.family, &cache, fetch)?;
+                    Self { gpu, maker, version: mesa.version(), tool: Tool::Mesa(mesa) }
                 }
+                (Maker::Rocm, Some(clang)) => Self::of_clang(clang, gpu),
+                (Maker::Rocm, none) => {
+                    Self::of_clang(none.insert(clang_for(gpus, rocm, &cache, fetch)?), gpu)
+                }
+            });
+        }
+        Ok(chosen)
+    }
+
+    fn entry(&self, digest: &str) -> String {
+        let (release, Self { gpu, version, .. }) = (env!("CARGO_PKG_VERSION"), self);
+        format!(
+            "kernels/{}",
+            cache::key(format!("{release} {RESULTS} {} {version} {digest}", gpu.name))
+        )
+    }
+
+    fn build(&self, programs: &[&Program], limit: Duration) -> Result<Vec<Outcome>> {
+        match &self.tool {
+            Tool::Mesa(mesa) => mesa.build(self.gpu, programs, limit),
+            Tool::Clang(clang) => {
+                programs.iter().map(|it| clang.build(self.gpu, it, limit)).collect()
             }
         }
-        fact
     }
+}
 
-    fn tried(program: &Path, libraries: &Path) -> Result<Self> {
-        let version = process::read(Command::new(program).arg("--version"), DEADLINE)?;
-        let version = version.lines().next().unwrap_or_default().to_owned();
-        let compiler = Self { program: program.into(), libraries: libraries.into(), version };
-        for gpu in super::GPUS {
-            output(compiler.command(gpu).args(["-S", "-"]), TRIAL)?;
+/// An installed one that knows only some GPUs is the last resort, so that a GPU's figures do not
+/// depend on which others were asked for.
+fn clang_for(gpus: &[&Gpu], rocm: Option<&str>, cache: &Cache, fetch: Fetch) -> Result<Clang> {
+    let installed = Clang::installed(rocm)?;
+    let asked = Vec::from_iter(radeons().into_iter().filter(|gpu| gpus.contains(gpu)));
+    let able = installed.filter(|clang| asked.iter().all(|gpu| clang.gpus.contains(gpu)));
+    match (able, rocm) {
+        (Some(clang), _) if rocm.is_some() || clang.gpus == radeons() => Ok(clang),
+        (_, Some(rocm)) => bail!("`--rocm {rocm}` has no clang for all of these GPUs: -v says why"),
+        (None, None) => Clang::debians(cache, fetch),
+        (Some(old), None) if fetch == Fetch::Never => Clang::debians(cache, fetch).or(Ok(old)),
+        (Some(_), None) => Clang::debians(cache, fetch),
+    }
+}
+
+/// For each program, the outcome of each compiler. `limit` is for one program on one GPU.
+pub fn compile(
+    compilers: &[Compiler],
+    programs: &[Program],
+    limit: Duration,
+) -> Result<Vec<Vec<Outcome>>> {
+    let cache = Cache::open()?;
+    cache.trim()?;
+    let digests = Vec::from_iter(programs.iter().map(Program::digest));
+    let entry =
+        |compiler: &Compiler, program: usize| Some(compiler.entry(digests[program].as_ref()?));
+    let known = |compiler: &Compiler, program: usize| {
+        if let Err(error) = programs[program].words() {
+            return Some(Outcome::Refused(error.to_string()));
         }
-        Ok(compiler)
-    }
+        let file = cache.get(&entry(compiler, program)?)?.join("outcome.json");
+        serde_json::from_slice(&fs::read(file).ok()?).ok()
+    };
+    let row = |program| Vec::from_iter(compilers.iter().map(|compiler| known(compiler, program)));
+    let mut outcomes = Vec::from_iter((0..programs.len()).map(row));
 
-    pub fn assembly(&self, source: &Source, gpu: &str) -> Result<String> {
-        let name = source.program.name();
-        self.cached(source, gpu).with_context(|| format!("{name} does not compile for {gpu}"))
+    let mut batches = Vec::new();
+    for (index, compiler) in compilers.iter().enumerate() {
+        let open = Vec::from_iter((0..programs.len()).filter(|&it| outcomes[it][index].is_none()));
+        let size = if compiler.maker == Maker::Mesa { Mesa::batch(compiler.gpu) } else { 1 };
+        batches.extend(open.chunks(size).enumerate().map(|(turn, it)| (turn, index, it.to_vec())));
     }
-
-    fn cached(&self, Source { folder, program, .. }: &Source, gpu: &str) -> Result<String> {
-        let options = shlex::split(&program.options).context("`options` has an unclosed quote")?;
-        // A driver takes no option that loads or writes a file, and neither does this.
-        let is_opencl = |word: &&String| {
-            ["-D", "-U", "-I", "-cl-", "-O"].iter().any(|start| word.starts_with(start))
-                || ["-w", "-Werror", "-g"].contains(&word.as_str())
-                || !word.starts_with(['-', '@'])
-        };
-        if let Some(word) = options.iter().find(|word| !is_opencl(word)) {
-            bail!("`{word}` is not an option of clBuildProgram");
-        }
-        let Some((last, earlier)) = program.files.split_last() else { bail!("`files` is empty") };
-        let command = |action: &str| {
-            let mut command = self.command(gpu);
-            command.current_dir(folder).args(&options).arg(action);
-            for file in earlier {
-                command.arg("-include").arg(Path::new(".").join(file));
+    // Each compiler's first batch comes first: it leaves the later ones a quick start.
+    batches.sort();
+    let total: usize = batches.iter().map(|(_, _, batch)| batch.len()).sum();
+    if total > 0 {
+        let cached = programs.len() * compilers.len() - total;
+        progress::status("Compiling", format_args!("kernels: {total} builds, and {cached} cached"));
+    }
+    let (next, done) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let work = |_| {
+        let mut results = Vec::new();
+        while let Some((_, index, batch)) = batches.get(next.fetch_add(1, Ordering::Relaxed)) {
+            let compiler = &compilers[*index];
+            let built =
+                compiler.build(&Vec::from_iter(batch.iter().map(|&it| &programs[it])), limit);
+            let built = built.inspect_err(|_| next.store(batches.len(), Ordering::Relaxed))?;
+            for (&program, outcome) in batch.iter().zip(built) {
+                let lasts = matches!(outcome, Outcome::Built(_) | Outcome::Refused(_));
+                if let Some(entry) = entry(compiler, program).filter(|_| lasts) {
+                    let json = serde_json::to_vec(&outcome)?;
+                    cache
+                        .get_or_fill(&entry, |it| Ok(fs::write(it.join("outcome.json"), json)?))?;
+                }
+                results.push((program, *index, outcome));
             }
-            command.arg(Path::new(".").join(last));
-            command
-        };
-        // Preprocessed, it holds whatever the files include.
-        let text = output(&mut command("-E"), "")?;
-        let key = cache::key(format!("{self} {gpu} {options:?} {text}"));
-        let entry = Cache::open()?.get_or_fill(&format!("gfx/{key}"), |entry| {
-            Ok(fs::write(entry.join("listing.s"), output(&mut command("-S"), "")?)?)
-        })?;
-        Ok(fs::read_to_string(entry.join("listing.s"))?)
+            done.fetch_add(batch.len(), Ordering::Relaxed);
+        }
+        anyhow::Ok(results)
+    };
+    let state = || format!("{} of {total} builds", done.load(Ordering::Relaxed));
+    let workers = std::thread::available_parallelism().map_or(1, usize::from);
+    for results in meter::during(state, || process::all_at_once(0..workers, work)) {
+        for (program, index, outcome) in results? {
+            outcomes[program][index] = Some(outcome);
+        }
     }
-
-    fn command(&self, gpu: &str) -> Command {
-        let mut command = Command::new(&self.program);
-        command.args(["-x", "cl", "-cl-std=CL1.2", "--target=amdgcn-amd-amdhsa", "-O3", "-o", "-"]);
-        command.arg(format!("-mcpu={gpu}"));
-        command.arg(format!("--rocm-device-lib-path={}", self.libraries.display()));
-        command
-    }
-}
-
-impl Display for Compiler {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({})", self.version, self.program.display())
-    }
-}
-
-/// What clang prints, or its first complaint.
-fn output(command: &mut Command, input: &str) -> Result<String> {
-    let ran = process::capture(command, input.as_bytes(), DEADLINE)?;
-    let complaint = ran.stderr.lines().find(|line| line.contains("error"));
-    ensure!(ran.end.success(), "{}", complaint.map_or(format!("clang {}", ran.end), str::to_owned));
-    Ok(ran.stdout)
-}
-
-fn matching(folder: &Path, patterns: &[&str]) -> Vec<PathBuf> {
-    let start = PathBuf::from(glob::Pattern::escape(&folder.to_string_lossy()));
-    let expand = |pattern: &&str| glob::glob(&start.join(pattern).to_string_lossy()).ok();
-    patterns.iter().filter_map(expand).flatten().flatten().collect()
+    let whole =
+        |row: Vec<Option<_>>| row.into_iter().map(|it| it.expect("was in a batch")).collect();
+    Ok(outcomes.into_iter().map(whole).collect())
 }

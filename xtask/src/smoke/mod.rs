@@ -4,6 +4,7 @@
 //! here knows the engine.
 
 mod checks;
+mod compiled;
 mod kernels;
 mod outcome;
 mod proof;
@@ -42,6 +43,9 @@ pub struct Request {
     /// Run on a twin: a profile, `all`, a doctor report or clinfo's output; may be repeated
     #[arg(long, value_name = "PROFILE")]
     pub like: Vec<String>,
+    /// Do not put the kernels through the compiler of the twin's GPU, where it is at hand
+    #[arg(long, requires = "like")]
+    pub no_compiler: bool,
     /// Your own network, for the checks that take {model}
     #[arg(long, value_name = "FILE")]
     pub model: Option<PathBuf>,

@@ -55,6 +55,9 @@ pub struct Evidence {
     /// The name of the real device, where it is known.
     pub device: Option<String>,
     pub twin: Option<String>,
+    /// The compiler of the twin's GPU, if the kernels were put through it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
     pub context: Context,
 }
 

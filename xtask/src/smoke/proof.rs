@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::row::Status;
 use super::said::{Said, SaidCheck};
-use crate::support::finding::{Finding, Severity};
+use crate::kernels;
+use crate::support::finding::{self, Finding, Severity};
 use crate::support::process::{Captured, End};
 
 /// With this status a command says that it cannot run here, as under Automake and Meson.
@@ -42,6 +43,11 @@ impl Proof {
     /// A program that was called with `--help` answered. A shell exits with 2 at a syntax error.
     pub fn of_start(ran: &Captured, is_script: bool) -> Option<Self> {
         Self::when(ran.end.success() || WRONG_USAGE.contains(&ran.end) && !is_script)
+    }
+
+    /// Kernels were compiled, and nothing stands against any.
+    pub fn of_compiler(report: &kernels::Report) -> Option<Self> {
+        Self::when(!report.kernels.is_empty() && finding::failure(&report.findings).is_none())
     }
 
     /// Files were audited, and none has an error.

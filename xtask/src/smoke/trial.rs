@@ -9,6 +9,7 @@ use clforge_targets::Target;
 
 use super::Request;
 use super::checks::{self, Checker, HostAnswers};
+use super::compiled::Compiled;
 use super::kernels::Witness;
 use super::outcome::{Driver, Run};
 use super::proof::Proof;
@@ -181,7 +182,10 @@ impl<'a> Trials<'a> {
         };
         let host = (like.is_some() || !self.is_host(machine, payload.target)).then_some(&self.host);
         let app = self.request.as_app.then(|| self.subject.settings().app.unwrap_or_default());
-        let conditions = Conditions { app, ..self.request.conditions.clone() };
+        let mut conditions = Conditions { app, ..self.request.conditions.clone() };
+        let compiled = like.filter(|_| machine.is_local() && !self.request.no_compiler);
+        let compiled = compiled.and_then(Compiled::at_hand);
+        conditions.env.extend(compiled.iter().map(Compiled::variable));
         let checked = self.on_stage(machine, payload, &conditions, like, |checker| {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
             run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
@@ -192,6 +196,8 @@ impl<'a> Trials<'a> {
                 run.caveats.extend(hidden.map(|why| format!("Going by its lists, {why}.")));
                 run.caveats.extend(app.is_emulated().then(|| NAMESPACE.to_owned()));
             }
+            // While the stage stands, since a program may include its files.
+            compiled.inspect(|compiled| compiled.check(run));
         });
         run.checks.extend(checked.err().map(|error| Row::error("deliver", &format!("{error:#}"))));
     }

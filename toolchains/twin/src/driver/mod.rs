@@ -14,6 +14,7 @@ mod memory;
 mod objects;
 mod program;
 mod query;
+mod record;
 mod source;
 mod table;
 

@@ -12,7 +12,7 @@ use clforge_opencl::ffi::*;
 use super::inject::{Facts, Refusal, die};
 use super::query::{Answer, ask, reply};
 use super::source::{self, ASSEMBLY_MARKER, Feature};
-use super::{call, say, twin};
+use super::{call, record, say, twin};
 use crate::Imitation;
 use crate::fault::{Fp16, Stage};
 
@@ -157,14 +157,20 @@ pub unsafe fn build(call: call::clBuildProgram) -> cl_int {
     let blocking = call::clBuildProgram { pfn_notify: None, user_data: null_mut(), ..call };
     let callback = (call.pfn_notify, call.user_data);
     // SAFETY: the caller's contract.
-    unsafe { supervise(call.program, call.options, callback, || blocking.forward()) }
+    unsafe {
+        record::build(call.program, call.options, false);
+        supervise(call.program, call.options, callback, || blocking.forward())
+    }
 }
 
 pub unsafe fn compile(call: call::clCompileProgram) -> cl_int {
     let blocking = call::clCompileProgram { pfn_notify: None, user_data: null_mut(), ..call };
     let callback = (call.pfn_notify, call.user_data);
     // SAFETY: the caller's contract.
-    let code = unsafe { supervise(call.program, call.options, callback, || blocking.forward()) };
+    let code = unsafe {
+        record::build(call.program, call.options, true);
+        supervise(call.program, call.options, callback, || blocking.forward())
+    };
     if code == CL_BUILD_PROGRAM_FAILURE { CL_COMPILE_PROGRAM_FAILURE } else { code }
 }
 
@@ -176,6 +182,10 @@ pub unsafe fn info(call: call::clGetProgramInfo) -> cl_int {
             CL_PROGRAM_BINARY_SIZES if faults_need_source() => Some(Answer::size(0)),
             CL_PROGRAM_BINARIES if faults_need_source() => {
                 return Answer::size(0).give(0, null_mut(), call.param_value_size_ret);
+            }
+            CL_PROGRAM_BINARIES => {
+                record::handed_out(call.program);
+                None
             }
             CL_PROGRAM_SOURCE => ask!(clGetProgramInfo(call.program, CL_PROGRAM_SOURCE))
                 .map(|text| Answer::text(source::without_prelude(&text.string()))),

@@ -8,7 +8,7 @@ use clforge_devices::Version;
 use clforge_opencl::Function;
 use clforge_opencl::ffi::*;
 
-use super::{Twin, describe, launch, memory, objects, program, query};
+use super::{Twin, describe, launch, memory, objects, program, query, record};
 
 /// What an OpenCL function returns when it fails.
 pub trait Failed {
@@ -115,6 +115,7 @@ pub fn redirect(twin: &Twin) -> io::Result<()> {
         call::clEnqueueReadBuffer::to(memory::read),
         call::clEnqueueMapBuffer::to(memory::map),
         call::clCreateProgramWithSource::to(program::with_source),
+        call::clCreateProgramWithBinary::to(record::with_binary),
         call::clBuildProgram::to(program::build),
         call::clCompileProgram::to(program::compile),
         call::clGetProgramInfo::to(program::info),

@@ -104,12 +104,6 @@ pub struct Program {
     pub options: String,
 }
 
-impl Program {
-    pub fn name(&self) -> &str {
-        self.files.last().map_or("a program with no files", String::as_str)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::Value;

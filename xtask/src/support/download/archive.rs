@@ -29,7 +29,7 @@ pub enum Pin {
 }
 
 impl Pin {
-    pub(super) fn digest(&self) -> &'static str {
+    pub fn digest(&self) -> &'static str {
         match *self {
             Self::Sha256(digest) | Self::Sha1(digest) | Self::Contents { sha256: digest, .. } => {
                 digest

@@ -35,7 +35,7 @@ pub struct Network {
 
 impl Network {
     /// Writes what is at `url` to `file`. If it `continues`, what is there already is kept.
-    pub(super) fn get(&self, url: &str, file: &Path, mut continues: bool) -> Result<()> {
+    pub fn get(&self, url: &str, file: &Path, mut continues: bool) -> Result<()> {
         // On standard input, since an address may hold a password and arguments are public.
         let (proxy, cacert) = (self.proxy.as_deref(), self.certificates.as_deref());
         let settings = [("url", Some(url)), ("proxy", proxy), ("cacert", cacert)];

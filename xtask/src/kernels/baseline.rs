@@ -1,0 +1,117 @@
+//! A saved report, which later ones must not fall behind.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+
+use super::gpus::Maker;
+use super::report::{Kernel, Report};
+use crate::support::finding::Finding;
+
+/// The version of the JSON document that is read.
+const SCHEMA: u32 = 1;
+
+#[derive(Deserialize)]
+pub struct Baseline {
+    kernels: Vec<Saved>,
+}
+
+#[derive(Deserialize)]
+struct Saved {
+    gpu: String,
+    compiler: Maker,
+    compiler_version: String,
+    program: String,
+    options: String,
+    name: String,
+    spills: u64,
+    scratch_bytes: u64,
+    occupancy: Option<f64>,
+    matrix_instructions: u64,
+}
+
+impl Saved {
+    /// What `kernel` does worse. Registers count only once they cost waves.
+    fn losses(&self, Kernel { figures: it, occupancy, .. }: &Kernel) -> Vec<String> {
+        let grew = |what: &str, then: u64, now: u64| {
+            (now > then).then(|| format!("{what} {then} -> {now}"))
+        };
+        let fell = self.occupancy.zip(*occupancy).filter(|(then, now)| now + 1e-6 < *then);
+        let lost = self.matrix_instructions > 0 && it.code.matrix_instructions == 0;
+        let losses = [
+            grew("spills", self.spills, it.spills),
+            grew("bytes of scratch", self.scratch_bytes, it.scratch_bytes),
+            fell.map(|(then, now)| {
+                format!("occupancy {:.0}% -> {:.0}%", 100.0 * then, 100.0 * now)
+            }),
+            lost.then(|| "no matrix instructions any more".to_owned()),
+        ];
+        losses.into_iter().flatten().collect()
+    }
+}
+
+impl Baseline {
+    pub fn read(file: &Path) -> Result<Self> {
+        let read = || {
+            let text = encoding_rs::UTF_8.decode(&fs::read(file)?).0.into_owned();
+            let document: serde_json::Value = serde_json::from_str(&text)?;
+            let schema = &document["schema"];
+            ensure!(*schema == SCHEMA, "its schema is {schema}, and this clforge reads {SCHEMA}");
+            let baseline = Self::deserialize(document)?;
+            ensure!(!baseline.kernels.is_empty(), "it has no kernels");
+            Ok(baseline)
+        };
+        read()
+            .with_context(|| format!("{} is no report of `clforge kernels --json`", file.display()))
+    }
+
+    /// Adds an error for each kernel that got worse, and for a new one that spills or has scratch.
+    pub fn hold(&self, report: &mut Report) {
+        let same_kernel = |saved: &Saved, Kernel { build, figures, .. }: &Kernel| {
+            (&*saved.gpu, saved.compiler, &saved.name) == (build.gpu, build.compiler, &figures.name)
+        };
+        let (mut worse, mut compared) = (Vec::new(), 0);
+        for kernel @ Kernel { build, figures, .. } in &report.kernels {
+            // A process's program is named after its text, and options change with an edit too.
+            let likeness = |it: &Saved| (it.options == build.options, it.program == build.program);
+            let namesakes = || self.kernels.iter().filter(|it| same_kernel(it, kernel));
+            let closest = namesakes().map(likeness).max();
+            let peers = namesakes().filter(|it| Some(likeness(it)) == closest);
+            let losses = match peers.map(|it| (it.losses(kernel), it)).min_by_key(|it| it.0.len()) {
+                Some((mut losses, saved)) => {
+                    compared += 1;
+                    if !losses.is_empty() && saved.compiler_version != build.compiler_version {
+                        losses.push(format!("the baseline is from {}", saved.compiler_version));
+                    }
+                    losses
+                }
+                None if figures.scratch_bytes == 0 => continue,
+                None => vec![format!("it is new, with {} bytes of scratch", figures.scratch_bytes)],
+            };
+            if !losses.is_empty() {
+                let (gpu, maker, losses) = (build.gpu, build.compiler.name(), losses.join(", "));
+                let (name, program) = (&figures.name, &build.program);
+                worse.push(format!("`{name}` in {program} on {gpu} ({maker}): {losses}"));
+            }
+        }
+        let is_gone = |it: &&Saved| report.kernels.iter().all(|kernel| !same_kernel(it, kernel));
+        let gone =
+            self.kernels.iter().filter(is_gone).map(|it| format!("`{}` on {}", it.name, it.gpu));
+        let gone = std::collections::BTreeSet::from_iter(gone);
+        let again = "save the report again with --json.";
+        if !gone.is_empty() {
+            let summary = "kernels of the baseline were not compiled";
+            let finding = if compared == 0 { Finding::error } else { Finding::warning };
+            let finding = finding("baseline-unmatched", summary).facts(gone);
+            report
+                .findings
+                .push(finding.fix(format!("Ask for the same GPUs and programs, or {again}")));
+        }
+        if !worse.is_empty() {
+            let finding = Finding::error("regression", "kernels are worse than in the baseline");
+            report.findings.push(finding.facts(worse).fix(format!("Undo the change, or {again}")));
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The programs that a process hands to OpenCL, as a twin records them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clforge_twin::{RECORD_VARIABLE, SOURCES_ONLY};
+use serde::Deserialize;
+
+use super::programs::{Program, labelled};
+use crate::deploy::twin;
+use crate::support::cache;
+use crate::support::process::{self, End};
+
+const PART: &str = "It went to clCompileProgram, and may need the headers or parts given with it.";
+
+#[derive(Deserialize)]
+struct Record {
+    source: String,
+    options: String,
+    folder: PathBuf,
+    is_part: bool,
+}
+
+/// A folder into which twins write.
+pub struct Recording(tempfile::TempDir);
+
+impl Recording {
+    pub fn new() -> Result<Self> {
+        Ok(Self(tempfile::tempdir()?))
+    }
+
+    /// What makes a twin write here.
+    pub fn variable(&self) -> (String, String) {
+        let folder = std::path::absolute(self.0.path()).unwrap_or_default();
+        (RECORD_VARIABLE.to_owned(), folder.display().to_string())
+    }
+
+    /// In the order of their first builds, each once.
+    pub fn programs(&self) -> Result<Vec<Program>> {
+        let files = fs::read_dir(self.0.path())?.flatten().map(|entry| entry.path());
+        let files = BTreeSet::from_iter(files.filter(|it| it.extension() == Some("json".as_ref())));
+        let (mut programs, mut seen) = (Vec::new(), BTreeSet::new());
+        for file in files {
+            let Record { source, options, folder, is_part } =
+                serde_json::from_slice(&fs::read(&file)?).context("a twin's record is damaged")?;
+            let label = format!("program-{:.8}", cache::key(&source));
+            if seen.insert((label.clone(), options.clone())) {
+                let folder = if folder.is_dir() { folder } else { self.0.path().to_owned() };
+                let (text, excuse) = (labelled(&label, &source), is_part.then_some(PART));
+                let include = vec![folder.clone()];
+                programs.push(Program {
+                    label,
+                    file: None,
+                    text,
+                    options,
+                    folder,
+                    include,
+                    excuse,
+                });
+            }
+        }
+        Ok(programs)
+    }
+
+    /// Runs `words` on a twin, with its output on standard error.
+    pub fn watch(
+        &self,
+        words: &[OsString],
+        request: &twin::Request,
+        limit: Option<Duration>,
+    ) -> Result<End> {
+        let twin = twin::environment(request)?;
+        if twin.device.is_some() {
+            twin.announce();
+        }
+        fs::write(self.0.path().join(SOURCES_ONLY), "")?;
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).envs(twin.variables).envs([self.variable()]);
+        let mut child = process::spawn(command.stdout(std::io::stderr()))?;
+        let Some(limit) = limit else { return Ok(child.wait()?.into()) };
+        let id = child.id();
+        process::wait_or(&mut child, limit, || end_family(id))
+    }
+}
+
+/// Kills a process and all below it. A process group would keep Ctrl-C from reaching them.
+fn end_family(head: u32) {
+    let parent = |folder: &Path| {
+        let id: u32 = folder.file_name()?.to_str()?.parse().ok()?;
+        let status = fs::read_to_string(folder.join("status")).ok()?;
+        Some((id, super::listing::after(&status, "\nPPid:").ok()?))
+    };
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let parents: BTreeMap<_, _> = processes.filter_map(|it| parent(&it.path())).collect();
+    let (mut family, mut at) = (vec![head], 0);
+    while let Some(&member) = family.get(at) {
+        family.extend(parents.iter().filter(|it| *it.1 == u64::from(member)).map(|it| *it.0));
+        at += 1;
+    }
+    let mut kill = Command::new("sh");
+    kill.args(["-c", "kill -9 \"$@\"", "sh"]).args(family.iter().map(u32::to_string));
+    // One that has ended by itself is no failure.
+    let _ = process::capture(&mut kill, &[], Duration::from_secs(10));
+}
+
+/// Keeps the first `most` sets of options for each source. A tuner builds hundreds.
+pub fn thin(programs: &mut Vec<Program>, most: usize) {
+    let mut counts = BTreeMap::new();
+    programs.retain(|program| {
+        let count = counts.entry(program.label.clone()).or_insert(0);
+        *count += 1;
+        *count <= most
+    });
+}

@@ -1,0 +1,139 @@
+//! AMD's assembly, as clang and Mesa's radeonsi print it.
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::flow::{Step, Work};
+use super::{Code, Figures, Listing, after, ending_with, entry_point};
+
+const IDLE: [&str; 7] = [
+    "s_nop",
+    "s_wait",
+    "s_delay_alu",
+    "s_clause",
+    "s_set_inst_prefetch",
+    "s_inst_prefetch",
+    "s_code_end",
+];
+const MEMORY: [&str; 6] = ["global_", "flat_", "ds_", "image_", "s_load", "s_buffer_load"];
+const ARITHMETIC: [&str; 12] = [
+    "fma", "fmac", "fmaak", "fmamk", "mad", "mac", "madak", "madmk", "mul", "add", "sub", "subrev",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registers {
+    pub vgprs: u64,
+    /// For each wave.
+    pub sgprs: u64,
+    pub vgpr_spills: u64,
+    pub sgpr_spills: u64,
+}
+
+fn listing(figures: Figures, amd: Registers, assembly: &str) -> Listing {
+    let (registers, spills) = (amd.vgprs, amd.vgpr_spills + amd.sgpr_spills);
+    let code = Code::of(&steps(assembly));
+    let figures = Figures { registers, spills, amd: Some(amd), code, ..figures };
+    Listing { figures, assembly: assembly.to_owned() }
+}
+
+/// The metadata at its end is YAML in LLVM's fixed layout, where a kernel's keys stand in column 4.
+pub fn read_clang(output: &str) -> Result<Vec<Listing>> {
+    let Some((code, metadata)) = output.split_once("\namdhsa.kernels:") else { return Ok(vec![]) };
+    let metadata = metadata.split("\namdhsa.").next().unwrap_or_default();
+    let kernel = |entry: &str| {
+        let entry = format!("\n    {entry}");
+        let number = |key: &str| after(&entry, &format!("\n    .{key}:"));
+        let (_, name) = entry.split_once("\n    .name:").context("it names no kernel")?;
+        let name = name.lines().next().unwrap_or_default().trim().trim_matches('\'');
+        let required = entry.split_once("\n    .reqd_workgroup_size:").and_then(|(_, list)| {
+            let sizes = list.split_whitespace().skip(1).step_by(2).take(3);
+            Vec::from_iter(sizes.filter_map(|size| size.parse().ok())).try_into().ok()
+        });
+        let start = code.find(&format!("\n{name}:")).context("it has no assembly")? + 1;
+        let assembly = ending_with(&code[start..], "; Occupancy:").next().unwrap_or_default();
+        let figures = Figures {
+            name: name.to_owned(),
+            scratch_bytes: number("private_segment_fixed_size")?,
+            local_mem_bytes: number("group_segment_fixed_size")?,
+            max_work_group_size: number("max_flat_workgroup_size")?,
+            required_work_group_size: required,
+            // It is a formula for a kernel that calls a function.
+            waves: after(assembly, "; Occupancy:").unwrap_or(0),
+            ..Figures::default()
+        };
+        let amd = Registers {
+            vgprs: number("vgpr_count")?,
+            sgprs: number("sgpr_count")?,
+            vgpr_spills: number("vgpr_spill_count")?,
+            sgpr_spills: number("sgpr_spill_count")?,
+        };
+        Ok(listing(figures, amd, assembly))
+    };
+    metadata.split("\n  - ").skip(1).map(kernel).collect()
+}
+
+/// `names` are the program's kernels, in the order in which they were compiled.
+pub fn read_mesa(output: &str, names: &[&str]) -> Result<Vec<Listing>> {
+    let shaders = ending_with(output, "\nMax Waves:");
+    let shaders = Vec::from_iter(shaders.map(|text| (entry_point(text), text)));
+    let mut listings: Vec<Listing> = Vec::new();
+    for &(named, text) in &shaders {
+        let (_, assembly) = text.split_once(" disassembly:\n").context("it has no assembly")?;
+        // A kernel with the code of an earlier one is not compiled again, and so not named.
+        let repeated = || {
+            let earlier = listings.iter().position(|it| it.assembly == assembly)?;
+            let name = &listings[earlier].figures.name;
+            let last = &listings.last()?.figures.name;
+            let next = *names.iter().skip_while(|it| **it != last).nth(1)?;
+            let is_first_form = listings[..earlier].iter().all(|it| it.figures.name != *name);
+            (is_first_form && shaders.iter().all(|(it, _)| *it != Some(next))).then_some(next)
+        };
+        let Some(name) = named.or_else(repeated) else { continue };
+        let number = |label: &str| after(assembly, &format!("\n{label}:"));
+        let amd = Registers {
+            vgprs: number("VGPRS")?,
+            sgprs: number("SGPRS")?,
+            vgpr_spills: number("Spilled VGPRs")?,
+            sgpr_spills: number("Spilled SGPRs")?,
+        };
+        let (name, waves) = (name.to_owned(), number("Max Waves")?);
+        listings.push(listing(Figures { name, waves, ..Figures::default() }, amd, assembly));
+    }
+    Ok(listings)
+}
+
+fn steps(assembly: &str) -> Vec<Step<'_>> {
+    let (mut steps, mut last) = (Vec::new(), None);
+    for line in assembly.lines() {
+        let mut words = line.split(';').next().unwrap_or_default().split_whitespace();
+        let Some(first) = words.next() else { continue };
+        if !line.starts_with('\t') {
+            steps.extend(first.strip_suffix(':').map(Step::Label));
+        } else if let Ok(times) = after(line, "(then repeated") {
+            steps.extend((0..times).filter_map(|_| last));
+        } else if !first.starts_with('.') {
+            last = work(first).map(Step::Do);
+            steps.extend(last);
+            if first == "s_branch" || first.starts_with("s_cbranch") {
+                steps.extend(words.next().map(Step::Branch));
+            }
+            steps.extend(matches!(first, "s_branch" | "s_endpgm").then_some(Step::Stop));
+        }
+    }
+    steps
+}
+
+fn work(mnemonic: &str) -> Option<Work> {
+    let starts = |list: &[&str]| list.iter().any(|start| mnemonic.starts_with(start));
+    let stem = mnemonic.split('_').skip(1).find(|part| !matches!(*part, "dual" | "pk"))?;
+    let is_float = ["f16", "f32", "f64"].iter().any(|kind| mnemonic.contains(kind));
+    Some(match () {
+        () if starts(&IDLE) => return None,
+        () if starts(&["v_wmma", "v_swmmac", "v_mfma", "v_smfmac"]) => Work::Matrix,
+        // OpenCL's own buffers are reached through `global_`.
+        () if starts(&["scratch_", "buffer_load", "buffer_store"]) => Work::Scratch,
+        () if starts(&MEMORY) => Work::Memory,
+        () if stem.starts_with("dot") || is_float && ARITHMETIC.contains(&stem) => Work::Arithmetic,
+        () => Work::Other,
+    })
+}

@@ -1,0 +1,52 @@
+//! Under a twin: the programs that the checks built, put through the compiler of the twin's GPU.
+
+use super::outcome::Run;
+use super::proof::Proof;
+use super::row::Row;
+use crate::kernels::capture::Recording;
+use crate::kernels::{Compiler, Report, at_hand};
+use crate::support::finding::{self, Severity};
+
+const NAME: &str = "compiler";
+
+pub struct Compiled {
+    compiler: Compiler,
+    recording: Recording,
+}
+
+impl Compiled {
+    pub fn at_hand(profile: &str) -> Option<Self> {
+        Some(Self { compiler: at_hand::for_profile(profile)?, recording: Recording::new().ok()? })
+    }
+
+    /// For the programs of the checks.
+    pub fn variable(&self) -> (String, String) {
+        self.recording.variable()
+    }
+
+    pub fn check(&self, run: &mut Run) {
+        let compilers = std::slice::from_ref(&self.compiler);
+        let programs = self.recording.programs();
+        let report = match programs.and_then(|it| Report::compile(compilers, &it, at_hand::LIMIT)) {
+            Ok(report) => report,
+            Err(error) => return run.checks.push(Row::error(NAME, &format!("{error:#}"))),
+        };
+        if report.kernels.is_empty() && finding::failure(&report.findings).is_none() {
+            return run.checks.push(Row::skip(NAME, "no kernel was compiled from source"));
+        }
+        let built =
+            format!("{} kernels built with {}", report.kernels.len(), self.compiler.version);
+        let detail = match report.findings.first() {
+            Some(it) if it.severity == Severity::Error => format!("{}: {}", it.id, it.summary),
+            Some(it) if it.severity == Severity::Warning => {
+                format!("{built}, with a warning, {}: {}", it.id, it.summary)
+            }
+            _ => built,
+        };
+        let findings: String = report.findings.iter().rev().map(ToString::to_string).collect();
+        run.checks
+            .push(Row::judged(NAME, Proof::of_compiler(&report), detail).with_output(&findings));
+        run.evidence.compiler = Some(self.compiler.version.clone());
+        run.caveats.extend(report.caveats.iter().map(|it| (*it).to_owned()));
+    }
+}
