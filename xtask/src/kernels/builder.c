@@ -3,7 +3,8 @@
  * builder DEVICE SECONDS CACHE [JOB OPTIONS FOLDER]...
  *
  * Each JOB.cl is built in FOLDER. What the compiler prints goes to JOB.out, its log to JOB.log,
- * and what OpenCL says of the kernels to JOB.end, whose last line tells that the job is done. */
+ * and what OpenCL says of the kernels to JOB.end, whose last line tells that the job is done.
+ * CACHE is a link to Mesa's cache. With no jobs, the start only fills that. */
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
@@ -112,6 +113,9 @@ int main(int count, char **words) {
     clGetDeviceInfo(device, CL_DEVICE_LOCAL_MEM_SIZE, sizeof local, &local, NULL);
     need(context != NULL, "create a context");
     printf("\nlocal memory: %zu\n", (size_t)local);
+    if (count == 4) {
+        return 0;
+    }
     /* Mesa's cache has served the start. A kernel that came from it would print nothing. */
     need(!unlink(words[3]) && !symlink("/dev/null", words[3]), "take the cache away");
 

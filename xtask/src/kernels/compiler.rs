@@ -160,7 +160,7 @@ pub fn compile(
         let size = if compiler.maker == Maker::Mesa { Mesa::batch(compiler.gpu) } else { 1 };
         batches.extend(open.chunks(size).enumerate().map(|(turn, it)| (turn, index, it.to_vec())));
     }
-    // Each compiler's first batch comes first: it leaves the later ones a quick start.
+    // Each compiler's first batch comes first: a later one would wait for its start.
     batches.sort();
     let total: usize = batches.iter().map(|(_, _, batch)| batch.len()).sum();
     if total > 0 {

@@ -11,6 +11,7 @@ use super::report::errors;
 use crate::support::console::printable;
 use crate::support::finding::Finding;
 
+const FAILS: &str = "does not build";
 const LOW_OCCUPANCY: f64 = 0.25;
 const LESS_LOCAL: &str = "Use a smaller tile, and choose it by CL_DEVICE_LOCAL_MEM_SIZE.";
 const SMALLER_TILE: &str = "Keep fewer values alive: a smaller tile for each work-item, narrower \
@@ -30,18 +31,23 @@ pub fn occupancy(gpu: &Gpu, figures: &Figures) -> Option<f64> {
 
 /// Findings, of which those that say the same of several builds are one.
 #[derive(Default)]
-pub struct Noted(Vec<Finding>);
+pub struct Noted(Vec<(Finding, Vec<&'static str>)>);
 
 impl Noted {
-    pub fn findings(mut self) -> Vec<Finding> {
-        self.0.sort_by_key(|finding| finding.severity);
-        self.0
+    pub fn findings(self) -> Vec<Finding> {
+        let with_gpus = |(finding, gpus): (Finding, Vec<_>)| Finding {
+            summary: format!("{} for {}", finding.summary, gpus.join(", ")),
+            ..finding
+        };
+        let mut findings = Vec::from_iter(self.0.into_iter().map(with_gpus));
+        findings.sort_by_key(|finding| finding.severity);
+        findings
     }
 
     pub fn judge(&mut self, program: &Program, gpu: &Gpu, maker: Maker, outcome: &Outcome) {
         let found = match outcome {
             Outcome::Built(built) => of_built(program, gpu, built),
-            _ => vec![of_failure(program, gpu, outcome)],
+            _ => vec![of_failure(program, outcome)],
         };
         let options = Vec::from_iter(program.options.split_whitespace()).join(" ");
         let with = if options.is_empty() { options } else { format!(" [{options}]") };
@@ -49,21 +55,23 @@ impl Noted {
             finding.summary = printable(&finding.summary);
             let said = finding.evidence.join("\n");
             let (first, rest) = said.split_once('\n').unwrap_or((&said, ""));
+            let is_same =
+                |(it, _): &(Finding, _)| (it.id, &it.summary) == (finding.id, &finding.summary);
+            let at = self.0.iter().position(is_same).unwrap_or(self.0.len());
+            // The source is quoted once.
+            let rest = if at == self.0.len() { rest } else { "" };
             let fact = format!("{} ({}): {first}{with}\n{rest}", gpu.name, maker.name());
-            let fact = printable(fact.trim_end());
-            match self
-                .0
-                .iter_mut()
-                .find(|it| (it.id, &it.summary) == (finding.id, &finding.summary))
-            {
-                Some(same) => same.evidence.push(fact),
-                None => self.0.push(Finding { evidence: vec![fact], ..finding }),
+            if at == self.0.len() {
+                self.0.push((Finding { evidence: Vec::new(), ..finding }, Vec::new()));
             }
+            let (finding, gpus) = &mut self.0[at];
+            finding.evidence.push(printable(fact.trim_end()));
+            gpus.extend((!gpus.contains(&gpu.name)).then_some(gpu.name));
         }
     }
 }
 
-fn of_failure(program: &Program, gpu: &Gpu, outcome: &Outcome) -> Finding {
+fn of_failure(program: &Program, outcome: &Outcome) -> Finding {
     let (name, complaint) = (&program.label, outcome.complaint().unwrap_or_default());
     let log = match outcome {
         Outcome::Refused(log) | Outcome::Crashed(log) => log.as_str(),
@@ -78,7 +86,6 @@ fn of_failure(program: &Program, gpu: &Gpu, outcome: &Outcome) -> Finding {
     let is_assembly = has(r"(\b|_)(asm|constraint)(\b|_)|InlineAsm|inline assembly", &shown);
     let is_ptx =
         || has(r#""[^"\n]*(mma\.|\.reg |\.sync|%%laneid|\w\.[busf](16|32|64) )"#, &program.text);
-    let fails = format!("does not build for {}", gpu.name);
     let finding = match outcome {
         Outcome::Late(_) => {
             Finding::error("compiler-timeout", format!("{name} takes too long to compile"))
@@ -86,20 +93,20 @@ fn of_failure(program: &Program, gpu: &Gpu, outcome: &Outcome) -> Finding {
         }
         _ if is_assembly && is_ptx() => Finding::error(
             "nvidia-assembly",
-            format!("{place} has NVIDIA's inline assembly (PTX), and {fails}"),
+            format!("{place} has NVIDIA's inline assembly (PTX), and {FAILS}"),
         )
         .fix(
             "Build it only where CL_DEVICE_VENDOR_ID is 0x10de. Do not try it and see: \
                       some drivers abort.",
         ),
         Outcome::Crashed(_) => {
-            let summary = format!("{name} crashes the compiler for {}", gpu.name);
+            let summary = format!("{name} crashes the compiler");
             return Finding::error("compiler-crash", summary)
                 .evidence(log)
                 .fix("Leave out parts until it builds, and write the last one in another way.");
         }
         _ if log.contains(UNLINKED) => {
-            Finding::warning("not-compiled", format!("Mesa lacks a function that {name} needs"))
+            Finding::warning("not-compiled", format!("{name} needs a function that Mesa lacks"))
                 .fix(
                     "The fault is in Mesa's library, and says nothing of the vendor's driver. \
                       `native_sin`, `native_cos` and `native_tan` get round it.",
@@ -107,7 +114,7 @@ fn of_failure(program: &Program, gpu: &Gpu, outcome: &Outcome) -> Finding {
         }
         _ if shown.contains("__builtin_amdgcn") => Finding::error(
             "amd-builtin",
-            format!("{place} uses one of AMD's builtins, and {fails}"),
+            format!("{place} uses one of AMD's builtins, and {FAILS}"),
         )
         .fix(
             "Build it only with ROCm, for the GPUs that have it, and keep a plain path. \
@@ -117,7 +124,7 @@ fn of_failure(program: &Program, gpu: &Gpu, outcome: &Outcome) -> Finding {
             Finding::error("local-memory-exceeded", format!("{place} has too much local memory"))
                 .fix(LESS_LOCAL)
         }
-        _ => Finding::error("build-error", format!("{place} {fails}"))
+        _ => Finding::error("build-error", format!("{place} {FAILS}"))
             .fix("Correct the source or the options. --json has the compiler's whole log."),
     };
     match program.excuse {
@@ -135,7 +142,7 @@ fn of_built(program: &Program, gpu: &Gpu, built: &Built) -> Vec<Finding> {
     let of = |figures| of_kernel(&program.label, gpu, figures, local_limit);
     let mut found = Vec::from_iter(built.kernels.iter().flat_map(|it| of(&it.figures)));
     if built.has_fma_replaced {
-        let summary = format!("{} calls fma, which this GPU would do in software", program.label);
+        let summary = format!("{} calls fma, which is done in software", program.label);
         let finding = Finding::warning("software-fma", summary)
             .evidence("the figures are those with `mad` in its place")
             .fix("Write `mad(a, b, c)` or `a * b + c`, unless one rounding is needed.");
@@ -151,9 +158,12 @@ fn of_kernel(program: &str, gpu: &Gpu, it: &Figures, local_limit: u64) -> Vec<Fi
     if let Some([x, y, z]) = it.required_work_group_size
         && x.saturating_mul(y).saturating_mul(z) > limit
     {
-        let finding = Finding::error("work-group-too-large", format!("{name} cannot be launched"))
-            .evidence(format!("it requires groups of {x}x{y}x{z}, and can have {limit} work-items"))
-            .fix("Require a smaller group, or choose it by CL_KERNEL_WORK_GROUP_SIZE.");
+        let finding =
+            Finding::error("work-group-too-large", format!("{name} requires too large a group"))
+                .evidence(format!(
+                    "it requires groups of {x}x{y}x{z}, and can have {limit} work-items"
+                ))
+                .fix("Require a smaller group, or choose it by CL_KERNEL_WORK_GROUP_SIZE.");
         found.push(finding);
     }
     if local_mem_bytes > local_limit {

@@ -15,7 +15,7 @@ use super::programs::Program;
 use super::rocm::matching;
 use crate::support::cache::{self, Cache};
 use crate::support::files;
-use crate::support::process::{self, End};
+use crate::support::process::{self, Captured, End};
 
 const BUILDER: &str = include_str!("builder.c");
 const PACKAGES: [&str; 5] =
@@ -110,8 +110,8 @@ impl Mesa {
         Ok(outcomes)
     }
 
-    /// The outcomes of the first programs, of at least one.
-    fn run(&self, gpu: &Gpu, programs: &[&Program], limit: Duration) -> Result<Vec<Outcome>> {
+    /// The builder with no jobs yet. It works in `folder`, and starts from Mesa's cache in `start`.
+    fn builder(&self, gpu: &Gpu, folder: &Path, start: &Path, limit: Duration) -> Result<Command> {
         let (id, device) = gpu.mesa.context("Mesa has no stand-in for it")?;
         let (driver, shim, variable, settings): (_, _, _, &[_]) = match gpu.family {
             Family::Adreno => (
@@ -130,16 +130,32 @@ impl Mesa {
                 ("radeonsi", "amdgpu", "AMDGPU_GPU_ID", &[("AMD_DEBUG", "cs,nir,asm,stats")])
             }
         };
-        let scratch = tempfile::tempdir()?;
-        let folder = std::path::absolute(scratch.path())?;
         let link = folder.join("mesa_shader_cache");
-        files::link(&Cache::open()?.workspace("kernels/mesa-start")?, &link)?;
+        files::link(start, &link)?;
         let mut command = self.command();
         command.envs(settings.iter().copied()).envs([("RUSTICL_ENABLE", driver), (variable, id)]);
         command.env("OCL_ICD_VENDORS", self.root.libraries().join(DRIVER));
-        command.env("MESA_SHADER_CACHE_DIR", &folder);
+        command.env("MESA_SHADER_CACHE_DIR", folder);
         command.args(["--preload", &format!("lib{shim}_noop_drm_shim.so")]).arg(&self.builder);
         command.args([device, &limit.as_secs().to_string()]).arg(link);
+        Ok(command)
+    }
+
+    /// A cache of Mesa's that holds libclc for `gpu`, which saves seconds at each start.
+    fn warm_start(&self, gpu: &Gpu) -> Result<PathBuf> {
+        let key = cache::key(format!("{:?} {}", self.root, gpu.name));
+        Cache::open()?.get_or_fill(&format!("kernels/start-{key}"), |start| {
+            let scratch = tempfile::tempdir_in(start)?;
+            let mut command = self.builder(gpu, scratch.path(), start, START)?;
+            started(gpu, &process::capture(&mut command, &[], START)?).map(drop)
+        })
+    }
+
+    /// The outcomes of the first programs, of at least one.
+    fn run(&self, gpu: &Gpu, programs: &[&Program], limit: Duration) -> Result<Vec<Outcome>> {
+        let scratch = tempfile::tempdir()?;
+        let folder = std::path::absolute(scratch.path())?;
+        let mut command = self.builder(gpu, &folder, &self.warm_start(gpu)?, limit)?;
         let job = |index: usize| folder.join(index.to_string());
         for (index, program) in programs.iter().enumerate() {
             fs::write(job(index).with_extension("cl"), &program.text)?;
@@ -149,9 +165,7 @@ impl Mesa {
             command.arg(job(index)).arg(options).arg(&program.folder);
         }
         let ran = process::capture(&mut command, &[], START + limit * programs.len() as u32)?;
-        let Ok(local_mem_limit) = listing::after(&ran.stdout, "\nlocal memory:") else {
-            bail!("Mesa did not start for {}: it {}\n{}", gpu.name, ran.end, tail(&ran.stderr));
-        };
+        let local_mem_limit = started(gpu, &ran)?;
         let mut outcomes = Vec::new();
         for (index, program) in programs.iter().enumerate() {
             let read = |part| fs::read(job(index).with_extension(part)).unwrap_or_default();
@@ -172,7 +186,7 @@ impl Mesa {
                 Some(code) if log.trim().is_empty() => {
                     Outcome::Refused(format!("clBuildProgram gave the error {code}"))
                 }
-                Some(_) => Outcome::Refused(log),
+                Some(_) => Outcome::Refused(relined(&log, &program.text)),
                 None => {
                     outcomes.push(ended(ran.end, &out, limit, local_mem_limit));
                     break;
@@ -181,6 +195,34 @@ impl Mesa {
         }
         Ok(outcomes)
     }
+}
+
+/// The local memory of the device that the builder found.
+fn started(gpu: &Gpu, ran: &Captured) -> Result<u64> {
+    let failed =
+        || format!("Mesa did not start for {}: it {}\n{}", gpu.name, ran.end, tail(&ran.stderr));
+    listing::after(&ran.stdout, "\nlocal memory:").ok().with_context(failed)
+}
+
+/// Mesa's messages count the lines of the whole text. This gives them what `#line` says.
+pub fn relined(log: &str, text: &str) -> String {
+    let marks = text.lines().enumerate().filter_map(|(at, line)| {
+        let (number, name) = line.strip_prefix("#line ")?.split_once(" \"")?;
+        let name = name.trim_end().strip_suffix('"')?.replace("\\\"", "\"").replace("\\\\", "\\");
+        Some((at + 2, number.parse::<usize>().ok()?, name))
+    });
+    let marks = Vec::from_iter(marks);
+    let place = regex_lite::Regex::new(r"(?m)(^|from )input\.cl:(\d+):").expect("is valid");
+    let moved = |found: &regex_lite::Captures| {
+        let line = found[2].parse().unwrap_or(0);
+        match marks.iter().rfind(|(first, ..)| *first <= line) {
+            Some((first, number, name)) => {
+                format!("{}{name}:{}:", &found[1], number.saturating_add(line - first))
+            }
+            None => found[0].to_owned(),
+        }
+    };
+    place.replace_all(log, moved).into_owned()
 }
 
 fn ended(end: End, output: &str, limit: Duration, local_mem_limit: u64) -> Outcome {
