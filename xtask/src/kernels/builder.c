@@ -8,9 +8,11 @@
 
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void need(int holds, const char *what) {
@@ -103,6 +105,21 @@ static void build(cl_context context, cl_device_id device, const char *job, cons
     fclose(file);
 }
 
+/* Whether libclc, by far the largest entry, has arrived. An idle thread writes it. */
+static int is_filled(const char *cache) {
+    glob_t entries;
+    int found = 0;
+    if (chdir(cache) || glob("*/*[0-9a-f]", 0, NULL, &entries)) {
+        return 0;
+    }
+    for (size_t index = 0; index < entries.gl_pathc; index++) {
+        struct stat entry;
+        found |= !stat(entries.gl_pathv[index], &entry) && entry.st_size > 100000;
+    }
+    globfree(&entries);
+    return found;
+}
+
 int main(int count, char **words) {
     need(count % 3 == 1 && count > 3, "read the arguments");
     setvbuf(stdout, NULL, _IONBF, 0);
@@ -114,6 +131,9 @@ int main(int count, char **words) {
     need(context != NULL, "create a context");
     printf("\nlocal memory: %zu\n", (size_t)local);
     if (count == 4) {
+        for (int tries = 0; tries < 300 && !is_filled(words[3]); tries++) {
+            usleep(100000);
+        }
         return 0;
     }
     /* Mesa's cache has served the start. A kernel that came from it would print nothing. */

@@ -143,7 +143,7 @@ impl Mesa {
 
     /// A cache of Mesa's that holds libclc for `gpu`, which saves seconds at each start.
     fn warm_start(&self, gpu: &Gpu) -> Result<PathBuf> {
-        let key = cache::key(format!("{:?} {}", self.root, gpu.name));
+        let key = cache::key(format!("{} {}", self.builder.display(), gpu.name));
         Cache::open()?.get_or_fill(&format!("kernels/start-{key}"), |start| {
             let scratch = tempfile::tempdir_in(start)?;
             let mut command = self.builder(gpu, scratch.path(), start, START)?;
