@@ -19,8 +19,10 @@ const ANDROID_FILES: [&str; 4] =
     ["libOpenCL.so", "libOpenCL-pixel.so", "egl/libGLES_mali.so", "libPVROCL.so"];
 
 /// Loaders that come with a GPU vendor's tools, often outside the linker's search path.
-const LINUX_PATHS: [&str; 4] = [
+const LINUX_PATHS: [&str; 6] = [
     "/opt/rocm/lib/libOpenCL.so.1",
+    "/opt/rocm/core/lib/libOpenCL.so.1",
+    "/opt/rocm/core/lib/opencl/libOpenCL.so.1",
     "/opt/rocm/opencl/lib/libOpenCL.so.1",
     "/opt/rocm/opencl/lib/x86_64/libOpenCL.so.1",
     "/usr/local/cuda/lib64/libOpenCL.so.1",

@@ -68,10 +68,9 @@ impl Mesa {
         format!("Mesa {mesa} with clang {clang} from Debian")
     }
 
-    /// How many programs one child should build. An emulated one is slow to start, and Radeon's
-    /// driver is silent about code that it has seen.
+    /// How many programs one child builds. Only Adreno's is quick to start.
     pub fn batch(gpu: &Gpu) -> usize {
-        if gpu.family == Family::Mali { 16 } else { 1 }
+        if gpu.family == Family::Adreno { 1 } else { 16 }
     }
 
     fn command(&self) -> Command {
@@ -145,6 +144,10 @@ impl Mesa {
     fn warm_start(&self, gpu: &Gpu) -> Result<PathBuf> {
         let key = cache::key(format!("{} {}", self.builder.display(), gpu.name));
         Cache::open()?.get_or_fill(&format!("kernels/start-{key}"), |start| {
+            // This driver uses no cache while it prints its code.
+            if gpu.family == Family::Radeon {
+                return Ok(());
+            }
             let scratch = tempfile::tempdir_in(start)?;
             let mut command = self.builder(gpu, scratch.path(), start, START)?;
             started(gpu, &process::capture(&mut command, &[], START)?).map(drop)
@@ -172,17 +175,17 @@ impl Mesa {
             let [out, log, end] =
                 ["out", "log", "end"].map(|it| String::from_utf8_lossy(&read(it)).into_owned());
             outcomes.push(match end.lines().last().and_then(|it| it.strip_prefix("done ")) {
-                Some("0") => {
-                    let kernels = kernels(gpu.family, &out, &end).with_context(|| {
-                        format!(
-                            "cannot read what {} printed of {} for {}",
-                            self.version(),
-                            program.label,
-                            gpu.name
-                        )
-                    })?;
-                    Outcome::Built(Built { kernels, local_mem_limit, has_fma_replaced: false })
-                }
+                Some("0") => match kernels(gpu.family, &out, &end) {
+                    Ok(kernels) => {
+                        Outcome::Built(Built { kernels, local_mem_limit, has_fma_replaced: false })
+                    }
+                    // Radeon's driver does not name code that it has seen in an earlier program.
+                    Err(_) if index > 0 => self.run(gpu, &[program], limit)?.remove(0),
+                    Err(error) => {
+                        let (mesa, label, gpu) = (self.version(), &program.label, gpu.name);
+                        bail!("cannot read what {mesa} printed of {label} for {gpu}: {error}")
+                    }
+                },
                 Some(code) if log.trim().is_empty() => {
                     Outcome::Refused(format!("clBuildProgram gave the error {code}"))
                 }

@@ -17,7 +17,8 @@ const DRIVER_FOLDERS: [&str; 6] = [
     "/usr/local/lib",
     "/opt/amdgpu-pro/lib/x86_64-linux-gnu",
 ];
-const ROCM_FOLDERS: [&str; 4] = ["lib", "opencl/lib", "opencl/lib/x86_64", "core/lib/opencl"];
+const ROCM_FOLDERS: [&str; 5] =
+    ["lib", "opencl/lib", "opencl/lib/x86_64", "core/lib", "core/lib/opencl"];
 const LONGEST_ENTRY: u64 = 8192;
 
 /// The entries in force. `usual` is the folder that the loader reads unless it is told otherwise.
