@@ -93,6 +93,7 @@ mod tests {
     #[test]
     fn each_desktop_starts_with_its_system_library() {
         assert_eq!(System::Linux.candidates()[..2], ["libOpenCL.so.1", "libOpenCL.so"]);
+        assert!(System::Linux.candidates().contains(&"/opt/rocm/core/lib/libOpenCL.so.1".into()));
         assert!(System::MacOs.candidates()[0].ends_with("OpenCL.framework/OpenCL"));
         assert_eq!(System::Windows.candidates(), ["OpenCL.dll"]);
     }

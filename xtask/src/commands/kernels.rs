@@ -33,22 +33,28 @@ pub struct Args {
     #[arg(value_name = "FILE", conflicts_with_all = ["program", "manifest_path"])]
     files: Vec<PathBuf>,
     /// clBuildProgram's options for the files
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, requires = "files")]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        requires = "files",
+        conflicts_with = "program"
+    )]
     options: Option<String>,
     /// The project's manifest, or its folder
     #[arg(long, value_name = "PATH", conflicts_with = "program")]
     manifest_path: Option<PathBuf>,
     /// Run the program on a twin: a profile, a doctor report or clinfo's output
-    #[arg(long, value_name = "PROFILE", requires = "program")]
+    #[arg(long, value_name = "PROFILE", requires = "program", conflicts_with = "files")]
     like: Option<String>,
     /// The real driver for the program: a library, an .icd file, or an installed device
-    #[arg(long, value_name = "DRIVER", requires = "program")]
+    #[arg(long, value_name = "DRIVER", requires = "program", conflicts_with = "files")]
     wrap: Option<String>,
     /// End the program after this long, and compile what it has built by then
-    #[arg(long, value_name = "SECONDS", requires = "program")]
+    #[arg(long, value_name = "SECONDS", requires = "program", conflicts_with = "files")]
     stop_after: Option<NonZeroU32>,
     /// Compile each source of the program only with the first N sets of options
-    #[arg(long, value_name = "N", requires = "program")]
+    #[arg(long, value_name = "N", requires = "program", conflicts_with = "files")]
     variants: Option<NonZeroUsize>,
     /// Only this one, where a Radeon has both
     #[arg(long)]
@@ -108,7 +114,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
                     .fix("Only what it built until then is reported. Its own output says more."),
             ),
         }
-        programs = recording.programs()?;
+        programs = recording.programs(true)?;
         let all = programs.len();
         capture::thin(&mut programs, args.variants.map_or(all, usize::from));
         if programs.len() < all {

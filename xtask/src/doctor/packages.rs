@@ -20,6 +20,8 @@ pub enum Package {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Distribution {
     Debian,
+    /// Its archive has no ROCm runtime, and its Mesa is too old for Rusticl on a Radeon.
+    Debian12,
     Ubuntu,
     Fedora,
     Arch,
@@ -33,6 +35,9 @@ pub enum Distribution {
 impl Distribution {
     pub fn of(report: &Report) -> Self {
         let known = |id: &String| match id.as_str() {
+            "debian" if report.system.name.iter().any(|it| it.contains("bookworm")) => {
+                Some(Self::Debian12)
+            }
             "debian" => Some(Self::Debian),
             "ubuntu" => Some(Self::Ubuntu),
             "fedora" | "rhel" => Some(Self::Fedora),
@@ -49,6 +54,18 @@ impl Distribution {
 
     /// The command that installs `package`, or a shell's comment where it has no known name.
     pub fn install(self, package: Package) -> String {
+        if self == Self::Debian12 {
+            return match package {
+                Package::Rocm => "# Debian 12 has no ROCm runtime. From AMD's own repository:\n\
+                                  sudo apt install rocm-opencl-runtime"
+                    .to_owned(),
+                Package::Rusticl => format!(
+                    "{} -t bookworm-backports # with backports among apt's sources",
+                    Self::Debian.install(package)
+                ),
+                _ => Self::Debian.install(package),
+            };
+        }
         match self.installer().zip(self.name_of(package)) {
             Some((installer, name)) => format!("{installer} {name}"),
             None => {
@@ -63,12 +80,14 @@ impl Distribution {
         let installer = self.installer().unwrap_or_default();
         match (self, name.split_once(".so.")) {
             // Debian's policy names a library's package after its soname.
-            (Self::Debian | Self::Ubuntu, Some((stem, version))) => {
+            (Self::Debian | Self::Debian12 | Self::Ubuntu, Some((stem, version))) => {
                 let dash = if stem.ends_with(|c: char| c.is_ascii_digit()) { "-" } else { "" };
                 let package = format!("{stem}{dash}{version}").to_lowercase().replace('_', "-");
                 format!("{installer} {} || apt-file search {}", quote(&package), quote(name))
             }
-            (Self::Debian | Self::Ubuntu, None) => format!("apt-file search {}", quote(name)),
+            (Self::Debian | Self::Debian12 | Self::Ubuntu, None) => {
+                format!("apt-file search {}", quote(name))
+            }
             (Self::Fedora | Self::Suse, _) => {
                 let width = if bits == 64 { "()(64bit)" } else { "" };
                 format!("{installer} {}", quote(&format!("{name}{width}")))
@@ -81,7 +100,7 @@ impl Distribution {
 
     fn installer(self) -> Option<&'static str> {
         Some(match self {
-            Self::Debian | Self::Ubuntu => "sudo apt install",
+            Self::Debian | Self::Debian12 | Self::Ubuntu => "sudo apt install",
             Self::Fedora => "sudo dnf install",
             Self::Arch => "sudo pacman -S",
             Self::Suse => "sudo zypper install",
@@ -134,6 +153,21 @@ mod tests {
         let mut report = Report::default();
         report.system.family = family.split(' ').map(str::to_owned).collect();
         Distribution::of(&report)
+    }
+
+    #[test]
+    fn debian_12_is_sent_to_where_amds_runtimes_are() {
+        let mut report = Report::default();
+        report.system.family = vec!["debian".to_owned()];
+        let mut advice = |name: &str| {
+            report.system.name = Some(format!("Debian GNU/Linux {name}"));
+            let packages = [Package::Rocm, Package::Rusticl, Package::Pocl];
+            packages.map(|package| Distribution::of(&report).install(package))
+        };
+        let (old, new) = (advice("12 (bookworm)"), advice("13 (trixie)"));
+        assert!(old[0].ends_with("\nsudo apt install rocm-opencl-runtime"), "{old:?}");
+        assert!(new[0].ends_with("rocm-opencl-icd") && old[1].contains("-t bookworm-backports"));
+        assert_eq!(old[2], new[2]);
     }
 
     #[test]

@@ -40,14 +40,16 @@ impl Recording {
         (RECORD_VARIABLE.to_owned(), folder.display().to_string())
     }
 
-    /// In the order of their first builds, each once.
-    pub fn programs(&self) -> Result<Vec<Program>> {
+    /// In the order of their first builds, each once. `with_refused` keeps those that the driver
+    /// did not build.
+    pub fn programs(&self, with_refused: bool) -> Result<Vec<Program>> {
         let files = fs::read_dir(self.0.path())?.flatten().map(|entry| entry.path());
         let files = BTreeSet::from_iter(files.filter(|it| it.extension() == Some("json".as_ref())));
         let (mut programs, mut seen) = (Vec::new(), BTreeSet::new());
-        for file in files {
+        for file in files.iter().filter(|it| with_refused || !it.with_extension("refused").exists())
+        {
             let Record { source, options, folder, is_part } =
-                serde_json::from_slice(&fs::read(&file)?).context("a twin's record is damaged")?;
+                serde_json::from_slice(&fs::read(file)?).context("a twin's record is damaged")?;
             let label = format!("program-{:.8}", cache::key(&source));
             if seen.insert((label.clone(), options.clone())) {
                 let folder = if folder.is_dir() { folder } else { self.0.path().to_owned() };

@@ -15,6 +15,8 @@ mod mesa;
 mod programs;
 mod report;
 mod rocm;
+#[cfg(all(test, unix))]
+mod tests;
 
 pub use self::compiler::{Compiler, DEADLINE};
 pub use self::debian::{Fetch, forget};

@@ -7,6 +7,7 @@ use crate::kernels::capture::Recording;
 use crate::kernels::{Compiler, Report, at_hand};
 use crate::support::finding::{self, Severity};
 
+const LIMITS: [&str; 2] = ["work-group-too-large", "local-memory-exceeded"];
 const NAME: &str = "compiler";
 
 pub struct Compiled {
@@ -26,11 +27,18 @@ impl Compiled {
 
     pub fn check(&self, run: &mut Run) {
         let compilers = std::slice::from_ref(&self.compiler);
-        let programs = self.recording.programs();
-        let report = match programs.and_then(|it| Report::compile(compilers, &it, at_hand::LIMIT)) {
-            Ok(report) => report,
-            Err(error) => return run.checks.push(Row::error(NAME, &format!("{error:#}"))),
-        };
+        // A check that survives a refused build has only tried it.
+        let programs = self.recording.programs(false);
+        let mut report =
+            match programs.and_then(|it| Report::compile(compilers, &it, at_hand::LIMIT)) {
+                Ok(report) => report,
+                Err(error) => return run.checks.push(Row::error(NAME, &format!("{error:#}"))),
+            };
+        // The twin has held each launch to the vendor's limits, and a tuner builds more than fits.
+        for finding in report.findings.iter_mut().filter(|it| LIMITS.contains(&it.id)) {
+            finding.severity = Severity::Warning;
+        }
+        report.findings.sort_by_key(|finding| finding.severity);
         if report.kernels.is_empty() && finding::failure(&report.findings).is_none() {
             return run.checks.push(Row::skip(NAME, "no kernel was compiled from source"));
         }

@@ -12,7 +12,7 @@ use crate::{Project, assert_detail, evidence, only_run, statuses};
 const KERNEL: &str = include_str!("kernel.c");
 
 /// The toolkit gets a prebuilt twin beside it, as in a release.
-fn project(source: &str, check: &str) -> Project {
+pub fn project(source: &str, check: &str) -> Project {
     let mut project = Project::new(&format!("checks = [{{ name = \"kernel\", {check} }}]"));
     compile_c(project.path("app"), source, &["-l:libOpenCL.so.1"]);
     let helpers = project.path("toolkit/companions").join(&Target::host().triple);

@@ -4,6 +4,7 @@
 
 mod apps;
 mod archives;
+mod compilers;
 mod crates;
 mod drivers;
 mod embedding;

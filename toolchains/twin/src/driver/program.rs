@@ -158,8 +158,8 @@ pub unsafe fn build(call: call::clBuildProgram) -> cl_int {
     let callback = (call.pfn_notify, call.user_data);
     // SAFETY: the caller's contract.
     unsafe {
-        record::build(call.program, call.options, false);
-        supervise(call.program, call.options, callback, || blocking.forward())
+        let step = || supervise(call.program, call.options, callback, || blocking.forward());
+        record::around(call.program, call.options, false, step)
     }
 }
 
@@ -168,8 +168,8 @@ pub unsafe fn compile(call: call::clCompileProgram) -> cl_int {
     let callback = (call.pfn_notify, call.user_data);
     // SAFETY: the caller's contract.
     let code = unsafe {
-        record::build(call.program, call.options, true);
-        supervise(call.program, call.options, callback, || blocking.forward())
+        let step = || supervise(call.program, call.options, callback, || blocking.forward());
+        record::around(call.program, call.options, true, step)
     };
     if code == CL_BUILD_PROGRAM_FAILURE { CL_COMPILE_PROGRAM_FAILURE } else { code }
 }

@@ -18,16 +18,32 @@ fn folder() -> Option<PathBuf> {
     setting(RECORD_VARIABLE).map(PathBuf::from)
 }
 
-/// Before the build, which the process may not survive. A part is for `clCompileProgram`.
-pub unsafe fn build(program: cl_program, options: *const c_char, is_part: bool) {
+/// Records `step`, which builds. A part is for `clCompileProgram`.
+pub unsafe fn around(
+    program: cl_program,
+    options: *const c_char,
+    is_part: bool,
+    step: impl FnOnce() -> cl_int,
+) -> cl_int {
+    // SAFETY: the caller's contract.
+    let record = unsafe { write(program, options, is_part) };
+    let code = step();
+    if let Some(record) = record.filter(|_| code != 0) {
+        let _ = fs::write(record.with_extension("refused"), "");
+    }
+    code
+}
+
+/// Before the build, which the process may not survive.
+unsafe fn write(program: cl_program, options: *const c_char, is_part: bool) -> Option<PathBuf> {
     static COUNT: AtomicU64 = AtomicU64::new(0);
-    let Some(folder) = folder() else { return };
+    let folder = folder()?;
     // SAFETY: the caller's contract.
     let (text, options) = unsafe {
         let text = ask!(clGetProgramInfo(program, CL_PROGRAM_SOURCE)).map(Answer::string);
         (text, if options.is_null() { c"" } else { std::ffi::CStr::from_ptr(options) })
     };
-    let Some(text) = text.filter(|text| !text.is_empty()) else { return };
+    let text = text.filter(|text| !text.is_empty())?;
     let record = serde_json::json!({
         "source": source::without_prelude(&text),
         "options": options.to_string_lossy(),
@@ -41,6 +57,7 @@ pub unsafe fn build(program: cl_program, options: *const c_char, is_part: bool) 
     if let Err(error) = written.and_then(|()| fs::rename(&draft, draft.with_extension("json"))) {
         say(format_args!("clforge twin: cannot write {}: {error}", draft.display()));
     }
+    Some(draft)
 }
 
 /// The sizes of the binaries that this process has asked about, and whose source was so recorded.

@@ -34,7 +34,8 @@ impl Page {
         let text = concat!(
             include_str!("android.toml"),
             include_str!("desktop.toml"),
-            include_str!("general.toml")
+            include_str!("general.toml"),
+            include_str!("kernels.toml")
         );
         toml::from_str::<File>(text).expect("a test reads it").page
     }

@@ -104,7 +104,7 @@ impl Found {
             self.runpath.push(rocm::USUAL_LIBRARY_FOLDER.to_owned());
             return self.notes.push(format!(
                 "no ROCm is installed, and the build needs none. The machine that runs it needs \
-                 ROCm's OpenCL runtime (AMD's rocm-opencl-runtime, or Debian's rocm-opencl-icd), \
+                 ROCm's OpenCL runtime (AMD's rocm-opencl-runtime, or Debian 13's rocm-opencl-icd), \
                  an ICD loader in {} or the system's folders, and access to /dev/kfd",
                 rocm::USUAL_LIBRARY_FOLDER
             ));
