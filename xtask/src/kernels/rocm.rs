@@ -125,7 +125,8 @@ impl Clang {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).current_dir(&program.folder);
         command.args(["-x", "cl", "-cl-std=CL1.2", "--target=amdgcn-amd-amdhsa", "-O3", "-S"]);
-        // These two come from a driver, and not from its compiler.
+        // As ROCm's driver adds. A function with one caller is then inlined, however large.
+        command.args(["-mllvm", "-amdgpu-internalize-symbols"]);
         command.args(["-D__OPENCL_VERSION__=200", "-D__IMAGE_SUPPORT__=1"]);
         command.args([&format!("-mcpu={}", gpu.name), "-fno-crash-diagnostics"]);
         command.arg(format!("--rocm-device-lib-path={}", self.libraries.display()));

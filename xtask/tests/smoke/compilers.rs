@@ -79,6 +79,22 @@ fn files_are_compiled_once_and_held_to_a_baseline() {
     assert!(error["source"] == "table.cl" && error["line"] == 3, "{error}");
 }
 
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn the_loop_of_a_function_that_is_not_inlined_counts_for_its_kernel() {
+    let project = Project::empty();
+    project.write(
+        "a.cl",
+        "__attribute__((noinline)) float sum(global float *x, int n) {
+        float all = 0;
+        for (int i = 0; i < n; i++) all += x[i];
+        return all; }
+        kernel void calls(global float *x, int n) { *x = sum(x, n); }",
+    );
+    let row = &kernels(&project, "a.cl").success().json()["kernels"][0];
+    assert!(row["inner_loop"]["arithmetic"].as_u64() > Some(0), "{row}");
+}
+
 /// It keeps its binary, as programs do that want to start quickly.
 fn caching() -> String {
     let load = r#"static unsigned char binary[1 << 22], *bytes = binary;

@@ -49,15 +49,14 @@ pub fn read_clang(output: &str) -> Result<Vec<Listing>> {
             let sizes = list.split_whitespace().skip(1).step_by(2).take(3);
             Vec::from_iter(sizes.filter_map(|size| size.parse().ok())).try_into().ok()
         });
-        let start = code.find(&format!("\n{name}:")).context("it has no assembly")? + 1;
-        let assembly = ending_with(&code[start..], "; Occupancy:").next().unwrap_or_default();
+        let assembly = &with_callees(code, name).context("it has no assembly")?;
         let figures = Figures {
             name: name.to_owned(),
             scratch_bytes: number("private_segment_fixed_size")?,
             local_mem_bytes: number("group_segment_fixed_size")?,
             max_work_group_size: number("max_flat_workgroup_size")?,
             required_work_group_size: required,
-            // It is a formula for a kernel that calls a function.
+            // It may be a formula, for a kernel that calls a function.
             waves: after(assembly, "; Occupancy:").unwrap_or(0),
             ..Figures::default()
         };
@@ -70,6 +69,29 @@ pub fn read_clang(output: &str) -> Result<Vec<Listing>> {
         Ok(listing(figures, amd, assembly))
     };
     metadata.split("\n  - ").skip(1).map(kernel).collect()
+}
+
+/// The code of `kernel` with the figures after it, and then that of the functions that it calls.
+fn with_callees(code: &str, kernel: &str) -> Option<String> {
+    let part =
+        |name: &str, end| ending_with(&code[code.find(&format!("\n{name}:"))? + 1..], end).next();
+    let (mut parts, mut seen, mut at) = (vec![part(kernel, "; Occupancy:")?], vec![kernel], 0);
+    while let Some(&text) = parts.get(at) {
+        for name in text.lines().filter_map(addressed) {
+            // Constants are addressed in the same way.
+            if !seen.contains(&name) && code.contains(&format!("\t{name},@function")) {
+                seen.push(name);
+                parts.push(part(name, "\n.Lfunc_end")?);
+            }
+        }
+        at += 1;
+    }
+    Some(parts.concat())
+}
+
+/// The symbol whose address `line` takes, as before a call.
+fn addressed(line: &str) -> Option<&str> {
+    line.split_once("@rel32@lo")?.0.rsplit(' ').next()
 }
 
 /// `names` are the program's kernels, in the order in which they were compiled.
@@ -117,7 +139,11 @@ fn steps(assembly: &str) -> Vec<Step<'_>> {
             if first == "s_branch" || first.starts_with("s_cbranch") {
                 steps.extend(words.next().map(Step::Branch));
             }
-            steps.extend(matches!(first, "s_branch" | "s_endpgm").then_some(Step::Stop));
+            steps.extend(addressed(line).map(Step::Branch));
+            let returns = line.contains("s_setpc_b64 s[30:31]");
+            steps.extend(
+                (returns || matches!(first, "s_branch" | "s_endpgm")).then_some(Step::Stop),
+            );
         }
     }
     steps
