@@ -172,11 +172,12 @@ mod slow {
     use super::*;
 
     /// More values are alive at once than any of these GPUs has registers.
-    const CROWDED: &str = "kernel void crowded(volatile global float *x) {
-        float kept[300];
-        _Pragma(\"unroll\") for (int i = 0; i < 300; i++) kept[i] = x[get_local_id(0)];
-        _Pragma(\"unroll\") for (int i = 0; i < 300; i++) x[get_local_id(0)] = kept[i];
-    }";
+    fn crowded() -> String {
+        let loads = (0..300).map(|n| format!("float v{n} = x[get_local_id(0)];"));
+        let stores = (0..300).map(|n| format!("x[get_local_id(0)] = v{n};"));
+        let body: String = loads.chain(stores).collect();
+        format!("kernel void crowded(volatile global float *x) {{ {body} }}")
+    }
 
     fn fetching(project: &Project, arguments: &str) -> Ran {
         let mut command = on_pocl(project, &format!("kernels --json {arguments}"));
@@ -204,7 +205,7 @@ mod slow {
     #[ignore = "needs Debian's archive and gpgv"]
     fn spills_errors_and_a_compiler_that_dies_or_hangs_each_cost_one_program() {
         let project = Project::empty();
-        project.write("crowded.cl", CROWDED);
+        project.write("crowded.cl", &crowded());
         project.write(
             "wide.cl",
             "kernel void wide(global int *x) { local int l[30000];
