@@ -87,7 +87,7 @@ pub unsafe fn handed_out(program: cl_program) {
 pub unsafe fn with_binary(call: call::clCreateProgramWithBinary) -> cl_program {
     // SAFETY: the caller's contract.
     unsafe {
-        let size = (call.num_devices == 1).then(|| call.lengths.as_ref()).flatten();
+        let size = if call.num_devices == 1 { call.lengths.as_ref() } else { None };
         if size.is_none_or(|size| !wants_sources() || own_sizes().contains(size)) {
             return call.forward();
         }

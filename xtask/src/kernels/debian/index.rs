@@ -1,6 +1,6 @@
 //! Debian's list of packages, and the signature that vouches for it.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -134,13 +134,13 @@ impl Index {
         };
         let (mut found, mut open) = (BTreeMap::new(), names.to_vec());
         while let Some(name) = open.pop() {
-            if !found.contains_key(&name) {
-                let package = self.get(&name)?;
+            if let Entry::Vacant(place) = found.entry(name) {
+                let package = self.get(place.key())?;
                 let depends = field(&package.stanza, "Depends").split(',');
                 let first = depends.filter_map(|it| it.trim().split([' ', ':']).next());
                 let real = first.filter(is_loaded).filter(|it| self.stanzas.contains_key(*it));
                 open.extend(real.map(str::to_owned));
-                found.insert(name, package);
+                place.insert(package);
             }
         }
         Ok(found.into_values().collect())
