@@ -73,8 +73,7 @@ impl Evaluator {
             ))
         })?;
         let mut backend = select(model.network(), options)?;
-        let threads =
-            options.threads.or(thread::available_parallelism().ok()).map_or(1, Into::into);
+        let threads = options.threads.map_or_else(Threads::usual, Into::into);
         Ok(Self(Arc::new(Shared {
             model: model.clone(),
             queue: Queue::new(),
@@ -210,15 +209,19 @@ impl Evaluator {
 
     fn width_among(&self, most: usize, searches: usize) -> Width {
         let Shared { threads, is_on_cpu, useful_batch, .. } = &*self.0;
+        // The driver's threads must find a core at once.
+        let (useful, spare) =
+            (useful_batch.load(Relaxed), (threads.saturating_sub(2) / searches).max(2));
         // One batch is gathered while another runs, unless that takes the cores from it.
         let (batches, most_threads) = match is_on_cpu.load(Relaxed) {
             true if *threads < 4 => (1, 1),
             true => (2, 2),
             false if most < FILLS_A_GPU => (1, 1),
-            // The driver's threads must find a core at once.
-            false => (2, (*threads * 3 / 4 / searches).max(2)),
+            // With the longest batches, gathering one takes the host as long as the device takes for it.
+            false if useful == LONGEST_BATCH => (3, spare),
+            false => (2, spare),
         };
-        let all = (batches * useful_batch.load(Relaxed)).div_ceil(searches);
+        let all = (batches * useful).div_ceil(searches);
         let all = all.min(most).max(1);
         let threads = (all / 8).clamp(all.min(batches), most_threads);
         Width { threads, batch: all / threads }

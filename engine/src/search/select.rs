@@ -30,12 +30,7 @@ pub(super) struct Puct<'a, G> {
 }
 
 impl<'a, G: Game> Puct<'a, G> {
-    pub fn new(
-        context: &'a Context<G>,
-        node: &Node<G>,
-        state: &State<G>,
-        is_root: bool,
-    ) -> Self {
+    pub fn new(context: &'a Context<G>, node: &Node<G>, state: &State<G>, is_root: bool) -> Self {
         let (params, parent) = (context.params, state.stats);
         let (mut weight, mut policy) = (0.0, 0.0_f32);
         for (edge, prior) in state.edges.iter().zip(&node.evaluation.priors) {
@@ -118,7 +113,8 @@ pub(super) fn choose<G: Game>(
     let mut puct = Puct::new(context, node, state, !root.is_empty());
     let (unvisited, priors) = (Edge::new(), &node.evaluation.priors);
     let urgency = |puct: &Puct<G>, edges: &[Edge<G>], index: usize| {
-        let (prior, bonus) = root.get(index).map_or((priors[index], 0.0), |it| (it.reach, it.bonus));
+        let (prior, bonus) =
+            root.get(index).map_or((priors[index], 0.0), |it| (it.reach, it.bonus));
         puct.urgency(edges.get(index).unwrap_or(&unvisited), prior, bonus)
     };
     let known = priors.len().min(state.edges.len() + 1);
@@ -126,7 +122,8 @@ pub(super) fn choose<G: Game>(
     let deviation = if root.is_empty() { 0.0 } else { context.params.wide_root };
     for left in (0..count).rev() {
         let mut best = (f32::NEG_INFINITY, None);
-        for (index, urgency) in urgencies.iter().map(|it| it + noise(deviation, random)).enumerate() {
+        for (index, urgency) in urgencies.iter().map(|it| it + noise(deviation, random)).enumerate()
+        {
             if urgency > best.0 {
                 best = (urgency, Some(index));
             }

@@ -102,7 +102,9 @@ impl<'a, G: Game> Worker<'a, G> {
             let going = if is_root || state.stats.proof.is_none() { count - with_news } else { 0 };
             let moves = if is_root { &root.moves[..] } else { &[] };
             let mut ended = count;
-            for (index, taken) in choose(&self.context, &node, &mut state, moves, going, &mut self.random) {
+            for (index, taken) in
+                choose(&self.context, &node, &mut state, moves, going, &mut self.random)
+            {
                 let edge = &state.edges[index];
                 let credited = edge.visits + edge.in_flight - taken;
                 open.push((self.branch(Some(at), index, edge.child.clone()), credited, taken));
@@ -182,7 +184,8 @@ impl<'a, G: Game> Worker<'a, G> {
         let (counts, mut end, mut done) = (&self.tree.counts, self.branches.len(), 0);
         while end > start {
             let parent = self.branches[end - 1].parent;
-            let siblings = self.branches[start..end].iter().rev().take_while(|it| it.parent == parent);
+            let siblings =
+                self.branches[start..end].iter().rev().take_while(|it| it.parent == parent);
             let first = end - siblings.count();
             let (earlier, siblings) = self.branches[..end].split_at_mut(first);
             end = first;

@@ -11,7 +11,9 @@ use super::checked::Checked;
 use super::kernel_sets::{KernelSet, kernel_sets};
 use super::settings::{Settings, Tuning};
 use super::{Reference, tripwire};
-use crate::backend::opencl::{Binaries, Choices, Device, Failure, GemmTask, Gpu, Pulse, Result, Units};
+use crate::backend::opencl::{
+    Binaries, Choices, Device, Failure, GemmTask, Gpu, Pulse, Result, Units,
+};
 use crate::backend::{Batch, Logits};
 use crate::{Options, Precision};
 
@@ -50,8 +52,7 @@ impl Fallback {
             Tuning::None => None,
         };
         let notes = store.map(|mut store| store.take_warnings()).unwrap_or_default();
-        let below =
-            kernel_sets(&device, &reference, options, settings.kernels, record.as_ref());
+        let below = kernel_sets(&device, &reference, options, settings.kernels, record.as_ref());
         Self {
             inherited: record.filter(|record| record.key != key),
             cache: options.cache_dir.clone(),

@@ -45,7 +45,8 @@ pub fn kernel_sets(
     for &precision in device.precisions(wanted).iter().filter(|_| kernels != Kernels::Safe) {
         let blocked = blocked.clone().unwrap_or_default();
         let best = Choices { blocked, ..Choices::best(device, precision, kernels) };
-        let mut tuned = record.map_or(best.clone(), |record| best.clone().with_tuned(device, record));
+        let mut tuned =
+            record.map_or(best.clone(), |record| best.clone().with_tuned(device, record));
         tuned.fastest.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
         let mut wide = tuned.clone();
         wide.fastest.iter_mut().for_each(|(_, tile)| *tile = tile.with_half_math(false));
@@ -57,7 +58,9 @@ pub fn kernel_sets(
         }
         add("default", best.clone());
         let is_adreno = device.design() == Design::Adreno && device.image_pixels > 0;
-        if kernels == Kernels::All && (is_adreno || device.units.is_some() && precision == Precision::Fp16) {
+        if kernels == Kernels::All
+            && (is_adreno || device.units.is_some() && precision == Precision::Fp16)
+        {
             add("portable", Choices { kernels: Kernels::Portable, ..best.clone() });
         }
         if best.half_type {

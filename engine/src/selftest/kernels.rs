@@ -33,7 +33,8 @@ fn for_each_exercise(
         Watched::start(settings.deadline, move |pulse| Gpu::open(device, None, pulse))?;
     thread.call(move |gpu| {
         let (gpu, mut programs) = (gpu.clone()?, HashSet::new());
-        for exercise in Kernel::exercises().iter().filter(|it| it.applies(&gpu, precision, kernels)) {
+        for exercise in Kernel::exercises().iter().filter(|it| it.applies(&gpu, precision, kernels))
+        {
             match step(exercise, &gpu, precision, kernels) {
                 Ok(variants) => programs.extend(variants),
                 // The engine never launches a tile that the driver says is too large.

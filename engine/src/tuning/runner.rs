@@ -44,7 +44,8 @@ impl Trial {
         let mut trial = Self { task, checking: (session, samples, expected), timing: None };
         // A broken `half` is no fault of the candidates'.
         if choices.half_type && trial.check(Tile::SAFE).is_err() {
-            trial.checking.0 = Session::new(gpu.clone(), graph, Choices { half_type: false, ..choices })?;
+            trial.checking.0 =
+                Session::new(gpu.clone(), graph, Choices { half_type: false, ..choices })?;
         }
         Ok(trial)
     }
@@ -54,7 +55,9 @@ impl Trial {
         checker.force(tile);
         checker.scrub()?;
         let mut pairs = checker.run(Batch(samples))?.into_iter().zip(expected);
-        pairs.try_for_each(|(answer, expected)| compare(&answer, expected, self.task.precision).map(drop))
+        pairs.try_for_each(|(answer, expected)| {
+            compare(&answer, expected, self.task.precision).map(drop)
+        })
     }
 
     fn seconds(&mut self, tile: Tile, cutoff: Option<f64>, class: Class) -> Result<f64> {

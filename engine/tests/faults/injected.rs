@@ -280,6 +280,7 @@ mod slow {
         let mut twin = Twin::new(PHONE, "spoil-fp16=arithmetic");
         (twin.half_math, twin.precision) = (true, "fp16");
         twin.eval_on("storage-only fp16");
-        tunes_past(&twin, "wrong_answer");
+        twin.tune().success();
+        twin.eval_on("storage-only fp16");
     }
 }

@@ -18,7 +18,12 @@ fn spec(input_format: u32, policy: ChessPolicy) -> Spec {
 }
 
 fn planes(position: &Position, input_format: u32) -> Vec<f32> {
-    encode(position, &spec(input_format, ChessPolicy::Dense)).unwrap().0.spatial.floats().into_owned()
+    encode(position, &spec(input_format, ChessPolicy::Dense))
+        .unwrap()
+        .0
+        .spatial
+        .floats()
+        .into_owned()
 }
 
 #[test]

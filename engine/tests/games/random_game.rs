@@ -58,7 +58,11 @@ fn ko_move(position: &Position, random: &mut Rng) -> Option<String> {
     random.choose_multiple(position.legal_moves(), 25).into_iter().find(|chosen| {
         let mut after = position.clone();
         after.play(chosen).unwrap();
-        inputs(&after).spatial.floats().chunks(GoSpec::SPATIAL_FEATURES).any(|point| point[KO_BANS] != 0.0)
+        inputs(&after)
+            .spatial
+            .floats()
+            .chunks(GoSpec::SPATIAL_FEATURES)
+            .any(|point| point[KO_BANS] != 0.0)
     })
 }
 

@@ -39,8 +39,45 @@ fn measures_for_as_long_as_it_is_asked_to() {
 }
 
 #[test]
+fn searches_are_timed_on_positions_from_the_whole_game() {
+    let go = "--search --size 5 --play C3 C2 D2 B3 B2 D3";
+    for (network, options) in
+        [(embedded::NETWORK, go), (&lc0::Recipe::MODERN.generate(), "--search")]
+    {
+        let report =
+            bench(network, &format!("--visits 30 --positions 3 {options}")).success().json();
+        let number = |key: &str| report[key].as_f64().unwrap();
+        let [visits, evaluations] = ["visits_per_second", "evals_per_second"]
+            .map(|rate| (number(rate) * number("seconds")).round());
+        assert!((3.0..=visits).contains(&evaluations) && visits <= 90.0, "{report}");
+        if options == go {
+            assert_eq!((visits, report["turns"].to_string()), (90.0, "[1,3,5]".to_owned()));
+        }
+    }
+    bench(embedded::NETWORK, "--search --size 5 --play C3 C3").exits(1).says("C3");
+}
+
+#[test]
+fn benchmark_takes_katagos_flags_and_recommends_its_best_trial() {
+    let options =
+        "-v 32 -numpositions 2 -boardsize 5 -threads 1,4 -half-batch-size -i 1 --backend cpu";
+    let ran =
+        engine_on("benchmark", "network", embedded::NETWORK, &Vec::from_iter(options.split(' ')));
+    let report = ran.success().json();
+    let [one, four] = [0, 1].map(|at| &report["trials"][at]);
+    assert_eq!([&one["mean_batch"], &one["elo"]], [1.0, 0.0]);
+    let best = if four["elo"].as_f64().unwrap() < 0.0 { 1 } else { 4 };
+    assert_eq!(
+        [&four["threads"], &report["recommended_threads"], &report["positions"]],
+        [4, best, 2]
+    );
+}
+
+#[test]
 fn refuses_what_cannot_be_measured() {
-    for options in ["--batch 0", "--batch 5000", "--seconds 0", "--seconds nan", "--size 20"] {
+    for options in
+        ["--batch 0", "--batch 5000", "--seconds 0", "--seconds nan", "--size 20", "--visits 9"]
+    {
         bench(embedded::NETWORK, options).exits(2);
     }
     bench(&lc0::Recipe::MODERN.generate(), "--size 9").exits(2).says("chess network");

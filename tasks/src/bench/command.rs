@@ -110,7 +110,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 fn measure(args: &Args) -> Result<Results> {
     let fits = |work: &Work| match work {
-        Work::Portable | Work::Gemm | Work::Tuning | Work::Untuned => args.backend == Backend::Opencl,
+        Work::Portable | Work::Gemm | Work::Tuning | Work::Untuned => {
+            args.backend == Backend::Opencl
+        }
         Work::Threads => args.backend == Backend::Cpu && args.threads > 1,
         _ => true,
     };

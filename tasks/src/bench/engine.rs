@@ -107,7 +107,11 @@ impl Engine {
     /// In the game of these `moves`, or with none in one of its own.
     pub fn search(&self, model: &Path, visits: u32, positions: u32, moves: &[String]) -> Command {
         let mut command = self.on_backend("bench", model);
-        command.args(["--search", &format!("--visits={visits}"), &format!("--positions={positions}")]);
+        command.args([
+            "--search",
+            &format!("--visits={visits}"),
+            &format!("--positions={positions}"),
+        ]);
         command.args(moves.iter().map(|it| format!("--play={it}")));
         command
     }
@@ -129,7 +133,9 @@ impl Engine {
 
     fn command(&self, verb: &str, model: &Path) -> Command {
         let mut command = Command::new(&self.program);
-        command.args([verb, "--precision", &self.precision]).args((verb != "gtp").then_some("--json"));
+        command
+            .args([verb, "--precision", &self.precision])
+            .args((verb != "gtp").then_some("--json"));
         command.arg("--model").arg(model);
         if self.backend == Backend::Opencl {
             command.arg("--cache-dir").arg(&self.cache);

@@ -68,7 +68,9 @@ impl KataGo {
         command.current_dir(&self.home).args(["gtp", "-model"]).arg(model);
         command.arg("-config").arg(config.path());
         command.args(self.overrides.iter().flat_map(|settings| ["-override-config", settings]));
-        progress::detail("KataGo's OpenCL build tunes at its first start with a network, which takes minutes");
+        progress::detail(
+            "KataGo's OpenCL build tunes at its first start with a network, which takes minutes",
+        );
         let start = Instant::now();
         let mut gtp = Talk::start(&mut command)?;
         gtp.ask("kata-raw-nn 0")?;

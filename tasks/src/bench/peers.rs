@@ -30,23 +30,32 @@ pub struct Peer {
 }
 
 impl Peer {
-    /// One for each number of server threads that is worth trying, with at most `most` search threads.
+    /// One for each number of server threads that is worth trying, unless `--katago-config` names it, with
+    /// at most `most` search threads.
     pub fn katagos(katago: &KataGo, like: &Engine, model: &Path, most: u32) -> Result<Vec<Self>> {
+        let settings = katago.overrides.iter().flat_map(|settings| settings.split(','));
+        let given = settings
+            .filter_map(|it| it.strip_prefix("numNNServerThreadsPerModel=")?.parse().ok())
+            .next_back();
         let start = |servers: u32| {
             let setting = format!("numNNServerThreadsPerModel = {servers}");
-            let more = if like.backend == Backend::Cpu { String::new() } else { format!("{setting}\n") };
+            let more =
+                if like.backend == Backend::Cpu { String::new() } else { format!("{setting}\n") };
             let running = katago.launch(like, model, LONGEST_BATCH.min(most), &more)?;
             let doublings = (0..10).map(|power| 1 << power).filter(|&threads| threads <= most);
             let widths = match like.backend {
-                Backend::Cpu => doublings.filter(|it| (like.threads..=4 * like.threads).contains(it)).collect(),
+                Backend::Cpu => {
+                    doublings.filter(|it| (like.threads..=4 * like.threads).contains(it)).collect()
+                }
                 Backend::Opencl => doublings.rev().take(3).collect(),
             };
-            let (name, settings) = (running.name.clone(), more.replace('\n', ", ") + "numSearchThreads");
+            let (name, settings) =
+                (running.name.clone(), more.replace('\n', ", ") + "numSearchThreads");
             Ok(Self { program: Program::KataGo(running), name, settings, widths, width: 1 })
         };
         // The first may have to tune, and the others then find its results.
-        let mut all = vec![start(1)];
-        if like.backend == Backend::Opencl {
+        let mut all = vec![start(given.unwrap_or(1))];
+        if like.backend == Backend::Opencl && given.is_none() {
             thread::scope(|scope| {
                 let others = [2, 3].map(|servers| scope.spawn(move || start(servers)));
                 all.extend(others.map(|it| it.join().expect("starting does not panic")));
@@ -57,7 +66,9 @@ impl Peer {
 
     pub fn lc0(program: &Path, like: &Engine, model: &Path) -> Result<Self> {
         let mut command = Command::new(program);
-        command.arg(format!("--weights={}", model.display())).arg(format!("--threads={}", like.threads));
+        command
+            .arg(format!("--weights={}", model.display()))
+            .arg(format!("--threads={}", like.threads));
         // Otherwise it ends a search early, and evaluates positions that it does not visit.
         let mut talk = Talk::start(command.args(["--smart-pruning-factor=0", "--max-prefetch=0"]))?;
         let lines = talk.tell("uci", "uciok")?;
@@ -73,7 +84,9 @@ impl Peer {
         for mut peer in peers {
             let mut best = (0.0, 1);
             // The first search is for its lazy set-up.
-            for width in peer.widths.first().into_iter().chain(&peer.widths).copied().collect::<Vec<_>>() {
+            for width in
+                peer.widths.first().into_iter().chain(&peer.widths).copied().collect::<Vec<_>>()
+            {
                 peer.width = width;
                 let speed = peer.time(&[position], visits)?;
                 if speed.visits_per_second > best.0 {
@@ -130,7 +143,8 @@ fn go(talk: &mut Talk, moves: &[String], visits: u32, threads: u32) -> Result<[f
 
 fn chess(talk: &mut Talk, moves: &[String], nodes: u32, batch: u32) -> Result<[f64; 3]> {
     let position = format!("position startpos moves {}", moves.join(" "));
-    let set_up = format!("setoption name MinibatchSize value {batch}\nucinewgame\n{position}\nisready");
+    let set_up =
+        format!("setoption name MinibatchSize value {batch}\nucinewgame\n{position}\nisready");
     talk.tell(&set_up, "readyok")?;
     let started = Instant::now();
     let lines = talk.tell(&format!("go nodes {nodes}"), "bestmove")?;

@@ -51,11 +51,15 @@ impl Bench {
             theirs.extend(peer.as_mut().map(|peer| peer.time(&positions, visits)).transpose()?);
         }
         let row = |unit, figure: fn(&Speed) -> f64| {
-            let side = |name: &str, speeds: &[Speed]| Side::new(name, speeds.iter().map(figure).collect());
+            let side =
+                |name: &str, speeds: &[Speed]| Side::new(name, speeds.iter().map(figure).collect());
             let counts = theirs.iter().all(|speed| figure(speed) > 0.0);
             let other = peer.as_ref().filter(|_| counts).map(|peer| side(&peer.name, &theirs));
             let mut row = Row::new(work, &first.device, unit, side(ENGINE, &ours), other);
-            row.notes.push(format!("{}, {visits} visits, batch {:.0}", first.precision, first.mean_batch));
+            row.notes.push(format!(
+                "{}, {visits} visits, batch {:.0}",
+                first.precision, first.mean_batch
+            ));
             row.notes.extend(peer.iter().map(|peer| format!("peer: {}", peer.settings())));
             row
         };
@@ -102,8 +106,15 @@ impl Bench {
                 name = running.name;
             }
         }
-        let Searched { device, .. } = engine::read(&mut self.engine.search(model, 2, 1, &["D4".into()]))?;
+        let Searched { device, .. } =
+            engine::read(&mut self.engine.search(model, 2, 1, &["D4".into()]))?;
         let peer = theirs.split_first().map(|(_, counted)| Side::new(name, counted.to_vec()));
-        Ok(Row::new(Work::FirstMove, &device, Unit::Seconds, Side::new(ENGINE, ours.split_off(1)), peer))
+        Ok(Row::new(
+            Work::FirstMove,
+            &device,
+            Unit::Seconds,
+            Side::new(ENGINE, ours.split_off(1)),
+            peer,
+        ))
     }
 }

@@ -40,7 +40,15 @@ impl Bench {
         let mut results = Results::default();
         for (work, model) in works.iter().flat_map(|&work| models.iter().map(move |it| (work, it)))
         {
-            let batched = !matches!(work, Work::Tuning | Work::FirstAnswer | Work::Search | Work::Move | Work::FirstMove | Work::Overhead);
+            let batched = !matches!(
+                work,
+                Work::Tuning
+                    | Work::FirstAnswer
+                    | Work::Search
+                    | Work::Move
+                    | Work::FirstMove
+                    | Work::Overhead
+            );
             for &batch in if batched { batches } else { &[1] } {
                 let mut title = format!("{}, {}", describe(work), short_name(model));
                 if batched {
@@ -66,7 +74,8 @@ impl Bench {
 
     fn measure(&mut self, work: Work, model: &Path, batch: u32) -> Result<Vec<Row>> {
         let engine = Engine { portable: work == Work::Portable, ..self.engine.clone() };
-        let tunes_first = work == Work::Untuned || self.tunes && !matches!(work, Work::Tuning | Work::FirstAnswer | Work::Threads);
+        let tunes_first = work == Work::Untuned
+            || self.tunes && !matches!(work, Work::Tuning | Work::FirstAnswer | Work::Threads);
         let tuning = (model.to_owned(), engine.portable);
         if tunes_first && engine.backend == Backend::Opencl && !self.tuned.contains(&tuning) {
             engine::read::<Ran>(&mut engine.tune(model))?;

@@ -55,8 +55,42 @@ fn the_programs_take_turns_and_a_failure_spares_the_other_rows() {
     run(tasks().current_dir(folder).args(["bench", "--from=saved", "--chart=chart.svg"]))
         .says("4.00x");
     let chart = fs::read_to_string(folder.join("chart.svg")).unwrap();
-    assert!(chart.contains("Rate, a&lt;&amp;&gt;, batch 8, against KataGo 9.9"), "{chart}");
+    assert!(chart.contains("Rate, a&lt;&amp;&gt;, batch 8, against KataGo 9.9, OpenCL"), "{chart}");
     run(command.env("KATAGO_DEVICE", "another")).exits(1).says("KataGo chose another");
+}
+
+#[test]
+fn katago_searches_the_engines_positions_with_its_own_best_settings() {
+    const ENGINE: &str = r#"echo '{"device": "cpu", "precision": "fp16", "mean_batch": 4,
+  "visits_per_second": 900, "evals_per_second": 800, "seconds_per_move": 1,
+  "moves": ["D4", "Q16", "C3"], "turns": [0, 2]}'"#;
+    // It is fastest with two servers and 64 threads.
+    const KATAGO: &str = r#"echo "Cuda backend thread 0: Found GPU cpu memory 1" >&2
+servers=$(sed -n 's/^numNNServerThreadsPerModel = //p' "$5")
+while read -r question name value; do
+  case $question in
+    clear_board) moves= ;;
+    play) moves="$moves $name $value" ;;
+    kata-set-param) threads=$value ;;
+    genmove)
+      echo "$moves $name" >>"$TURNS"
+      [ "$servers $threads" = '2 64' ] && took=2 || took=3
+      printf 'Time taken: %s\nRoot visits: 600\nNN rows: 400\n' "$took" >&2 ;;
+  esac
+  printf '= 9.9\n\n'
+done"#;
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, mut command) = (scratch.path(), bench(scratch.path()));
+    fake_program(folder.join("engine"), ENGINE);
+    fake_program(folder.join("katago"), KATAGO);
+    command.args(["--katago=./katago", "--work=search", "--visits=900", "--rounds=1", "--model"]);
+    let report = run(command.arg(write(folder.join("net"), ""))).success().json();
+    assert_eq!([0, 1].map(|row| &report["rows"][row]["ratio"]), [3.0, 4.0]);
+    assert_eq!(
+        report["rows"][0]["notes"][1],
+        "peer: numNNServerThreadsPerModel = 2, numSearchThreads = 64"
+    );
+    assert!(fs::read_to_string(folder.join("turns")).unwrap().ends_with("\n b\n b D4 w Q16 b\n"));
 }
 
 #[test]
@@ -89,10 +123,10 @@ fn the_real_peers_are_understood() {
         run(command.args(["--rounds=1", "--model=network.bin"]).args(arguments))
     };
     let report = with(&["--backend=cpu", "--work=rate,first-answer"]).success().json();
-    assert_eq!(report["rows"][0]["peer"]["name"], "KataGo 1.16.4");
+    assert_eq!(report["rows"][0]["peer"]["name"], "KataGo 1.16.4, Eigen");
     assert_eq!(report["rows"][0]["notes"][1], "peer: fp32, batch 1.0");
     assert_eq!([0, 1].map(|row| &report["rows"][row]["unit"]), ["evals/s", "s"]);
-    with(&[]).exits(1).says("is not KataGo's OpenCL build");
+    with(&[]).exits(1).says("is not KataGo's CUDA or OpenCL build");
 
     let library =
         format!("--clblast=/usr/lib/{}-linux-gnu/libclblast.so.1", std::env::consts::ARCH);

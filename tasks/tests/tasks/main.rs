@@ -4,6 +4,7 @@
 
 mod bench;
 mod bindings;
+mod compilers;
 
 use std::process::Command;
 

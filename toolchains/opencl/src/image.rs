@@ -18,8 +18,10 @@ impl Buffer {
     /// With four values in each pixel, of 16 bits if `half` and else of 32.
     pub fn image(&self, half: bool) -> Result<Image> {
         let (kind, pixel) = if half { (ffi::CL_HALF_FLOAT, 8) } else { (ffi::CL_FLOAT, 16) };
-        let format =
-            ffi::cl_image_format { image_channel_order: ffi::CL_RGBA, image_channel_data_type: kind };
+        let format = ffi::cl_image_format {
+            image_channel_order: ffi::CL_RGBA,
+            image_channel_data_type: kind,
+        };
         // SAFETY: it holds only numbers and a raw pointer.
         let mut shape: ffi::cl_image_desc = unsafe { std::mem::zeroed() };
         shape.image_type = ffi::CL_MEM_OBJECT_IMAGE1D_BUFFER;

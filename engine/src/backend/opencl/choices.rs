@@ -71,7 +71,15 @@ pub struct Choices {
 impl Choices {
     pub fn untuned(precision: Precision, kernels: Kernels) -> Self {
         let (fastest, blocked) = Default::default();
-        Self { precision, kernels, half_type: false, winograd: true, forced: None, fastest, blocked }
+        Self {
+            precision,
+            kernels,
+            half_type: false,
+            winograd: true,
+            forced: None,
+            fastest,
+            blocked,
+        }
     }
 
     /// The fastest that can be had on `device` without tuning.

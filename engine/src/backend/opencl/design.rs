@@ -99,10 +99,17 @@ mod tests {
             let mut device = Device::default();
             (device.platform.name, device.name) = (platform.into(), name.into());
             device.device_type = Some(DeviceType::Gpu);
-            device.local_mem_type =
-                Some(if platform == "rusticl" { LocalMemType::Global } else { LocalMemType::Local });
+            device.local_mem_type = Some(if platform == "rusticl" {
+                LocalMemType::Global
+            } else {
+                LocalMemType::Local
+            });
             let device = super::super::Device::imagined(device);
-            assert_eq!((device.class(), device.design(), device.units), (class, design, units), "{name}");
+            assert_eq!(
+                (device.class(), device.design(), device.units),
+                (class, design, units),
+                "{name}"
+            );
         }
     }
 }

@@ -221,7 +221,8 @@ impl Exercise {
         precision: Precision,
         kernels: Kernels,
     ) -> Result<(Session, Vec<Sample>)> {
-        let choices = Choices { forced: Some(self.tile), ..Choices::best(&gpu.device, precision, kernels) };
+        let choices =
+            Choices { forced: Some(self.tile), ..Choices::best(&gpu.device, precision, kernels) };
         let full = self.graph.board;
         let sizes = match self.graph.has_fixed_board() {
             true => [full; 4],

@@ -148,7 +148,9 @@ impl Gpu {
 
     /// Keeps a kernel on disk. It is called only once the kernel has given right answers.
     pub(super) fn keep(&self, built: &Built) {
-        if let (Some(binaries), Some(Origin::Source(program))) = (&self.binaries, built.origin.take()) {
+        if let (Some(binaries), Some(Origin::Source(program))) =
+            (&self.binaries, built.origin.take())
+        {
             binaries.save(&built.variant.source(), &program.binary().unwrap_or_default());
             self.pulse.beat();
         }

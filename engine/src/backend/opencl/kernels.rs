@@ -94,7 +94,8 @@ impl Kernel {
     pub fn fingerprint() -> String {
         static FINGERPRINT: LazyLock<String> = LazyLock::new(|| {
             let gemms = FAMILIES.iter().filter(|it| it.units().is_none()).map(|it| it.kernel());
-            let files = gemms.chain(Kernel::EXERCISED.iter().map(|it| it.0)).flat_map(|it| it.files);
+            let files =
+                gemms.chain(Kernel::EXERCISED.iter().map(|it| it.0)).flat_map(|it| it.files);
             clforge_tune::fingerprint(files.flat_map(|file| file.lines()).chain([BUILD_OPTIONS]))
         });
         FINGERPRINT.clone()

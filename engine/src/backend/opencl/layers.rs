@@ -111,13 +111,15 @@ impl Layers {
             });
             origins.push((index, Pairs::Nothing));
         }
-        let mut layers = Self { slots: Slots::new(&graph), graph, origins, readers, alike: Vec::new() };
+        let mut layers =
+            Self { slots: Slots::new(&graph), graph, origins, readers, alike: Vec::new() };
         let shape = |(index, op): (usize, &Op)| match op {
             Op::Conv(conv) => Some(layers.shape(index, conv)),
             _ => None,
         };
         let shapes = Vec::from_iter(layers.graph.ops.iter().enumerate().map(shape));
-        layers.alike = shapes.iter().map(|own| shapes.iter().filter(|it| *it == own).count()).collect();
+        layers.alike =
+            shapes.iter().map(|own| shapes.iter().filter(|it| *it == own).count()).collect();
         Ok(layers)
     }
 
@@ -136,14 +138,16 @@ impl Layers {
     /// The op before the GEMM `index`, if that is a norm which the GEMM could do: one that only
     /// scales its rows, and whose input outlives the GEMM.
     pub fn norm_before(&self, index: usize) -> Option<&RmsNorm> {
-        let [Op::RmsNorm(norm), Op::Conv(conv), later @ ..] = &self.graph.ops[index.checked_sub(1)?..]
+        let [Op::RmsNorm(norm), Op::Conv(conv), later @ ..] =
+            &self.graph.ops[index.checked_sub(1)?..]
         else {
             return None;
         };
         let only_scales = !(norm.whole_board || norm.centred)
             && norm.affine.activation == Activation::Identity
             && norm.affine.bias.iter().all(|&bias| bias == 0.0);
-        let is_its_own = (conv.size, conv.input, self.readers[norm.output.0]) == (1, norm.output, 1);
+        let is_its_own =
+            (conv.size, conv.input, self.readers[norm.output.0]) == (1, norm.output, 1);
         (only_scales && is_its_own && later.iter().any(|op| op.reads().contains(&norm.input)))
             .then_some(norm)
     }

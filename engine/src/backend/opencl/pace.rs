@@ -16,8 +16,8 @@ impl Pace {
     /// Phones differ a hundredfold, and so do the safe kernels' speeds, so there it is only a start.
     pub fn new(device: &Device, kernels: Kernels) -> Self {
         let flops = device.flops_per_launch(kernels);
-        let is_followed =
-            device.class() == Class::Phone || device.class() == Class::Desktop && kernels == Kernels::Safe;
+        let is_followed = device.class() == Class::Phone
+            || device.class() == Class::Desktop && kernels == Kernels::Safe;
         Self { flops, range: if is_followed { [flops / 16.0, flops * 32.0] } else { [flops; 2] } }
     }
 
@@ -26,7 +26,8 @@ impl Pace {
     pub fn learn(&mut self, flops: f64, seconds: f64) {
         let doublings = (flops / seconds * SHORT / self.flops).log2().floor();
         if doublings.is_finite() {
-            self.flops = (self.flops * doublings.min(1.0).exp2()).clamp(self.range[0], self.range[1]);
+            self.flops =
+                (self.flops * doublings.min(1.0).exp2()).clamp(self.range[0], self.range[1]);
         }
     }
 

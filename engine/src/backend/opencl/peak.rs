@@ -20,7 +20,8 @@ impl Gpu {
         };
         let kernel = if tensor_cores { Kernel::PEAK_MMA } else { Kernel::PEAK };
         let variant = Variant::new(kernel, Stored::Floats, lanes, width);
-        let mut kernel = self.context().build(&variant.source(), &variant.options())?.kernel(kernel.name)?;
+        let mut kernel =
+            self.context().build(&variant.source(), &variant.options())?.kernel(kernel.name)?;
         let items = device.compute_units() * 32 * lanes;
         let output = self.context().buffer_from(&vec![0.75_f32; items * width])?;
         let flops_a_turn = items * if tensor_cores { 8 * 2 * 16 * 16 * 8 / 32 } else { 16 * width };

@@ -118,9 +118,11 @@ impl Session {
         });
         let largest = values.max().unwrap_or(1).max(1);
         // Tensors get a quarter of the budget, and a buffer that grows takes half as much again.
-        let slots = self.layers.slots.shapes.iter().map(|it| super::pitch(it.channels) * it.rows(canvas));
+        let slots =
+            self.layers.slots.shapes.iter().map(|it| super::pitch(it.channels) * it.rows(canvas));
         let bytes = (slots.sum::<usize>() + 2 * largest) * self.storage.value_bytes();
-        let by_budget = (self.gpu.device.memory_budget() / 6 / bytes as u64).min(LONGEST_PASS as u64);
+        let by_budget =
+            (self.gpu.device.memory_budget() / 6 / bytes as u64).min(LONGEST_PASS as u64);
         (self.storage.largest_room() / largest).min(by_time as usize).min(by_budget as usize).max(1)
     }
 
@@ -135,7 +137,8 @@ impl Session {
         let mut answers = Vec::with_capacity(batch.0.len());
         let (mut running, mut flops) = (None, 0.0);
         for samples in self.passes(batch) {
-            flops += self.plan(pass_of(samples))?.plan.launches.iter().map(|it| it.flops).sum::<f64>();
+            flops +=
+                self.plan(pass_of(samples))?.plan.launches.iter().map(|it| it.flops).sum::<f64>();
         }
         let started = Instant::now();
         for (index, samples) in self.passes(batch).enumerate() {
@@ -243,10 +246,11 @@ impl Session {
         let (device, takes) = (&gpu.device, &|variant: &Variant| gpu.build(variant).map(drop));
         let plan = plan(device, takes, layers, choices, pass)?;
         let mut seen = HashSet::new();
-        let fixed = plan.launches.iter().flat_map(|launch| &launch.operands).filter_map(|it| match it {
-            Operand::Fixed(what) | Operand::FixedImage(what) => Some(*what),
-            _ => None,
-        });
+        let fixed =
+            plan.launches.iter().flat_map(|launch| &launch.operands).filter_map(|it| match it {
+                Operand::Fixed(what) | Operand::FixedImage(what) => Some(*what),
+                _ => None,
+            });
         let (graph, layers) = (&**graph, &*layers);
         storage.fill(fixed.filter(|it| seen.insert(*it)), |what| what.values(graph, layers))?;
         let built = plan.launches.iter().map(|it| gpu.build(&it.variant)).collect::<Result<_>>()?;
@@ -303,7 +307,12 @@ impl Session {
     }
 
     /// In pieces, if it is long and can be cut. Gives their events if it is `timed`.
-    fn launch(&self, queue: &Queue, (launch, built): (&Launch, &Built), timed: bool) -> Result<Vec<Event>> {
+    fn launch(
+        &self,
+        queue: &Queue,
+        (launch, built): (&Launch, &Built),
+        timed: bool,
+    ) -> Result<Vec<Event>> {
         let Launch { operands, groups, flops, label, .. } = launch;
         let can_be_cut = operands.contains(&Operand::FirstGroup);
         let piece = if can_be_cut { self.pace.piece(groups[0], *flops) } else { groups[0] };
@@ -319,7 +328,8 @@ impl Session {
             } else {
                 queue.launch(&kernel, &global, Some(&local))
             };
-            launched.map_err(|error| Failure::new(Reason::LaunchFailed, format!("{label}: {error}")))?;
+            launched
+                .map_err(|error| Failure::new(Reason::LaunchFailed, format!("{label}: {error}")))?;
             if self.flushes {
                 queue.flush()?;
             }

@@ -118,8 +118,13 @@ impl Storage {
         values: impl Fn(Fixed) -> Vec<f32> + Sync,
     ) -> Result<()> {
         let mut missing = Vec::from_iter(wanted.filter(|it| !self.fixed.contains_key(it)));
-        let threads = if missing.len() > 8 * AT_ONCE && self.gpu.device.class() == Class::Desktop { AT_ONCE } else { 1 };
-        let threads = Threads::start(threads).map_err(|it| Failure::new(Reason::Unsupported, it.0))?;
+        let threads = if missing.len() > 8 * AT_ONCE && self.gpu.device.class() == Class::Desktop {
+            AT_ONCE
+        } else {
+            1
+        };
+        let threads =
+            Threads::start(threads).map_err(|it| Failure::new(Reason::Unsupported, it.0))?;
         let half = self.half;
         for some in missing.chunks_mut(threads.count()) {
             let made = threads.each(some, |what| match (values(*what), half, what) {
@@ -132,9 +137,9 @@ impl Storage {
             });
             for (&what, values) in some.iter().zip(made) {
                 let buffer = match values {
- Values::Floats(floats) => self.upload(&floats),
- Values::Halves(bits) => self.upload(&bits),
- }?;
+                    Values::Floats(floats) => self.upload(&floats),
+                    Values::Halves(bits) => self.upload(&bits),
+                }?;
                 self.fixed.insert(what, Held { buffer, image: OnceCell::new(), capacity: 0 });
                 self.gpu.pulse.beat();
             }

@@ -7,7 +7,9 @@ use clforge_devices::{DeviceType, LocalMemType};
 use fastrand::Rng;
 
 use super::families::{Amd, Direct, Family, Tiled};
-use super::{Choices, Class, Device, Exercise, Gpu, Kernel, Kernels, Pulse, Session, Tile, compare};
+use super::{
+    Choices, Class, Device, Exercise, Gpu, Kernel, Kernels, Pulse, Session, Tile, compare,
+};
 use crate::Precision;
 use crate::backend::Batch;
 use crate::backend::cpu::plain;
@@ -51,7 +53,12 @@ fn assert_runs(gpu: &Rc<Gpu>, kernel: Kernel, exercises: &[Exercise], precisions
 /// The test that each entry of the kernel table gets.
 pub(super) fn assert_is_right(kernel: Kernel, exercises: &[Exercise]) {
     let class = if kernel == Kernel::ATTENTION { Class::Desktop } else { Class::Cpu };
-    assert_runs(&open_as(class, |device| device.units = None), kernel, exercises, &[Precision::Fp32, Precision::Fp16]);
+    assert_runs(
+        &open_as(class, |device| device.units = None),
+        kernel,
+        exercises,
+        &[Precision::Fp32, Precision::Fp16],
+    );
 }
 
 /// On a device that claims whatever the family needs.

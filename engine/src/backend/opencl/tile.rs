@@ -38,7 +38,8 @@ impl Tile {
 
     /// Every tile that is worth trying on `device`, with those of other vendors left out.
     pub fn space(device: &Device) -> Vec<Self> {
-        let families = FAMILIES.iter().filter(|family| family.applies(device, &family.samples()[0]));
+        let families =
+            FAMILIES.iter().filter(|family| family.applies(device, &family.samples()[0]));
         let tiles = families.flat_map(|&family| {
             let configs = Config::grid(&family.grid(device.class())).into_iter();
             configs.filter_map(move |config| Self::of_family(family, &config))
@@ -94,7 +95,8 @@ impl Tile {
 
     /// Whether it can compute this shape, stored in this way, at all.
     pub fn suits(&self, shape: &GemmShape, stored: Stored) -> bool {
-        self.family.suits(self, shape, stored) && (!self.winograd || shape.size == 3 && !shape.pairs)
+        self.family.suits(self, shape, stored)
+            && (!self.winograd || shape.size == 3 && !shape.pairs)
     }
 
     /// The first thing that rules it out on `device`, as far as is known without a layer.

@@ -25,7 +25,8 @@ impl Fixed {
         let (origin, pairs) = &layers.origins[index];
         match (self, &layers.graph.ops[index], &original.ops[*origin]) {
             (Self::Weights { layout, winograd, has_norm, .. }, Op::Conv(conv), Op::Conv(whole)) => {
-                let scale = layers.norm_before(index).filter(|_| has_norm).map(|it| &*it.affine.scale);
+                let scale =
+                    layers.norm_before(index).filter(|_| has_norm).map(|it| &*it.affine.scale);
                 weights(whole, &layers.shape(index, conv), pairs, scale, (layout, winograd))
             }
             (_, Op::Conv(conv), _) => epilogue(conv, &layers.shape(index, conv), pairs),
@@ -77,9 +78,10 @@ fn weights(
     let line = columns.next_multiple_of(32) * 32;
     // A weight lies at the start of its row, plus the place of its column.
     let (length, places): (_, Vec<_>) = match layout {
-        Layout::Panels => {
-            (taps * depth * columns, (0..columns).map(|it| it / 8 * taps * depth * 8 + it % 8).collect())
-        }
+        Layout::Panels => (
+            taps * depth * columns,
+            (0..columns).map(|it| it / 8 * taps * depth * 8 + it % 8).collect(),
+        ),
         Layout::Blocks => {
             let places = (0..columns).map(block_place).map(|it| it / 8 * 256 + it % 8 * 8);
             (depth.div_ceil(32) * taps * line, places.collect())

@@ -19,7 +19,9 @@ const MOST_THREADS: u32 = 512;
 
 /// Time searches with several values of numSearchThreads, and recommend one
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  clforge-engine benchmark -model b10c128.bin.gz -v 3000 -t 16,64,256")]
+#[command(
+    after_help = "Example:\n  clforge-engine benchmark -model b10c128.bin.gz -v 3000 -t 16,64,256"
+)]
 pub struct Args {
     #[command(flatten)]
     go: GoArgs,
@@ -88,7 +90,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let longest = args.fixed_batch_size.or(config.take("nnMaxBatchSize", "a whole number")?);
     let (settings, network) = (config.into_rest(), &network);
     let all = match &args.sgf {
-        Some(file) => Record::load(file, &Default::default())?.positions().collect::<Result<_, _>>()?,
+        Some(file) => {
+            Record::load(file, &Default::default())?.positions().collect::<Result<_, _>>()?
+        }
         None => Game::played(network, args.boardsize.into(), &[])?.positions,
     };
     let positions = search::spread(&all, args.numpositions.into());
@@ -99,7 +103,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let doublings = (0..).map(|power| first << power).take_while(|&threads| threads <= most);
     let is_given = !args.search_threads.is_empty();
     let (mut trials, mut baseline) = (Vec::<Trial>::new(), None);
-    let best = |trials: &[Trial]| (0..trials.len()).max_by(|&a, &b| trials[a].elo.total_cmp(&trials[b].elo));
+    let best = |trials: &[Trial]| {
+        (0..trials.len()).max_by(|&a, &b| trials[a].elo.total_cmp(&trials[b].elo))
+    };
     for threads in if is_given { args.search_threads.clone() } else { doublings.collect() } {
         if !is_given && best(&trials).is_some_and(|best| best + 2 < trials.len()) {
             break;
@@ -154,7 +160,10 @@ impl fmt::Display for Benchmark {
         )?;
         if self.trials.iter().any(|trial| trial.threads * 2 > visits / VISITS_FOR_A_THREAD) {
             let most = (visits / VISITS_FOR_A_THREAD).max(1);
-            writeln!(f, "A search of {visits} visits uses {most} threads at most: raise -v to try more.")?;
+            writeln!(
+                f,
+                "A search of {visits} visits uses {most} threads at most: raise -v to try more."
+            )?;
         }
         Ok(())
     }

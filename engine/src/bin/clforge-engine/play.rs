@@ -104,7 +104,10 @@ pub fn arguments() -> Vec<OsString> {
     if words.get(1).is_some_and(|verb| verb == "gtp" || verb == "analysis" || verb == "benchmark") {
         // Ours, with two dashes, are those that compute.
         if words[1] == "benchmark" {
-            words.iter_mut().filter(|word| *word == "-threads").for_each(|word| *word = "-t".into());
+            words
+                .iter_mut()
+                .filter(|word| *word == "-threads")
+                .for_each(|word| *word = "-t".into());
         }
         for word in words.iter_mut().filter(|word| KATAGO_FLAGS.iter().any(|&flag| **word == flag))
         {

@@ -296,9 +296,14 @@ impl Game {
 
     /// The points where the player to move may play, and those that a ko rule bans.
     pub fn legal_and_banned(&self) -> (Points, Points) {
-        let (mut legal, mut banned) = (Points::default(), Points::default());
+        let (empty, mut banned) = (self.board().empty(), Points::default());
+        // A stone with a liberty, where none has ever been, breaks no rule. Most moves are such.
+        let mut legal = match self.cleanup {
+            Some(_) => Points::default(),
+            None => (empty & empty.beside()) - self.repetition.ever_occupied,
+        };
         let blocked = self.cleanup.as_ref().map(|it| it.blocked).unwrap_or_default();
-        for point in (self.board().empty() | blocked).iter() {
+        for point in ((empty | blocked) - legal).iter() {
             match self.foul(self.to_move, point) {
                 None => legal.insert(point),
                 Some(Foul::Ko | Foul::Superko) => banned.insert(point),

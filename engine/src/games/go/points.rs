@@ -100,13 +100,18 @@ impl Points {
 
     /// These points and their neighbours, wall included.
     pub fn grown(self) -> Self {
+        self | self.beside()
+    }
+
+    /// The points that have one of these as a neighbour, wall included.
+    pub fn beside(self) -> Self {
         let mut padded = [0; WORDS + 2];
         padded[1..=WORDS].copy_from_slice(&self.0);
         Self(std::array::from_fn(|index| {
             let (before, word, after) = (padded[index], padded[index + 1], padded[index + 2]);
             let shifted =
                 |by: usize| (word << by | before >> (64 - by)) | (word >> by | after << (64 - by));
-            word | shifted(1) | shifted(STRIDE)
+            shifted(1) | shifted(STRIDE)
         }))
     }
 

@@ -59,7 +59,8 @@ impl Family for Direct {
 
     fn applies(&self, device: &Device, tile: &Tile) -> bool {
         (tile.own[1] == 0 || device.has_half_type())
-            && (*self == Self::Buffers || device.design() == Design::Adreno && device.image_pixels > 0)
+            && (*self == Self::Buffers
+                || device.design() == Design::Adreno && device.image_pixels > 0)
     }
 
     fn parameters(&self) -> &'static [&'static str] {
@@ -102,7 +103,9 @@ impl Family for Direct {
         let tiles = match (self, device.design()) {
             (Self::Images, _) => ADRENO.to_vec(),
             _ if device.class() == Class::Cpu => CPU.to_vec(),
-            (_, Design::Mali) => [if shape.pairs { MALI_PAIRED } else { MALI }, &PHONE[2..]].concat(),
+            (_, Design::Mali) => {
+                [if shape.pairs { MALI_PAIRED } else { MALI }, &PHONE[2..]].concat()
+            }
             _ => PHONE.to_vec(),
         };
         with_winograd_if_it_pays(&tiles, shape)
@@ -111,9 +114,10 @@ impl Family for Direct {
     fn samples(&self) -> Vec<Tile> {
         let (odd, other) = match self {
             Self::Buffers => (Tile::direct(8, [4, 2], [3, 2]), Tile::SAFE),
-            Self::Images => {
-                (Tile::images(8, [4, 2], [3, 2]), Tile::images(4, [2, 2], [2, 1]).with_winograd(true))
-            }
+            Self::Images => (
+                Tile::images(8, [4, 2], [3, 2]),
+                Tile::images(4, [2, 2], [2, 1]).with_winograd(true),
+            ),
         };
         vec![other, odd, odd.with_half_math(true)]
     }

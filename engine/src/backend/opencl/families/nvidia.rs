@@ -104,7 +104,8 @@ impl Family for Nvidia {
         let ([slice, stages, groups], [rows, columns]) = (tile.own, tile.extent());
         let GemmShape { size, .. } = layer.shape;
         let widest = if size == 1 { 0 } else { layer.widest };
-        let left = if size == 1 { stages * rows } else { 2 * (rows + (size - 1) * (widest + 1)) + 1 };
+        let left =
+            if size == 1 { stages * rows } else { 2 * (rows + (size - 1) * (widest + 1)) + 1 };
         let mut variant = variant
             .with(&[("SIZE", size), ("WIDEST", widest), ("NORM", layer.has_norm.into())])
             .sharing(2 * slice * (left + stages * columns));
@@ -167,6 +168,10 @@ impl Family for Nvidia {
     fn groups(&self, tile: &Tile, device: &Device, tiles: [usize; 3]) -> [usize; 3] {
         let [down, across, gemms] = tiles;
         let at_once = tile.own[2] * device.compute_units();
-        [if at_once == 0 || gemms > 1 { down * across } else { at_once.min(down * across) }, 1, gemms]
+        [
+            if at_once == 0 || gemms > 1 { down * across } else { at_once.min(down * across) },
+            1,
+            gemms,
+        ]
     }
 }

@@ -64,7 +64,9 @@ impl Family for Tiled {
 
     fn defaults(&self, device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
         match device.class() {
-            Class::Desktop => fitting(with_winograd_if_it_pays(DEFAULTS, shape), device, shape, rows),
+            Class::Desktop => {
+                fitting(with_winograd_if_it_pays(DEFAULTS, shape), device, shape, rows)
+            }
             _ => Vec::new(),
         }
     }

@@ -68,7 +68,8 @@ impl Planner<'_> {
         let width = widths.into_iter().find(divides).unwrap_or(1);
         // The sums of a work-item, which must leave it registers for the rest.
         let most = if device.design() == Design::Mali { 16 } else { 32 };
-        let part = (1..=most).rfind(|part| value_dim % part == 0 && part % width == 0).unwrap_or(width);
+        let part =
+            (1..=most).rfind(|part| value_dim % part == 0 && part % width == 0).unwrap_or(width);
         for &lanes in self.choices.lanes(device) {
             variants.push(if device.class() == Class::Desktop && lanes > 1 {
                 let staged = variant(Kernel::ATTENTION, lanes.min(64), width)

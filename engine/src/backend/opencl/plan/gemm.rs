@@ -51,7 +51,8 @@ impl Planner<'_> {
             is_common: layers.alike[index] >= COMMON && !mixed,
         };
         let tiles = self.ranked.entry((shape, rows));
-        let tiles = tiles.or_insert_with(|| self.choices.tiles(device, &shape, rows)).clone().into_iter();
+        let tiles =
+            tiles.or_insert_with(|| self.choices.tiles(device, &shape, rows)).clone().into_iter();
         let (tile, variant) =
             self.first_that_builds(tiles.map(|tile| (tile, tile.variant(device, &layer(&tile)))))?;
         let Layer { has_norm, shape: own_shape, .. } = layer(&tile);
@@ -76,7 +77,8 @@ impl Planner<'_> {
             shape: own_shape,
             norm,
         };
-        let (epilogue, first) = (self.epilogue(index, conv, &shape, steps), self.plan.launches.len());
+        let (epilogue, first) =
+            (self.epilogue(index, conv, &shape, steps), self.plan.launches.len());
         if winograd {
             self.winograd(product, (tile, variant), epilogue)?;
         } else {
@@ -88,7 +90,12 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn multiply(&mut self, product: Product, (tile, variant): (Tile, Variant), epilogue: Vec<Operand>) {
+    fn multiply(
+        &mut self,
+        product: Product,
+        (tile, variant): (Tile, Variant),
+        epilogue: Vec<Operand>,
+    ) {
         let Product { input, weights, rows, gemms, shape, norm } = product;
         let sides = match tile.family.reads_images() {
             true => [Operand::RoomImage(input), Operand::FixedImage(weights)],
@@ -136,18 +143,31 @@ impl Planner<'_> {
 
     /// `EPILOGUE_PARAMETERS`. A pointer that the flags leave unused gets the constants, since some
     /// drivers refuse a null one.
-    fn epilogue(&mut self, index: usize, conv: &Conv, shape: &GemmShape, steps: [usize; 3]) -> Vec<Operand> {
+    fn epilogue(
+        &mut self,
+        index: usize,
+        conv: &Conv,
+        shape: &GemmShape,
+        steps: [usize; 3],
+    ) -> Vec<Operand> {
         let constants = Operand::Fixed(Fixed::Constants(index));
         let on_board = self.layers.graph.shape(conv.input).extent == Extent::Board;
         let Size { width, height } = if on_board { self.pass.canvas } else { Size::square(1) };
         let second = conv.second.as_ref().map(|second| second.1);
         let tensors = [Some(conv.output), second, None, conv.sample_bias, conv.residual];
         let tensors = tensors.map(|tensor| tensor.map_or(constants, |tensor| self.tensor(tensor)));
-        [&tensors[..], &[Operand::Boards], &ints([shape.columns, width, height]), &ints(steps)].concat()
+        [&tensors[..], &[Operand::Boards], &ints([shape.columns, width, height]), &ints(steps)]
+            .concat()
     }
 
-    fn winograd(&mut self, direct: Product, kernel: (Tile, Variant), epilogue: Vec<Operand>) -> Result<()> {
-        let (Size { width, height }, GemmShape { depth, columns, .. }) = (self.pass.canvas, direct.shape);
+    fn winograd(
+        &mut self,
+        direct: Product,
+        kernel: (Tile, Variant),
+        epilogue: Vec<Operand>,
+    ) -> Result<()> {
+        let (Size { width, height }, GemmShape { depth, columns, .. }) =
+            (self.pass.canvas, direct.shape);
         let tiles = self.pass.count * width.div_ceil(4) * height.div_ceil(4);
         let matrices = self.room(Place::Matrices, 36 * tiles * depth);
         let gemms = self.room(Place::Gemms, 36 * tiles * columns);
@@ -166,7 +186,8 @@ impl Planner<'_> {
 
         // The third of the epilogue's pointers is to its constants.
         let unused = [epilogue[2]; 4];
-        let bare = [&[gemms][..], &unused, &[Operand::Boards], &ints([columns, 1, 1, KEEP_OUTPUT, 0, 0])];
+        let bare =
+            [&[gemms][..], &unused, &[Operand::Boards], &ints([columns, 1, 1, KEEP_OUTPUT, 0, 0])];
         let product = Product { input: Place::Matrices, rows: tiles, gemms: 36, ..direct };
         self.multiply(product, kernel, bare.concat());
 

@@ -187,7 +187,8 @@ impl Planner<'_> {
         width: usize,
         finish: impl Fn(Variant) -> Variant,
     ) -> Result<Variant> {
-        let variant = |&lanes| ((), finish(Variant::new(kernel, self.choices.stored(), lanes, width)));
+        let variant =
+            |&lanes| ((), finish(Variant::new(kernel, self.choices.stored(), lanes, width)));
         Ok(self.first_that_builds(self.choices.lanes(self.device).iter().map(variant))?.1)
     }
 

@@ -79,7 +79,8 @@ impl Planner<'_> {
 
     pub(super) fn reshape(&mut self, index: usize, reshape: &Reshape) -> Result<()> {
         let &Reshape { input, ref affine, output } = reshape;
-        let variant = self.untuned(Kernel::RESHAPE, 1, |it| it.with(&[("AFFINE", affine.is_some().into())]))?;
+        let variant =
+            self.untuned(Kernel::RESHAPE, 1, |it| it.with(&[("AFFINE", affine.is_some().into())]))?;
         let mut operands = vec![self.tensor(input), self.tensor(output)];
         if let Some(affine) = affine {
             operands.push(Operand::Fixed(Fixed::Constants(index)));

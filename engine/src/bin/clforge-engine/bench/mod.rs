@@ -9,7 +9,7 @@ pub mod search;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use std::{fs, path, thread};
+use std::{fs, path};
 
 use anyhow::{Context, Result, ensure};
 use clforge_engine::internals::backend::cpu::{Cpu, Threads};
@@ -139,7 +139,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     );
 
     let profile = args.profile.then(|| backend.profile(Batch(&samples[..batch]))).transpose()?;
-    let threads = options.threads.or(thread::available_parallelism().ok()).map_or(1, usize::from);
+    let threads = options.threads.map_or_else(Threads::usual, usize::from);
     let threads = threads.min(Threads::MOST);
     drop(backend);
     let peak_flops = match (args.peak, status.kind) {

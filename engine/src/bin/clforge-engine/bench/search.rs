@@ -72,7 +72,10 @@ pub fn time(
         seconds += started.elapsed().as_secs_f64();
         visited += analysis.visits as f64;
     }
-    ensure!(network.kernels() == kernels, "the device failed during the measurement, and other code took over");
+    ensure!(
+        network.kernels() == kernels,
+        "the device failed during the measurement, and other code took over"
+    );
     let [evaluations, batches] = [0, 1].map(|at| (network.counts()[at] - before[at]) as f64);
     Ok(Rates {
         visits_per_second: visited / seconds,
