@@ -84,8 +84,9 @@ KERNEL attention(__global const stored* restrict input, __global stored* restric
         __global stored* own = output + (first + q) * output_pitch;
         const float share = on_board(first + q, width, board) ? 1.0f / total[q] : 0.0f;
         EACH(n, VALUE_VECTORS) storeV(own + head * VALUE_DIM + n * VW, sums[q][n] * share);
-        if (head == 0) {
-            for (int spare = heads * VALUE_DIM; spare < output_pitch; spare++) store1(own + spare, 0.0f);
-        }
+    }
+    // Mesa does not unroll a loop that holds another.
+    for (int spare = heads * VALUE_DIM; head == 0 && spare < output_pitch; spare++) {
+        EACH(q, QUERIES) if (first + q < points) store1(output + (first + q) * output_pitch + spare, 0.0f);
     }
 }

@@ -154,7 +154,8 @@ fn an_apps_next_start_avoids_the_kernels_that_crashed_or_hung() {
         twin.deadline = if fault == "hang:build" { 5 } else { twin.deadline };
         run(app(&twin).env(APP, "start")).says("injecting");
         (twin.faults, twin.deadline) = (String::new(), 600);
-        run(app(&twin).env(APP, "start")).success().says("safe fp32");
+        // A phone's CPU comes before its safe kernels.
+        run(app(&twin).env(APP, "start")).success().says("None");
     }
 }
 
