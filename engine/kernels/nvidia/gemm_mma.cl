@@ -53,8 +53,8 @@ KERNEL gemm_mma(GEMM_PARAMETERS) {
 
     const uint across = (columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
     const uint tiles = (rows + TILE_ROWS - 1) / TILE_ROWS * across, groups = get_num_groups(0);
-    const uint first = tiles * (uint)get_group_id(0) / groups;
-    const uint last = tiles * ((uint)get_group_id(0) + 1) / groups;
+#define START(group) (tiles / groups * (group) + tiles % groups * (group) / groups)
+    const uint first = START((uint)get_group_id(0)), last = START((uint)get_group_id(0) + 1);
     const uint line = (columns + 31) / 32 * 1024, lines = (depth + 31) / 32;
     input += (uint)get_group_id(2) * rows * depth;
     output += (uint)get_group_id(2) * rows * columns;

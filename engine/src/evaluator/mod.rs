@@ -1,6 +1,7 @@
 //! A network on a device, ready to evaluate positions.
 
 mod queue;
+mod width;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -9,6 +10,7 @@ use std::time::Instant;
 use std::{fmt, panic, thread};
 
 use self::queue::Queue;
+pub use self::width::Width;
 use crate::backend::cpu::Threads;
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::formats::Spec;
@@ -27,8 +29,6 @@ const BATCH_SECONDS: f64 = 0.025;
 /// Beyond these, a search's batches are no faster: on a GPU, and for each thread of the CPU.
 const LONGEST_BATCH: usize = 256;
 const LONGEST_FOR_A_THREAD: usize = 4;
-/// A GPU takes about as long for fewer positions as for half of them, so they go in one batch.
-const FILLS_A_GPU: usize = 24;
 
 /// Evaluates positions with one network on one device. Clones share it.
 ///
@@ -54,13 +54,6 @@ struct Shared {
     notes: Mutex<Vec<String>>,
     /// Each search that runs holds a clone.
     searches: Arc<()>,
-}
-
-/// How many positions a search has in flight: `batch` on each of `threads`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Width {
-    pub threads: usize,
-    pub batch: usize,
 }
 
 impl Evaluator {
@@ -204,27 +197,11 @@ impl Evaluator {
     pub fn width(&self, in_flight: Option<usize>) -> impl Fn(usize) -> Width + Sync {
         let searches = self.0.searches.clone();
         let wanted = in_flight.unwrap_or(usize::MAX);
-        move |most| self.width_among(most.min(wanted), Arc::strong_count(&searches) - 1)
-    }
-
-    fn width_among(&self, most: usize, searches: usize) -> Width {
-        let Shared { threads, is_on_cpu, useful_batch, .. } = &*self.0;
-        // The driver's threads must find a core at once.
-        let (useful, spare) =
-            (useful_batch.load(Relaxed), (threads.saturating_sub(2) / searches).max(2));
-        // One batch is gathered while another runs, unless that takes the cores from it.
-        let (batches, most_threads) = match is_on_cpu.load(Relaxed) {
-            true if *threads < 4 => (1, 1),
-            true => (2, 2),
-            false if most < FILLS_A_GPU => (1, 1),
-            // With the longest batches, gathering one takes the host as long as the device takes for it.
-            false if useful == LONGEST_BATCH => (3, spare),
-            false => (2, spare),
-        };
-        let all = (batches * useful).div_ceil(searches);
-        let all = all.min(most).max(1);
-        let threads = (all / 8).clamp(all.min(batches), most_threads);
-        Width { threads, batch: all / threads }
+        move |most| {
+            let Shared { threads, is_on_cpu, useful_batch, .. } = &*self.0;
+            let (searches, most) = (Arc::strong_count(&searches) - 1, most.min(wanted));
+            Width::of(is_on_cpu.load(Relaxed), useful_batch.load(Relaxed), *threads, searches, most)
+        }
     }
 
     /// The raw outputs. Their batch may hold other callers' samples too.

@@ -92,10 +92,13 @@ impl Checked {
             let least = sample(None, || self.session.time(Batch(&batch), 1))?;
             Ok(least / count as f64)
         };
-        match time(1)? {
+        let seconds = match time(1)? {
             alone if class == Class::Desktop && alone < IDLE => time(BUSY_BATCH.min(longest)),
             alone => Ok(alone),
-        }
+        };
+        // The batch's kernels have been timed, and not checked.
+        self.session.forget_plans();
+        seconds
     }
 
     /// Whether `batch` may make the driver compile or run something for the first time.

@@ -15,6 +15,7 @@ use crate::backend::opencl::{
     Binaries, Choices, Device, Failure, GemmTask, Gpu, Pulse, Result, Units,
 };
 use crate::backend::{Batch, Logits};
+use crate::graph::Op;
 use crate::{Options, Precision};
 
 /// Runs the best kernel set that has not failed.
@@ -101,10 +102,16 @@ impl Fallback {
     }
 
     /// `None` if the set is in fp16, and fp32 is as fast. That is measured once, and remembered.
-    /// NVIDIA's tensor cores need not show it.
+    /// NVIDIA's tensor cores need not show it, nor a device that has no memory for both.
     fn try_set(&mut self, set: &KernelSet) -> Result<Option<Checked>> {
+        let weights = self.reference.graph.ops.iter().map(|op| match op {
+            Op::Conv(conv) => conv.weights.len() as u64,
+            _ => 0,
+        });
+        // In two bytes and in four, and with Winograd's four times over.
+        let both_fit = 24 * weights.sum::<u64>() <= self.device.memory_budget();
         let is_sure = set.choices.uses_tensor_cores(&self.device) && self.device.has(Units::Mma);
-        let races = self.race && set.choices.precision == Precision::Fp16 && !is_sure;
+        let races = self.race && set.choices.precision == Precision::Fp16 && !is_sure && both_fit;
         let rival = self.below.iter().find(|lower| lower.choices.precision == Precision::Fp32);
         let Some(rival) =
             rival.filter(|it| races && !it.is_suspect(&self.device, &self.reference)).cloned()

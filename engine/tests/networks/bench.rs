@@ -66,7 +66,9 @@ fn benchmark_takes_katagos_flags_and_recommends_its_best_trial() {
     let report = ran.success().json();
     let [one, four] = [0, 1].map(|at| &report["trials"][at]);
     assert_eq!([&one["mean_batch"], &one["elo"]], [1.0, 0.0]);
-    let best = if four["elo"].as_f64().unwrap() < 0.0 { 1 } else { 4 };
+    let best = if four["elo"].as_f64().unwrap() < 0.0 { one } else { four };
+    let best = best["threads_used"].as_u64().unwrap();
+    assert!(best <= 4);
     assert_eq!(
         [&four["threads"], &report["recommended_threads"], &report["positions"]],
         [4, best, 2]

@@ -78,17 +78,16 @@ impl Peer {
         Ok(Self { program: Program::Lc0(talk), name, settings, widths, width: 1 })
     }
 
-    /// The fastest of `peers` and of their widths, on one position.
-    pub fn fastest(peers: Vec<Self>, position: &[String], visits: u32) -> Result<Self> {
+    /// The fastest of `peers` and of their widths.
+    pub fn fastest(peers: Vec<Self>, positions: &[&[String]], visits: u32) -> Result<Self> {
         let mut rated = Vec::new();
         for mut peer in peers {
             let mut best = (0.0, 1);
-            // The first search is for its lazy set-up.
-            for width in
-                peer.widths.first().into_iter().chain(&peer.widths).copied().collect::<Vec<_>>()
-            {
+            for width in peer.widths.clone() {
                 peer.width = width;
-                let speed = peer.time(&[position], visits)?;
+                // For what it sets up lazily.
+                peer.time(&positions[..1], (visits / 4).max(2))?;
+                let speed = peer.time(positions, visits)?;
                 if speed.visits_per_second > best.0 {
                     best = (speed.visits_per_second, width);
                 }

@@ -35,7 +35,8 @@ impl Bench {
         if let Program::KataGo(running) = &peers[0].program {
             require_same_device(running, &first.device)?;
         }
-        Peer::fastest(peers, &self.game[..first.turns[first.turns.len() / 2]], visits).map(Some)
+        let two = [1, 2].map(|third| &self.game[..first.turns[third * first.turns.len() / 3]]);
+        Peer::fastest(peers, &two, visits).map(Some)
     }
 
     pub fn search(&self, work: Work, model: &Path) -> Result<Vec<Row>> {

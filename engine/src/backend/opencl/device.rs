@@ -163,7 +163,7 @@ impl Device {
 
     /// The bytes that one network may take. A phone's GPU shares its memory with every app, and
     /// the system ends one that takes much.
-    pub(super) fn memory_budget(&self) -> u64 {
+    pub fn memory_budget(&self) -> u64 {
         let all = self.description.global_mem_bytes;
         match self.class() {
             Class::Phone => all.map_or(256 << 20, |all| (all / 8).clamp(128 << 20, 512 << 20)),

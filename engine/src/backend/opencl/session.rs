@@ -83,6 +83,11 @@ impl Session {
     /// Makes every GEMM use `tile`.
     pub fn force(&mut self, tile: Tile) {
         self.choices.forced = Some(tile);
+        self.forget_plans();
+    }
+
+    /// After this it [has met](Self::has_met) no pass.
+    pub fn forget_plans(&mut self) {
         self.plans.clear();
     }
 

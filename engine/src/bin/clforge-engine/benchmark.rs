@@ -6,6 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
+use clforge_engine::internals::players::go::Settings;
+use clforge_engine::internals::search::Width;
 use clforge_engine::{BackendKind, Player, Precision, Record};
 use serde::Serialize;
 
@@ -60,6 +62,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Trial {
     threads: u32,
+    /// Fewer, if the visits or the device's speed have no use for all.
+    threads_used: u32,
     #[serde(flatten)]
     rates: Rates,
     /// Against the first trial.
@@ -89,6 +93,9 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let (network, _, mut config) = args.go.open(|_| {}, &|line| output::note(line))?;
     let longest = args.fixed_batch_size.or(config.take("nnMaxBatchSize", "a whole number")?);
     let (settings, network) = (config.into_rest(), &network);
+    for (name, value) in &settings {
+        Settings::default().set(name, value).map_err(anyhow::Error::msg)?;
+    }
     let all = match &args.sgf {
         Some(file) => {
             Record::load(file, &Default::default())?.positions().collect::<Result<_, _>>()?
@@ -98,9 +105,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     let positions = search::spread(&all, args.numpositions.into());
     ensure!(!positions.is_empty(), "the game has no position to search");
 
-    let most = (args.visits / VISITS_FOR_A_THREAD).clamp(1, MOST_THREADS);
+    let most = (args.visits / VISITS_FOR_A_THREAD).max(1);
     let first = if network.backend() == BackendKind::Cpu { 1 } else { most.min(8) };
-    let doublings = (0..).map(|power| first << power).take_while(|&threads| threads <= most);
+    let doublings =
+        (0..).map(|power| first << power).take_while(|&threads| threads <= most.min(MOST_THREADS));
     let is_given = !args.search_threads.is_empty();
     let (mut trials, mut baseline) = (Vec::<Trial>::new(), None);
     let best = |trials: &[Trial]| {
@@ -122,8 +130,16 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         };
         search::warm_up(network, player, &positions, args.visits.into())?;
         let rates = search::time(network, player, &positions, args.visits.into())?;
-        let own = elo(threads, rates.visits_per_second, args.time.as_secs_f64());
-        trials.push(Trial { threads, rates, elo: own - *baseline.get_or_insert(own) });
+        let Width { threads: gathering, batch } =
+            network.width(Some(threads as usize))(most as usize);
+        let threads_used = (gathering * batch) as u32;
+        let own = elo(threads_used, rates.visits_per_second, args.time.as_secs_f64());
+        trials.push(Trial {
+            threads,
+            threads_used,
+            rates,
+            elo: own - *baseline.get_or_insert(own),
+        });
     }
     network.take_notes().iter().for_each(output::note);
     output.report(&Benchmark {
@@ -133,7 +149,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         visits: args.visits,
         positions: positions.len(),
         seconds_per_move: args.time.as_secs_f64(),
-        recommended_threads: trials[best(&trials).unwrap_or(0)].threads,
+        recommended_threads: trials[best(&trials).unwrap_or(0)].threads_used,
         trials,
     })
 }
@@ -143,14 +159,20 @@ impl Report for Benchmark {}
 impl fmt::Display for Benchmark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { positions, visits, seconds_per_move, recommended_threads, .. } = *self;
-        for Trial { threads, rates, elo } in &self.trials {
+        let best = self.trials.iter().map(|trial| trial.elo).fold(f64::MIN, f64::max);
+        for Trial { threads, threads_used, rates, elo } in &self.trials {
+            let fewer = if threads_used < threads {
+                format!(" (uses {threads_used})")
+            } else {
+                String::new()
+            };
             let Rates { visits_per_second, evals_per_second, mean_batch, seconds, .. } = rates;
             writeln!(
                 f,
                 "numSearchThreads = {threads:3}: {positions} / {positions} positions, \
                  visits/s = {visits_per_second:.2} nnEvals/s = {evals_per_second:.2} \
-                 avgBatchSize = {mean_batch:.2} ({seconds:.1} secs) (EloDiff {elo:+.0}){}",
-                if *threads == recommended_threads { " (recommended)" } else { "" }
+                 avgBatchSize = {mean_batch:.2} ({seconds:.1} secs) (EloDiff {elo:+.0}){fewer}{}",
+                if *elo == best { " (recommended)" } else { "" }
             )?;
         }
         writeln!(
