@@ -42,7 +42,7 @@ impl Peer {
             let more =
                 if like.backend == Backend::Cpu { String::new() } else { format!("{setting}\n") };
             let running = katago.launch(like, model, LONGEST_BATCH.min(most), &more)?;
-            let doublings = (0..10).map(|power| 1 << power).filter(|&threads| threads <= most);
+            let doublings = (0..=10).map(|power| 1 << power).filter(|&threads| threads <= most);
             let widths = match like.backend {
                 Backend::Cpu => {
                     doublings.filter(|it| (like.threads..=4 * like.threads).contains(it)).collect()
