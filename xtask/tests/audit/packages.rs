@@ -90,6 +90,12 @@ fn fault_06_uses_native_library_is_missing() {
     passes(&apk(31, "", &code(&shop, &calls("malloc"), "")), "");
     let required = DECLARED.replace(r#"android:required="false""#, "");
     finds(&apk(31, &required, &opens), "", "warning native-library-required");
+    let codeless = |target_sdk| {
+        let manifest = manifest(target_sdk, &format!(r#"android:hasCode="false">{DECLARED}"#));
+        packed(&shop, &compiled(&shop, &manifest), &[("lib/arm64-v8a/libapp.so", &opens)])
+    };
+    finds(&codeless(31), "", "warning native-library-ignored");
+    passes(&codeless(30), "");
     let tries_two = code(&shop, &holds(&["clGetPlatformIDs", "libOpenCL.so", "libPVROCL.so"]), "");
     finds(&apk(35, DECLARED, &tries_two), "", "warning native-library-undeclared")
         .says("libPVROCL.so");

@@ -35,7 +35,8 @@ pub fn check(
         .filter(|name| entries.keys().all(|entry| file_name(entry) != *name))
         .collect();
     expected.system_libraries.extend(vendors.iter().map(|name| (*name).to_owned()));
-    let own = [minimum(manifest, expected), required(manifest)].into_iter().flatten();
+    let own =
+        [minimum(manifest, expected), required(manifest), ignored(manifest)].into_iter().flatten();
     own.filter(|_| !app.manifest.is_split)
         .chain(undeclared(manifest, entries))
         .chain(vendors.iter().filter_map(|name| vendor_library(name, manifest, entries)))
@@ -113,6 +114,16 @@ fn undeclared(manifest: &Manifest, entries: &Entries) -> Option<Finding> {
                 missing.iter().copied().map(element).collect::<String>()
             )),
     )
+}
+
+/// For an app without code, `LoadedApk` makes a class loader that is told of no native library.
+fn ignored(manifest: &Manifest) -> Option<Finding> {
+    let declares = !manifest.native_libraries.is_empty() && manifest.targets(DECLARATIONS_SINCE);
+    (declares && !manifest.has_code && manifest.form != Form::Aar).then(|| {
+        Finding::warning("native-library-ignored", "the libraries that it declares stay hidden")
+            .evidence("Android ignores <uses-native-library> with android:hasCode=\"false\"")
+            .fix("Remove that attribute, and add a classes.dex: one empty class will do.")
+    })
 }
 
 fn required(manifest: &Manifest) -> Option<Finding> {
