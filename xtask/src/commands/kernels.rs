@@ -13,7 +13,6 @@ use crate::kernels::capture::{self, Recording};
 use crate::kernels::{self, Compiler, Fetch, Gpu, Maker, Program};
 use crate::project::Project;
 use crate::report::{Output, Report};
-use crate::support::cache::Cache;
 use crate::support::console::Usage;
 use crate::support::finding::{self, Finding};
 use crate::support::process::End;
@@ -56,7 +55,7 @@ pub struct Args {
     /// Compile each source of the program only with the first N sets of options
     #[arg(long, value_name = "N", requires = "program", conflicts_with = "files")]
     variants: Option<NonZeroUsize>,
-    /// Only this one, where a Radeon has both
+    /// Whose compiler to use [default: rocm for a Radeon, else mesa]
     #[arg(long)]
     compiler: Option<Maker>,
     /// The ROCm whose clang to use, as a folder or a version
@@ -71,7 +70,7 @@ pub struct Args {
     /// How long one program may take to compile for one GPU
     #[arg(long, value_name = "SECONDS", default_value_t = kernels::DEADLINE, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
-    /// Replace the fetched compilers with the newest
+    /// Replace these GPUs' fetched compilers with the newest
     #[arg(long)]
     update: bool,
     /// Download nothing
@@ -97,10 +96,8 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         ..twin::Request::default()
     };
     twin::portable(&request)?;
-    if args.update {
-        kernels::forget(&Cache::open()?)?;
-    }
-    let fetch = if args.offline { Fetch::Never } else { Fetch::Missing };
+    let online = if args.update { Fetch::Newest } else { Fetch::Missing };
+    let fetch = if args.offline { Fetch::Never } else { online };
     let compilers = Compiler::choose(&gpus, args.compiler, args.rocm.as_deref(), fetch)?;
 
     let (recording, mut findings) = (Recording::new()?, Vec::new());
@@ -130,7 +127,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         ));
     }
     report.findings.extend(findings);
-    baseline.inspect(|baseline| baseline.hold(&mut report));
+    baseline.inspect(|baseline| baseline.hold(&mut report, &compilers));
     report.findings.sort_by_key(|finding| finding.severity);
     args.assembly.iter().try_for_each(|folder| report.keep_assembly(folder))?;
     output.report(&report)

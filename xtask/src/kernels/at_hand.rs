@@ -22,7 +22,7 @@ pub const LIMIT: Duration = Duration::from_secs(DEADLINE as u64);
 /// The compiler for the GPU of a twin's profile: for a Radeon, ROCm's.
 pub fn for_profile(profile: &str) -> Option<Compiler> {
     let gpu = Gpu::find(profile)?;
-    let chosen = Compiler::choose(&[gpu], gpu.makers().next(), None, Fetch::Never);
+    let chosen = Compiler::choose(&[gpu], None, None, Fetch::Never);
     chosen.inspect_err(|error| progress::detail(format_args!("{error:#}"))).ok()?.pop()
 }
 

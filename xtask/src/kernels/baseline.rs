@@ -1,13 +1,15 @@
 //! A saved report, which later ones must not fall behind.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
+use super::compiler::Compiler;
 use super::gpus::Maker;
-use super::report::{Kernel, Report};
+use super::report::{Build, Kernel, Report};
 use crate::support::finding::Finding;
 
 /// The version of the JSON document that is read.
@@ -33,6 +35,10 @@ struct Saved {
 }
 
 impl Saved {
+    fn is_from(&self, build: &Build) -> bool {
+        (&*self.gpu, self.compiler, &self.program) == (build.gpu, build.compiler, &build.program)
+    }
+
     /// What `kernel` does worse. Registers count only once they cost waves.
     fn losses(&self, Kernel { figures: it, occupancy, .. }: &Kernel) -> Vec<String> {
         let grew = |what: &str, then: u64, now: u64| {
@@ -67,8 +73,9 @@ impl Baseline {
             .with_context(|| format!("{} is no report of `clforge kernels --json`", file.display()))
     }
 
-    /// Adds an error for each kernel that got worse, and for a new one that spills or has scratch.
-    pub fn hold(&self, report: &mut Report) {
+    /// Adds an error for each kernel that got worse or that `compilers` no longer made, and for a
+    /// new one that spills or has scratch.
+    pub fn hold(&self, report: &mut Report, compilers: &[Compiler]) {
         let same_kernel = |saved: &Saved, Kernel { build, figures, .. }: &Kernel| {
             (&*saved.gpu, saved.compiler, &saved.name) == (build.gpu, build.compiler, &figures.name)
         };
@@ -96,10 +103,22 @@ impl Baseline {
                 worse.push(format!("`{name}` in {program} on {gpu} ({maker}): {losses}"));
             }
         }
-        let is_gone = |it: &&Saved| report.kernels.iter().all(|kernel| !same_kernel(it, kernel));
-        let gone =
-            self.kernels.iter().filter(is_gone).map(|it| format!("`{}` on {}", it.name, it.gpu));
-        let gone = std::collections::BTreeSet::from_iter(gone);
+        let mut gone = BTreeSet::new();
+        for saved @ Saved { gpu, compiler, program, name, .. } in &self.kernels {
+            let namesakes = || report.kernels.iter().filter(|it| same_kernel(saved, it));
+            let is_intact =
+                namesakes().any(|it| saved.is_from(&it.build) && it.build.options == saved.options);
+            let failure = report.failures.iter().find(|it| saved.is_from(&it.build));
+            let is_asked = compilers.iter().any(|it| it.gpu.name == gpu && it.maker == *compiler);
+            let kernel = format!("`{name}` in {program} on {gpu} ({})", compiler.name());
+            match failure {
+                _ if is_intact => {}
+                Some(it) => worse.push(format!("{kernel} no longer builds: {}", it.complaint)),
+                None if namesakes().next().is_some() => {}
+                None if is_asked => worse.push(format!("{kernel} is gone")),
+                None => drop(gone.insert(format!("`{name}` on {gpu} ({})", compiler.name()))),
+            }
+        }
         let again = "save the report again with --json.";
         if !gone.is_empty() {
             let summary = "kernels of the baseline were not compiled";
@@ -107,7 +126,7 @@ impl Baseline {
             let finding = finding("baseline-unmatched", summary).facts(gone);
             report
                 .findings
-                .push(finding.fix(format!("Ask for the same GPUs and programs, or {again}")));
+                .push(finding.fix(format!("Ask for the same GPUs and compilers, or {again}")));
         }
         if !worse.is_empty() {
             let finding = Finding::error("regression", "kernels are worse than in the baseline");

@@ -18,7 +18,7 @@ use crate::support::console::Usage;
 use crate::support::{meter, process, progress};
 
 /// Raised when a cached [`Outcome`] would now come out otherwise.
-const RESULTS: u32 = 1;
+const RESULTS: u32 = 2;
 pub const DEADLINE: u32 = 600;
 
 /// What became of one program.
@@ -73,7 +73,7 @@ impl Compiler {
         Self { gpu, maker: Maker::Rocm, version, tool }
     }
 
-    /// All that there are for `gpus`, or `only` one maker's.
+    /// One for each of `gpus`: `only` that maker's, or else its first.
     pub fn choose(
         gpus: &[&'static Gpu],
         only: Option<Maker>,
@@ -85,10 +85,16 @@ impl Compiler {
             bail!(Usage(format!("{} has no compiler for {}", only.name(), gpu.name)));
         }
         let (cache, mut clang, mut chosen) = (Cache::open()?, None, Vec::new());
-        for (&gpu, maker) in gpus.iter().flat_map(|gpu| makers(gpu).map(move |it| (gpu, it))) {
+        let mut mesas = Vec::new();
+        for (&gpu, maker) in gpus.iter().filter_map(|gpu| Some((gpu, makers(gpu).next()?))) {
             chosen.push(match (maker, &mut clang) {
                 (Maker::Mesa, _) => {
-                    let mesa = Mesa::get(gpu.family, &cache, fetch)?;
+                    // Several GPUs share a folder, which is renewed once.
+                    let arch = Mesa::arch(gpu.family)?;
+                    let fetch =
+                        if mesas.contains(&arch) { fetch.min(Fetch::Missing) } else { fetch };
+                    mesas.push(arch);
+                    let mesa = Mesa::get(arch, &cache, fetch)?;
                     Self { gpu, maker, version: mesa.version(), tool: Tool::Mesa(mesa) }
                 }
                 (Maker::Rocm, Some(clang)) => Self::of_clang(clang, gpu),
@@ -102,10 +108,12 @@ impl Compiler {
 
     fn entry(&self, digest: &str) -> String {
         let (release, Self { gpu, version, .. }) = (env!("CARGO_PKG_VERSION"), self);
-        format!(
-            "kernels/{}",
-            cache::key(format!("{release} {RESULTS} {} {version} {digest}", gpu.name))
-        )
+        let libraries = match &self.tool {
+            Tool::Clang(clang) => clang.libraries_stamp(),
+            Tool::Mesa(_) => String::new(),
+        };
+        let all = format!("{release} {RESULTS} {} {version} {libraries} {digest}", gpu.name);
+        format!("kernels/{}", cache::key(all))
     }
 
     fn build(&self, programs: &[&Program], limit: Duration) -> Result<Vec<Outcome>> {

@@ -116,24 +116,20 @@ fn of_failure(program: &Program, outcome: &Outcome) -> Finding {
             "amd-builtin",
             format!("{place} uses one of AMD's builtins, and {FAILS}"),
         )
-        .fix(
-            "Build it only with ROCm, for the GPUs that have it, and keep a plain path. \
-                      `--compiler rocm` leaves Mesa out.",
-        ),
+        .fix("Build it only with ROCm, for the GPUs that have it, and keep a plain path."),
         _ if has(r"local memory .*exceed", &complaint) => {
             Finding::error("local-memory-exceeded", format!("{place} has too much local memory"))
                 .fix(LESS_LOCAL)
         }
-        _ => Finding::error("build-error", format!("{place} {FAILS}"))
-            .fix("Correct the source or the options. --json has the compiler's whole log."),
+        _ => match program.excuse {
+            Some(excuse) => {
+                Finding::warning("not-compiled", format!("{name} was not compiled")).fix(excuse)
+            }
+            None => Finding::error("build-error", format!("{place} {FAILS}"))
+                .fix("Correct the source or the options. --json has the compiler's whole log."),
+        },
     };
-    match program.excuse {
-        Some(excuse) => {
-            Finding::warning("not-compiled", format!("{name} was not compiled")).fix(excuse)
-        }
-        None => finding,
-    }
-    .evidence(shown)
+    finding.evidence(shown)
 }
 
 fn of_built(program: &Program, gpu: &Gpu, built: &Built) -> Vec<Finding> {

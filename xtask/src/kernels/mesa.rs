@@ -40,9 +40,12 @@ pub struct Mesa {
 }
 
 impl Mesa {
-    pub fn get(family: Family, cache: &Cache, fetch: Fetch) -> Result<Self> {
-        // Debian builds Mali's driver only for ARM.
-        let arch = if family == Family::Mali { Arch::Arm64 } else { Arch::host()? };
+    /// Debian builds Mali's driver only for ARM.
+    pub fn arch(family: Family) -> Result<Arch> {
+        if family == Family::Mali { Ok(Arch::Arm64) } else { Arch::host() }
+    }
+
+    pub fn get(arch: Arch, cache: &Cache, fetch: Fetch) -> Result<Self> {
         let mut launcher = Vec::new();
         if arch != Arch::host()? {
             // The default CPU has pointer authentication, which is slow to emulate.
@@ -160,12 +163,12 @@ impl Mesa {
         let folder = std::path::absolute(scratch.path())?;
         let mut command = self.builder(gpu, &folder, &self.warm_start(gpu)?, limit)?;
         let job = |index: usize| folder.join(index.to_string());
+        let mut texts = Vec::new();
         for (index, program) in programs.iter().enumerate() {
-            fs::write(job(index).with_extension("cl"), &program.text)?;
-            let folders = program.include.iter().chain([&self.headers]);
-            let included = folders.map(|it| format!(" -I \"{}\"", it.display()));
-            let options = program.options.clone() + &included.collect::<String>();
+            let (text, options) = for_rusticl(program, &self.headers, &job(index))?;
+            fs::write(job(index).with_extension("cl"), &text)?;
             command.arg(job(index)).arg(options).arg(&program.folder);
+            texts.push(text);
         }
         let ran = process::capture(&mut command, &[], START + limit * programs.len() as u32)?;
         let local_mem_limit = started(gpu, &ran)?;
@@ -189,7 +192,7 @@ impl Mesa {
                 Some(code) if log.trim().is_empty() => {
                     Outcome::Refused(format!("clBuildProgram gave the error {code}"))
                 }
-                Some(_) => Outcome::Refused(relined(&log, &program.text)),
+                Some(_) => Outcome::Refused(relined(&log, &texts[index])),
                 None => {
                     outcomes.push(ended(ran.end, &out, limit, local_mem_limit));
                     break;
@@ -198,6 +201,32 @@ impl Mesa {
         }
         Ok(outcomes)
     }
+}
+
+/// The text and the options that give Rusticl the words of `program`. It has no way to quote a `"`,
+/// so such a macro goes into the text, and such a folder is reached by a link beside `job`.
+pub fn for_rusticl(program: &Program, headers: &Path, job: &Path) -> Result<(String, String)> {
+    let (mut macros, mut words, mut folders) = (String::new(), Vec::new(), Vec::new());
+    for word in program.words()? {
+        match (word.strip_prefix("-I"), word.strip_prefix("-D")) {
+            (Some(folder), _) => folders.push(PathBuf::from(folder)),
+            (_, Some(definition)) if word.contains('"') => {
+                macros += &format!("#define {}\n", definition.replacen('=', " ", 1));
+            }
+            _ => words.push(word),
+        }
+    }
+    let folders = folders.iter().chain(&program.include).map(PathBuf::as_path).chain([headers]);
+    for (index, folder) in folders.enumerate() {
+        let link = job.with_extension(format!("include-{index}"));
+        let is_plain = folder.to_str().is_some_and(|it| !it.contains('"'));
+        if !is_plain {
+            files::link(&program.folder.join(folder), &link)?;
+        }
+        words.push(format!("-I{}", if is_plain { folder } else { &link }.display()));
+    }
+    let quoted = |word: String| if word.contains(' ') { format!("\"{word}\"") } else { word };
+    Ok((macros + &program.text, Vec::from_iter(words.into_iter().map(quoted)).join(" ")))
 }
 
 /// The local memory of the device that the builder found.

@@ -19,7 +19,7 @@ mod rocm;
 mod tests;
 
 pub use self::compiler::{Compiler, DEADLINE};
-pub use self::debian::{Fetch, forget};
+pub use self::debian::Fetch;
 pub use self::gpus::{Gpu, Maker};
 pub use self::programs::Program;
 pub use self::report::Report;

@@ -64,21 +64,23 @@ impl Program {
         project.packages.iter().flat_map(of).collect()
     }
 
-    /// Its options. A driver takes none that loads or writes a file, and neither does this.
+    /// Its options, each joined with its value. A driver takes none that loads or writes a file,
+    /// and neither does this.
     pub fn words(&self) -> Result<Vec<String>> {
-        // To a driver, a `#` starts no comment.
-        let words = shlex::split(&self.options.replace(" #", " \\#"));
-        let words = words.context("the options have an unclosed quote")?;
-        let mut rest = words.iter();
-        while let Some(word) = rest.next() {
+        let (mut given, mut words) = (split(&self.options)?.into_iter(), Vec::new());
+        while let Some(mut word) = given.next() {
             let is_opencl = match word.as_str() {
-                "-D" | "-U" | "-I" => rest.next().is_some_and(|it| !it.starts_with(['-', '@'])),
+                "-D" | "-U" | "-I" => {
+                    let value = given.next().filter(|it| !it.starts_with(['-', '@']));
+                    value.inspect(|value| word += value).is_some()
+                }
                 "-w" | "-Werror" | "-g" => true,
                 _ => ["-D", "-U", "-I", "-cl-", "-O"].iter().any(|start| word.starts_with(start)),
             };
             if !is_opencl {
                 bail!("`{word}` is not an option of clBuildProgram");
             }
+            words.push(word);
         }
         Ok(words)
     }
@@ -86,11 +88,7 @@ impl Program {
     /// Stands for all that a compiler reads. `None` if a macro names an included file.
     pub fn digest(&self) -> Option<String> {
         let words = self.words().ok()?;
-        let given =
-            words.iter().enumerate().filter_map(|(at, word)| match word.strip_prefix("-I")? {
-                "" => words.get(at + 1).map(String::as_str),
-                joined => Some(joined),
-            });
+        let given = words.iter().filter_map(|word| word.strip_prefix("-I"));
         let folders =
             Vec::from_iter(given.map(|it| self.folder.join(it)).chain(self.include.clone()));
         let (mut all, mut seen) = (format!("{}\0{}", self.options, self.text), BTreeSet::new());
@@ -111,6 +109,22 @@ impl Program {
         }
         Some(cache::sha256(all))
     }
+}
+
+/// No shell reads a driver's options: only white space, `"` and `\"` have a meaning.
+fn split(options: &str) -> Result<Vec<String>> {
+    let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut letters = options.chars().chain([' ']).peekable();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '\\' => word.push(letters.next_if_eq(&'"').unwrap_or(letter)),
+            '"' => is_quoted = !is_quoted,
+            _ if is_quoted || !letter.is_ascii_whitespace() => word.push(letter),
+            _ => words.extend(Some(std::mem::take(&mut word)).filter(|it| !it.is_empty())),
+        }
+    }
+    ensure!(!is_quoted, "the options have an unclosed quote");
+    Ok(words)
 }
 
 /// What follows `#include` in `line`.

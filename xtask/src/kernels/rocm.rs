@@ -121,6 +121,13 @@ impl Clang {
         Ok(Self { words, libraries: find(&SYSTEM_LIBRARIES)?, version, gpus: radeons() })
     }
 
+    /// Differs for other device libraries, and after an upgrade of these.
+    pub fn libraries_stamp(&self) -> String {
+        let file = self.libraries.join("opencl.bc");
+        let stamp = file.metadata().ok().map(|it| (it.len(), it.modified().ok()));
+        format!("{} {stamp:?}", file.display())
+    }
+
     pub fn build(&self, gpu: &Gpu, program: &Program, limit: Duration) -> Result<Outcome> {
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).current_dir(&program.folder);
@@ -138,6 +145,10 @@ impl Clang {
         ran.whole()?;
         Ok(match ran.end {
             End::Exited(0) => {
+                // The driver would go on to link it.
+                if let Some(name) = listing::amd::undefined(&ran.stdout) {
+                    return Ok(Outcome::Refused(format!("error: undefined symbol: {name}")));
+                }
                 let kernels = listing::amd::read_clang(&ran.stdout)
                     .with_context(|| format!("cannot read what {} printed", self.version))?;
                 let local_mem_limit = LOCAL_MEM_LIMIT;

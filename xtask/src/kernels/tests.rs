@@ -107,11 +107,51 @@ fn the_digest_covers_whatever_is_included_and_is_none_where_that_is_unknown() {
 #[test]
 fn only_a_drivers_options_pass() {
     let words = |options: &str| Program { options: options.into(), ..Program::default() }.words();
-    assert_eq!(words("-D A=1 -I 'a b'\n-cl-mad-enable -w").unwrap().len(), 6);
-    for bad in
-        ["-o file", "@file", "-I @file", "-Xclang -load", "-fplugin=x", "file.cl", "-D'", "-D"]
-    {
+    let read = words("-D A=1 -I \"a b\"\n-w\t-DC='\\n' -DM=\\\"it's\\\" -DH=#").unwrap();
+    assert_eq!(read, ["-DA=1", "-Ia b", "-w", "-DC='\\n'", "-DM=\"it's\"", "-DH=#"]);
+    for bad in [
+        "-o file",
+        "@file",
+        "-I @file",
+        "-Xclang -load",
+        "-fplugin=x",
+        "file.cl",
+        "-D\"",
+        "-D",
+        "-D \"\"",
+    ] {
         assert!(words(bad).is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn mesa_gets_no_quote_that_it_would_misread() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, job) = (scratch.path().join("q\"d"), scratch.path().join("0"));
+    write(folder.join("a.cl"), "text");
+    let program = Program::read(&folder, &["a.cl"], r#"-DM=\"a=b\" -DS="1 + 2" -I in"#).unwrap();
+    let (text, options) = mesa::for_rusticl(&program, "/h".as_ref(), &job).unwrap();
+    let link = job.with_extension("include-1");
+    assert_eq!(text, format!("#define M \"a=b\"\n{}", program.text));
+    assert_eq!(options, format!("\"-DS=1 + 2\" -Iin -I{} -I/h", link.display()));
+    assert!(link.join("a.cl").exists());
+}
+
+#[test]
+fn an_excuse_covers_only_what_options_or_other_files_may_cure() {
+    let program = Program { excuse: Some("List it."), ..Program::default() };
+    for (outcome, id) in [
+        (Outcome::Refused("a.cl:1:1: error: unknown type name".into()), "not-compiled"),
+        (
+            Outcome::Refused("error: local memory (9) exceeds limit (8)".into()),
+            "local-memory-exceeded",
+        ),
+        (Outcome::Refused("error: use of '__builtin_amdgcn_fdot2'".into()), "amd-builtin"),
+        (Outcome::Late(Duration::from_secs(1)), "compiler-timeout"),
+    ] {
+        let mut noted = Noted::default();
+        noted.judge(&program, &GPUS[0], Maker::Mesa, &outcome);
+        assert_eq!(noted.findings()[0].id, id);
     }
 }
 

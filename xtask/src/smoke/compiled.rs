@@ -29,21 +29,27 @@ impl Compiled {
         let compilers = std::slice::from_ref(&self.compiler);
         // A check that survives a refused build has only tried it.
         let programs = self.recording.programs(false);
-        let mut report =
-            match programs.and_then(|it| Report::compile(compilers, &it, at_hand::LIMIT)) {
-                Ok(report) => report,
-                Err(error) => return run.checks.push(Row::error(NAME, &format!("{error:#}"))),
-            };
+        let compile =
+            |all: Vec<_>| Ok((all.len(), Report::compile(compilers, &all, at_hand::LIMIT)?));
+        let (all, mut report) = match programs.and_then(compile) {
+            Ok(compiled) => compiled,
+            Err(error) => return run.checks.push(Row::error(NAME, &format!("{error:#}"))),
+        };
         // The twin has held each launch to the vendor's limits, and a tuner builds more than fits.
         for finding in report.findings.iter_mut().filter(|it| LIMITS.contains(&it.id)) {
             finding.severity = Severity::Warning;
         }
         report.findings.sort_by_key(|finding| finding.severity);
         if report.kernels.is_empty() && finding::failure(&report.findings).is_none() {
-            return run.checks.push(Row::skip(NAME, "no kernel was compiled from source"));
+            let why = report.findings.first().map(|it| format!(": {}", it.summary));
+            let detail = format!("no kernel was compiled from source{}", why.unwrap_or_default());
+            return run.checks.push(Row::skip(NAME, detail));
         }
-        let built =
-            format!("{} kernels built with {}", report.kernels.len(), self.compiler.version);
+        let (failed, version) = (report.failures.len(), &self.compiler.version);
+        let built = format!("{} of {all} programs built with {version}", all - failed);
+        let unbuilt =
+            || format!("{failed} of {all} programs did not build with the GPU's compiler.");
+        run.caveats.extend((failed > 0).then(unbuilt));
         let detail = match report.findings.first() {
             Some(it) if it.severity == Severity::Error => format!("{}: {}", it.id, it.summary),
             Some(it) if it.severity == Severity::Warning => {

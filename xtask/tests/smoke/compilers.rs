@@ -23,7 +23,7 @@ fn on_pocl(project: &Project, arguments: &str) -> Command {
 }
 
 fn kernels(project: &Project, arguments: &str) -> Ran {
-    let usual = "kernels --json --offline --for gfx1030 --compiler rocm";
+    let usual = "kernels --json --offline --for gfx1030";
     run(&mut on_pocl(project, &format!("{usual} {arguments}")))
 }
 
@@ -77,6 +77,42 @@ fn files_are_compiled_once_and_held_to_a_baseline() {
 
     let error = &with_size("unknown", "-v").exits(1).json()["failures"][0]["errors"][0];
     assert!(error["source"] == "table.cl" && error["line"] == 3, "{error}");
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn a_kernel_of_the_baseline_cannot_slip_out_of_it() {
+    let project = Project::new("");
+    let sound = "kernel void same(global int *x) { *x = 1; }";
+    project.write("a.cl", sound);
+    project.write("b.cl", &format!("{sound} kernel void own() {{}}"));
+    project.write("saved.json", &kernels(&project, "-v").success().stdout);
+    // Nothing lists it, and its only kernel has a namesake.
+    project.write("a.cl", "kernel void same(");
+    kernels(&project, "-v").success().says("not-compiled");
+    kernels(&project, "--baseline=saved.json").exits(1).says("a.cl on gfx1030 (ROCm) no longer");
+    project.write("a.cl", sound);
+    project.write("b.cl", sound);
+    kernels(&project, "--baseline=saved.json").exits(1).says("`own` in b.cl on gfx1030 (ROCm) is");
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn what_would_not_link_does_not_build() {
+    let project = Project::empty();
+    let uses = "kernel void uses(global float *x) { *x = called(table[(int)*x]); printf(\"a\"); }";
+    let (function, table) = ("float called(float x)", "constant float table[4]");
+    let defined = [
+        format!("__attribute__((noinline)) {function} {{ return x * x; }}"),
+        format!("{table} = {{1, 2, 3, 5}};"),
+    ];
+    project.write("whole.cl", &format!("{} {uses}", defined.concat()));
+    project.write("call.cl", &format!("{function}; {} {uses}", defined[1]));
+    project.write("read.cl", &format!("{} extern {table}; {uses}", defined[0]));
+    let report = kernels(&project, "whole.cl call.cl read.cl").exits(1).json();
+    assert_eq!(column(&report, "kernels", "program"), ["whole.cl"]);
+    let logs = ["called", "table"].map(|name| format!("error: undefined symbol: {name}"));
+    assert_eq!(column(&report, "failures", "log"), logs);
 }
 
 #[test]
@@ -148,6 +184,7 @@ fn smoke_uses_the_compiler_of_its_twin_where_that_is_at_hand() {
     let used = only_run(&smoke(&sound, "--like=gfx1030").success());
     assert_eq!(statuses(&used), "audit:pass kernel:pass compiler:pass");
     assert!(used["evidence"]["compiler"].as_str().unwrap().contains("clang"));
+    assert_detail(&used, "compiler", "1 of 1 programs built");
     for arguments in ["--like=mali-g72", "--like=gfx1030 --no-compiler"] {
         let unused = only_run(&smoke(&sound, arguments).success());
         assert!(
@@ -166,6 +203,7 @@ fn smoke_uses_the_compiler_of_its_twin_where_that_is_at_hand() {
     let failed = only_run(&smoke(&project(&picky, check), "--like=gfx1030").exits(1));
     assert_eq!(statuses(&failed), "audit:pass kernel:pass compiler:fail");
     assert_detail(&failed, "compiler", ":2 does not build for gfx1030");
+    assert!(failed["caveats"].to_string().contains("1 of 1 programs did not build"));
 }
 
 mod slow {
@@ -190,9 +228,14 @@ mod slow {
         let project = Project::empty();
         project.write("large.cl", &TABLE.replace("SIZE", "400"));
         project.write("small.cl", "kernel void small(global float *x) { *x = fma(*x, *x, x[1]); }");
-        let report = fetching(&project, "--for all large.cl small.cl").success().json();
-        let rows = report["kernels"].as_array().unwrap();
-        assert_eq!(rows.len(), 2 * 15);
+        let rows_of = |gpus: &str| {
+            let report = fetching(&project, &format!("{gpus} large.cl small.cl")).success().json();
+            report["kernels"].as_array().unwrap().clone()
+        };
+        let mut rows = rows_of("--for all");
+        assert_eq!(rows.len(), 2 * 11);
+        rows.extend(rows_of("--for gfx1010,gfx1030,gfx1100,gfx1201 --compiler mesa"));
+        assert_eq!(rows.iter().filter(|row| row["compiler"] == "mesa").count(), 2 * 9);
         for row in rows {
             let [registers, scratch] =
                 ["registers", "scratch_bytes"].map(|it| row[it].as_u64().unwrap());
@@ -216,7 +259,7 @@ mod slow {
             "kernel void lane(global int *x) {
             asm(\"mov.u32 %0, %%laneid;\" : \"=r\"(x[0])); }",
         );
-        let gpus = "--for adreno-750,mali-g710,gfx1100";
+        let gpus = "--for adreno-750,mali-g710,gfx1100 --compiler mesa";
         let report =
             fetching(&project, &format!("{gpus} wide.cl ptx.cl crowded.cl")).exits(1).json();
         let summaries = column(&report, "findings", "summary");
@@ -232,9 +275,12 @@ mod slow {
         let doubled =
             (0..40).map(|n| format!("#define M{} M{n} M{n}\n", n + 1)).collect::<String>();
         project.write("endless.cl", &format!("#define M0\n{doubled}M40"));
-        let late = fetching(&project, "--for gfx1100 --timeout 2 endless.cl").exits(1).json();
-        assert_eq!(column(&late, "findings", "id"), ["compiler-timeout"]);
-        assert_eq!(column(&late, "failures", "compiler"), ["rocm", "mesa"]);
+        for compiler in ["rocm", "mesa"] {
+            let arguments = format!("--for gfx1100 --compiler {compiler} --timeout 2 endless.cl");
+            let late = fetching(&project, &arguments).exits(1).json();
+            assert_eq!(column(&late, "findings", "id"), ["compiler-timeout"]);
+            assert_eq!(column(&late, "failures", "compiler"), [compiler]);
+        }
     }
 
     #[test]
@@ -252,8 +298,9 @@ mod slow {
                 *c = __builtin_amdgcn_mfma_f32_16x16x16f16(a[0], a[1], *c, 0, 0, 0); }
             #endif",
         );
-        let report = fetching(&project, "--for gfx1100,gfx90a matrix.cl").exits(1).json();
+        let report = fetching(&project, "--for gfx1100,gfx90a matrix.cl").success().json();
         assert_eq!(column(&report, "kernels", "matrix_instructions"), [1, 1]);
+        let report = fetching(&project, "--for gfx1100 --compiler mesa matrix.cl").exits(1).json();
         assert_eq!(column(&report, "findings", "id"), ["amd-builtin"]);
     }
 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 
@@ -25,6 +25,8 @@ const MAX_UNPACKED: u64 = 512 << 20;
 
 pub struct Mirror {
     pub url: String,
+    /// Whether the user named it. It may then be a dated snapshot, whose index has expired.
+    pub is_chosen: bool,
     /// Keys to trust in place of Debian's.
     pub keyring: Option<PathBuf>,
 }
@@ -32,8 +34,13 @@ pub struct Mirror {
 impl Mirror {
     pub fn current() -> Self {
         let url = variables::text(DEBIAN_MIRROR);
+        let is_chosen = url.is_some();
         let url = url.as_deref().unwrap_or("http://deb.debian.org/debian").trim_end_matches('/');
-        Self { url: url.to_owned(), keyring: variables::get(DEBIAN_KEYRING).map(Into::into) }
+        Self {
+            url: url.to_owned(),
+            is_chosen,
+            keyring: variables::get(DEBIAN_KEYRING).map(Into::into),
+        }
     }
 
     fn download(&self, what: &str, path: &str, sha256: &str, bytes: &str) -> Download {
@@ -91,7 +98,13 @@ impl Index {
         let is_same = list(&release, mirror, arch)?.pin.digest() == claimed.pin.digest();
         ensure!(is_same, "the list of packages is not the one that was signed");
         ensure!(field(&release, "Codename") == SUITE, "the signed index is not that of {SUITE}");
-        // A dated snapshot is a fair mirror, and the way to keep one version. So age is only told.
+        let until = field(&release, "Valid-Until");
+        ensure!(
+            mirror.is_chosen || time_of(until).is_some_and(|end| SystemTime::now() <= end),
+            "Debian's index was valid until `{until}`: this clock is wrong, or a proxy serves an old \
+             copy. To accept that, set {DEBIAN_MIRROR}={}",
+            mirror.url
+        );
         let date = field(&release, "Date").to_owned();
         progress::status("Verified", format_args!("Debian's index of {date}"));
         Ok(Self { date, ..index })
@@ -150,6 +163,21 @@ impl Index {
 fn field<'a>(stanza: &'a str, name: &str) -> &'a str {
     let value = |line: &'a str| line.strip_prefix(name)?.strip_prefix(':');
     stanza.lines().find_map(value).unwrap_or_default().trim()
+}
+
+/// Reads a date such as `Fri, 06 Nov 2026 08:08:01 UTC`.
+pub fn time_of(date: &str) -> Option<SystemTime> {
+    const MONTHS: &str = "Mar Apr May Jun Jul Aug Sep Oct Nov Dec Jan Feb";
+    let words = Vec::from_iter(date.split([' ', ':']).filter(|word| !word.is_empty()));
+    let [_, day, month, year, hour, minute, second, "UTC"] = words[..] else { return None };
+    let number = |word: &str| word.parse::<u16>().ok().map(u64::from);
+    // These years begin in March, so that a leap day is their last.
+    let month = MONTHS.split(' ').position(|it| it == month)? as u64;
+    let year = number(year)?.checked_sub(month / 10)?;
+    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    let days = (days + number(day)?).checked_sub(719_469)?;
+    let seconds = ((days * 24 + number(hour)?) * 60 + number(minute)?) * 60 + number(second)?;
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(seconds))
 }
 
 /// The list of packages that `release` names.

@@ -52,10 +52,12 @@ impl Arch {
 }
 
 /// How far a run may go to get a compiler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fetch {
     Never,
     Missing,
+    /// Also in place of one that is there.
+    Newest,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -87,12 +89,6 @@ pub struct Root {
 
 const ENTRIES: &str = "gpu-compilers";
 
-/// Removes every folder, so that the next run fetches the day's versions.
-pub fn forget(cache: &Cache) -> Result<()> {
-    let (entries, folder) = (cache.entries(), cache.path(ENTRIES));
-    entries.iter().filter(|it| it.path.starts_with(&folder)).try_for_each(|it| it.remove())
-}
-
 impl Recipe {
     pub fn get(&self, cache: &Cache, mirror: &Mirror, fetch: Fetch) -> Result<Root> {
         let what = format!("{} for {}", self.name, self.arch.name());
@@ -101,8 +97,11 @@ impl Recipe {
             bail!("{what} is not in the cache, and --offline forbids a download");
         }
         let fill = |folder: &Path| self.fill(folder, cache, mirror);
-        let folder =
-            cache.get_or_fill(&entry, fill).with_context(|| format!("cannot get {what}"))?;
+        let folder = match fetch {
+            Fetch::Newest => cache.replace(&entry, fill),
+            Fetch::Never | Fetch::Missing => cache.get_or_fill(&entry, fill),
+        };
+        let folder = folder.with_context(|| format!("cannot get {what}"))?;
         let read = || anyhow::Ok(serde_json::from_slice(&fs::read(folder.join(RECORD))?)?);
         let damaged = || format!("{} is damaged: `kernels --update` replaces it", folder.display());
         let Record { packages, .. } = read().with_context(damaged)?;

@@ -1,6 +1,7 @@
 //! Against a mirror on loopback, signed with a key that is made for the test.
 
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 
 use clforge_testkit::server::{Reply, Server};
 use clforge_testkit::{run, tool, write};
@@ -70,15 +71,26 @@ impl Archive {
     }
 
     fn sign(&self, suite: &str) {
+        self.sign_until(suite, "Fri, 01 Jan 2500 00:00:00 UTC");
+    }
+
+    fn sign_until(&self, suite: &str, end: &str) {
         let (sum, list) = (sha256_of(&self.path(LIST)).unwrap(), &LIST["dists/sid/".len()..]);
         let sums = format!("MD5Sum:\n 00 1 {list}\nSHA256:\n {sum} 1 {list}\n");
-        write(self.path("Release"), format!("Codename: {suite}\nDate: today\n{sums}"));
+        write(
+            self.path("Release"),
+            format!("Codename: {suite}\nDate: today\nValid-Until: {end}\n{sums}"),
+        );
         self.sh(&format!("gpg --batch --clearsign <Release >{RELEASE}"));
     }
 
     fn get(&self, keyring: Option<&str>, fetch: Fetch) -> Result<Root> {
+        self.get_from(false, keyring, fetch)
+    }
+
+    fn get_from(&self, is_chosen: bool, keyring: Option<&str>, fetch: Fetch) -> Result<Root> {
         let (url, keyring) = (self.server.url.clone(), keyring.map(|it| self.path(it)));
-        RECIPE.get(&Cache::at(self.path("cache")), &Mirror { url, keyring }, fetch)
+        RECIPE.get(&Cache::at(self.path("cache")), &Mirror { url, is_chosen, keyring }, fetch)
     }
 
     #[track_caller]
@@ -109,8 +121,25 @@ fn the_newest_comes_with_its_libraries_once_and_its_version_is_recorded() {
     let requests = archive.server.requests();
     assert_eq!(archive.get(keys, Fetch::Never).unwrap().version("tool-"), "1:2-3");
     assert_eq!(archive.server.requests(), requests);
-    forget(&Cache::at(archive.path("cache"))).unwrap();
-    assert!(archive.get(keys, Fetch::Never).is_err());
+
+    let mark = write(root.folder.join("mark"), "");
+    let other = Cache::at(archive.path("cache")).workspace("gpu-compilers/other").unwrap();
+    archive.get(Some("absent.gpg"), Fetch::Newest).unwrap_err();
+    assert!(mark.exists() && archive.get(keys, Fetch::Never).is_ok());
+    assert_eq!(archive.get(keys, Fetch::Newest).unwrap().folder, root.folder);
+    assert!(!mark.exists() && other.exists() && archive.get(keys, Fetch::Never).is_ok());
+    assert!(!root.folder.with_added_extension("swap").exists());
+}
+
+#[test]
+fn dates_are_read_to_the_second() {
+    let seconds = |date| Some(index::time_of(date)?.duration_since(UNIX_EPOCH).ok()?.as_secs());
+    assert_eq!(seconds("Thu, 01 Jan 1970 00:00:01 UTC"), Some(1));
+    assert_eq!(seconds("Tue, 29 Feb 2000 12:00:00 UTC"), Some(951_825_600));
+    assert_eq!(seconds("Tue, 19 Jan 2038  3:14:08 UTC"), Some(1 << 31));
+    assert_eq!(seconds("Fri, 13 Feb 2009 23:31:30 UTC"), Some(1_234_567_890));
+    assert_eq!(seconds("Sun, 09 Sep 2001 01:46:40 UTC"), Some(1_000_000_000));
+    assert_eq!(seconds("Thu, 01 Jan 0 00:00:00 UTC").or(seconds("soon")), None);
 }
 
 #[test]
@@ -134,6 +163,9 @@ fn whatever_the_signature_does_not_cover_is_refused() {
     changed(RELEASE, &|_| fs::read(archive.path("Release")).unwrap(), "no good signature");
     archive.sign("experimental");
     archive.refuses(keys, "not that of sid");
-    archive.sign("sid");
-    archive.get(keys, Fetch::Missing).unwrap();
+    for end in ["", "Sat, 01 Jan 2000 00:00:00 UTC"] {
+        archive.sign_until("sid", end);
+        archive.refuses(keys, "set CLFORGE_DEBIAN_MIRROR=");
+    }
+    archive.get_from(true, keys, Fetch::Missing).unwrap();
 }

@@ -1,5 +1,7 @@
 //! AMD's assembly, as clang and Mesa's radeonsi print it.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
@@ -91,7 +93,22 @@ fn with_callees(code: &str, kernel: &str) -> Option<String> {
 
 /// The symbol whose address `line` takes, as before a call.
 fn addressed(line: &str) -> Option<&str> {
-    line.split_once("@rel32@lo")?.0.rsplit(' ').next()
+    line.split_once("@rel32@lo").or(line.split_once("@gotpcrel32@lo"))?.0.rsplit(' ').next()
+}
+
+/// A function or constant that clang's `output` uses, and that no link would find.
+pub fn undefined(output: &str) -> Option<&str> {
+    // LLVM calls it for `printf` after the device libraries are linked. A driver links them again.
+    let mut defined = HashSet::from(["__printf_alloc"]);
+    for line in output.lines() {
+        let mut words = line.split([' ', '\t', ',']).filter(|word| !word.is_empty());
+        defined.extend(match (words.next(), words.next()) {
+            (Some(".set" | ".comm" | ".lcomm"), name) | (name, Some("=")) => name,
+            (first, _) => first.and_then(|label| label.strip_suffix(':')),
+        });
+    }
+    let code = output.lines().filter(|line| line.starts_with("\ts_"));
+    code.filter_map(addressed).find(|name| !defined.contains(name))
 }
 
 /// `names` are the program's kernels, in the order in which they were compiled.

@@ -96,6 +96,26 @@ impl Cache {
         Ok(path)
     }
 
+    /// The entry `name`, made anew in a folder that is then moved. The old one stays if `fill` fails.
+    pub fn replace(&self, name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+        let (path, _lock) = (self.path(name), self.lock(name)?);
+        // Its removal takes away whichever of the two is not wanted.
+        let beside = path.with_added_extension("swap");
+        let [new, old] = ["new", "old"].map(|it| beside.join(it));
+        let made = empty(&beside).and_then(|()| fs::create_dir(&new));
+        made.with_context(|| unwritable(&path))?;
+        let swap = || {
+            File::create(new.join(COMPLETE))?;
+            if path.exists() {
+                fs::rename(&path, &old)?;
+            }
+            fs::rename(&new, &path).inspect_err(|_| drop(fs::rename(&old, &path)))
+        };
+        let swapped = fill(&new).and_then(|()| swap().with_context(|| unwritable(&path)));
+        let _ = fs::remove_dir_all(&beside);
+        swapped.map(|()| path)
+    }
+
     /// Waits until no other process holds `name`, and holds it until the file is dropped.
     pub fn lock(&self, name: &str) -> Result<File> {
         let path = self.path(name);
