@@ -21,6 +21,8 @@ const PACKAGE: &str = "clforge.check.run";
 /// A phone may wait for its owner to agree.
 const INSTALL: Duration = Duration::from_secs(300);
 const START_SECONDS: u64 = 60;
+/// In the workspace: when the last job began. Before then, its process id may have been another's.
+const BEGAN: &str = ".app-began";
 
 pub struct Installed {
     package: String,
@@ -53,7 +55,15 @@ impl Installed {
         let there = quote(&workspace.push(&file, ".app.apk")?);
 
         progress::status("Installing", format_args!("{package} on {}", workspace.machine()));
-        workspace.undo_with(&format!("pm uninstall {package}"))?;
+        // `pm` also fails for an app that the device refused.
+        let is_absent = format!("left=$(pm list packages {package}) && [ -z \"$left\" ]");
+        let machine = workspace.machine();
+        workspace.undo_with(
+            &format!("pm uninstall {package} || {{ {is_absent}; }}"),
+            format!(
+                "the app may still be on {machine}, with your files: `adb uninstall {package}`"
+            ),
+        )?;
         let script = format!("{}\npm install {there} 2>&1", sweep(runs));
         let ran = workspace.shell(&script, INSTALL)?;
         let mut app = Self { package, folder: String::new() };
@@ -101,7 +111,8 @@ impl Installed {
     fn start(&self, workspace: &Workspace, prepare: &str, deadline: Duration) -> Result<u32> {
         // With -W it would wait for a window, which a short job never draws. Its status tells nothing.
         let start = format!("am start -n {}/{ACTIVITY_CLASS} 2>&1; true", self.package);
-        let said = workspace.read(&format!("{prepare} || exit\n{start}"))?;
+        let began = quote(&workspace.path(BEGAN));
+        let said = workspace.read(&format!("date +%s >{began}\n{prepare} || exit\n{start}"))?;
         let is_refusal = |line: &&str| line.starts_with("Error:") || line.contains("Exception");
         if let Some(refusal) = said.lines().find(is_refusal) {
             bail!("Android did not start the app: {}", refusal.trim());
@@ -122,8 +133,10 @@ impl Installed {
 
     pub fn log(&self, workspace: &Workspace, pid: Option<u32>) -> Result<Log> {
         // Other processes report a death, a moment after it.
-        let dump = "sleep 1; logcat -d -v threadtime -b main -b system -b crash; true";
-        Ok(Log::of(&workspace.read(dump)?, &self.package, pid))
+        let since = format!("-T \"$(cat {}).000\"", quote(&workspace.path(BEGAN)));
+        let dump =
+            format!("sleep 1; logcat -d -v threadtime {since} -b main -b system -b crash; true");
+        Ok(Log::of(&workspace.read(&dump)?, &self.package, pid))
     }
 }
 

@@ -16,9 +16,12 @@ pub const UNDO: &str = ".clforge-undo";
 /// A machine that has hung or gone must not hold up the others for long.
 const PATIENCE: Duration = Duration::from_secs(15);
 
-static OPEN: Mutex<BTreeMap<String, Link>> = Mutex::new(BTreeMap::new());
+/// By folder: its machine, and the warning for when its [`UNDO`] is not known to have worked.
+type Open = BTreeMap<String, (Link, Option<String>)>;
 
-fn open() -> MutexGuard<'static, BTreeMap<String, Link>> {
+static OPEN: Mutex<Open> = Mutex::new(BTreeMap::new());
+
+fn open() -> MutexGuard<'static, Open> {
     OPEN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -33,14 +36,18 @@ pub fn watch(link: &Link, folder: &str) {
         let installed = ctrlc::set_handler(|| {
             // The lock is held to the end, so that no other thread opens a workspace.
             let open = open();
-            all_at_once(open.iter(), |(folder, link)| remove(link, folder));
+            all_at_once(open.iter(), |(folder, (link, left))| remove(link, folder, left.as_ref()));
             std::process::exit(130);
         });
         if let Err(error) = installed {
             progress::detail(format_args!("an interruption will leave files behind: {error}"));
         }
     });
-    open().insert(folder.to_owned(), link.clone());
+    open().insert(folder.to_owned(), (link.clone(), None));
+}
+
+pub fn warn_unless_undone(folder: &str, warning: String) {
+    open().entry(folder.to_owned()).and_modify(|(_, left)| *left = Some(warning));
 }
 
 /// Ends the job that runs in `folder`, with its children.
@@ -51,20 +58,25 @@ pub fn stop(link: &Link, folder: &str) {
 
 /// Ends whatever runs in `folder`, and removes it.
 pub fn clear(link: &Link, folder: &str) {
-    remove(link, folder);
+    let left = open().get(folder).and_then(|(_, left)| left.clone());
+    remove(link, folder, left.as_ref());
     open().remove(folder);
 }
 
-fn remove(link: &Link, folder: &str) {
+fn remove(link: &Link, folder: &str, left: Option<&String>) {
     let removed = if cfg!(windows) && matches!(link, Link::Local) {
         fs::remove_dir_all(folder).is_ok()
     } else {
         let (stop, undo) = (stop_script(folder), quote(&format!("{folder}/{UNDO}")));
-        let script = format!("{stop}; [ ! -f {undo} ] || sh {undo}; rm -rf {}", quote(folder));
+        let script = format!(
+            "{stop}; [ ! -f {undo} ] || sh {undo}; undone=$?; rm -rf {} && [ $undone = 0 ]",
+            quote(folder)
+        );
         link.shell(&script, PATIENCE).is_ok_and(|ran| ran.end.success())
     };
     if !removed {
-        progress::detail(format_args!("could not remove {folder}"));
+        progress::detail(format_args!("could not clear {folder} away"));
+        left.into_iter().for_each(progress::warning);
     }
 }
 

@@ -55,8 +55,10 @@ impl<'a> Workspace<'a> {
         self.machine.link.read(script)
     }
 
-    /// Has `script` run when the workspace is removed, also on an interruption.
-    pub fn undo_with(&self, script: &str) -> Result<()> {
+    /// Has `script` run when the workspace is removed, also on an interruption. If it fails or the
+    /// machine is lost, the user gets `warning`.
+    pub fn undo_with(&self, script: &str, warning: String) -> Result<()> {
+        interrupt::warn_unless_undone(&self.folder, warning);
         self.read(&format!("echo {} >>{}", quote(script), quote(&self.path(UNDO)))).map(drop)
     }
 

@@ -148,7 +148,9 @@ fn public_run(run: &Value, sha256: Option<&str>) -> Value {
     let quoted = |text: &Value| text.as_str().map(|text| public::text(text, &names));
     let row = |row: &Value| {
         let mut kept = json!({ "name": quoted(&row["name"]), "status": row["status"] });
-        for key in ["execution", "driver"].into_iter().filter(|key| !row[key].is_null()) {
+        for key in
+            ["execution", "driver", "driver_hidden"].into_iter().filter(|key| !row[key].is_null())
+        {
             kept[key] = row[key].clone();
         }
         kept

@@ -94,10 +94,13 @@ impl Checker<'_> {
         let kernels = verdict.kernels.clone().filter(|(driver, _)| *driver != Driver::None);
         let kernels = kernels.filter(|_| verdict.rows.iter().any(|it| it.status() == Status::Pass));
         let seconds = time.as_millis() as f64 / 1e3 / verdict.rows.len() as f64;
+        let hides = self.stage.app.as_ref().is_some_and(|app| app.hidden.is_some());
+        let is_hidden = hides && kernels.is_none();
         for mut row in verdict.rows {
             let shown = kernels.as_ref().filter(|_| row.status() == Status::Pass);
             row.driver = shown.map(|(driver, _)| *driver).or(check.opencl.then_some(Driver::None));
             row.execution = execution.or((!check.opencl).then_some(Execution::Static));
+            row.driver_hidden = check.opencl && is_hidden && row.status() == Status::Skip;
             row.seconds = seconds;
             run.checks.push(row);
         }

@@ -131,11 +131,13 @@ impl Run {
 
     /// Why it does not meet `require`, which holds for the run and for each check that it concerns.
     pub fn shortfall(&self, require: Require) -> Option<String> {
+        let is_hidden = |row: &Row| require == Require::App && row.driver_hidden;
         let of_row = |row: &Row| {
             let execution = row.execution.unwrap_or(self.evidence.execution);
             let own = Evidence { execution, ..self.evidence.clone() };
             let lacks = match row.driver {
                 _ if row.status() == Status::Fail => "it failed",
+                _ if is_hidden(row) => "the machine hides its driver from the app",
                 Some(driver) => Evidence { driver, ..own }.shortfall(require)?,
                 None => own.shortfall(Require::Run)?,
             };
@@ -150,7 +152,10 @@ impl Run {
         let whole = || self.evidence.shortfall(require).map(str::to_owned);
         let mut concerned = self.checks.iter().filter(|row| {
             let needs_kernels = row.driver.is_some() && require.needs_kernels();
-            row.status() == Status::Fail || row.execution.is_some() || needs_kernels
+            row.status() == Status::Fail
+                || row.execution.is_some()
+                || needs_kernels
+                || is_hidden(row)
         });
         concerned.find_map(of_row).or_else(whole).or_else(unshown)
     }

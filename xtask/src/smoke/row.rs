@@ -40,6 +40,9 @@ pub struct Row {
     /// Where its kernels ran, for a check that `--require driver` and `gpu` concern.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub driver: Option<Driver>,
+    /// Whether it needs OpenCL, and was skipped in an app from which the machine hides its driver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub driver_hidden: bool,
     /// Where `output` was kept, for a check that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<PathBuf>,
@@ -51,8 +54,8 @@ pub struct Row {
 impl Row {
     fn new(name: &str, status: Status, detail: impl Display) -> Self {
         let (name, detail) = (printable(name), printable(&detail.to_string()));
-        let (execution, driver, log, output) = Default::default();
-        Self { name, status, detail, seconds: 0.0, execution, driver, log, output }
+        let (execution, driver, driver_hidden, log, output) = Default::default();
+        Self { name, status, detail, seconds: 0.0, execution, driver, driver_hidden, log, output }
     }
 
     /// A pass if there is a proof, and otherwise a failure.

@@ -13,7 +13,7 @@ use super::compiled::Compiled;
 use super::kernels::Witness;
 use super::outcome::{Driver, Run};
 use super::proof::Proof;
-use super::row::Row;
+use super::row::{Row, Status};
 use super::verdict::Doubt;
 use crate::app::App;
 use crate::audit::{self, Audit};
@@ -165,7 +165,8 @@ impl<'a> Trials<'a> {
 
     fn check(&self, place: &Place, payload: &Payload, like: Option<&str>, run: &mut Run) {
         let loads = payload.libraries().filter(|_| self.request.as_app).map(Check::load);
-        let checks = &Vec::from_iter(loads.chain(match self.listed.is_empty() {
+        let loads = Vec::from_iter(loads);
+        let checks = &Vec::from_iter(loads.iter().cloned().chain(match self.listed.is_empty() {
             true => payload.program_words().map(Check::start).collect(),
             false => [&self.listed[..], &payload.starts].concat(),
         }));
@@ -191,6 +192,12 @@ impl<'a> Trials<'a> {
             run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
             run.caveats.extend(machine.system().shim.then(|| SHIM.to_owned()));
             checker.check_all(checks, host, run);
+            // That a library loads shows a run only of a project that has nothing else.
+            if checks.len() > loads.len() {
+                let is_load = |row: &&mut Row| loads.iter().any(|load| load.name == row.name);
+                let passed = run.checks.iter_mut().filter(|row| row.status() == Status::Pass);
+                passed.filter(is_load).for_each(|row| row.execution = None);
+            }
             if let Some(app) = &checker.stage.app {
                 let hidden = app.hidden.iter().filter(|_| run.evidence.driver == Driver::None);
                 run.caveats.extend(hidden.map(|why| format!("Going by its lists, {why}.")));

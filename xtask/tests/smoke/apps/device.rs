@@ -32,6 +32,7 @@ fn launches(rig: &Adb, script: &str) {
 fn smoke(rig: &Adb, project: &Project, more: &[&str]) -> Ran {
     let mut command = clforge(project, &["smoke", "--json", "--on=adb", "--as-app"]);
     let ran = run(rig.attach(command.args(more)));
+    assert!(!ran.stderr.contains("adb uninstall"), "{}", ran.stderr);
     assert_tidy(rig);
     ran
 }
@@ -69,6 +70,20 @@ fn the_apk_is_sound_and_is_installed_started_and_removed() {
     tree.says("required(0x0101028e)=false").says("\"clforge_activity\"");
     let audit = run(clforge(&project, &["audit", "--json"]).arg(&apk)).success().json();
     assert_eq!(audit["findings"], serde_json::json!([]));
+}
+
+#[test]
+#[ignore = "needs adbd, zig and aapt"]
+fn a_library_that_loads_stands_for_no_check_and_an_app_that_stays_is_named() {
+    let settings = r#"files = ["lib/libanswer.so"]
+        checks = [{ name = "a", run = "./solver {model}" }]"#;
+    let (rig, project) = (phone(), solver(&ARM64, settings));
+    launches(&rig, "echo 0 >.status");
+    write(rig.file(0, "rig/stuck"), "");
+    let mut command = clforge(&project, &["smoke", "--json", "--on=adb", "--as-app"]);
+    let ran = run(rig.attach(command.arg("--require=app"))).exits(1).says("no check shows it");
+    assert_eq!(statuses(&only_run(&ran)), "audit:pass load libanswer.so:pass a:skip");
+    ran.says("`adb uninstall clforge.check.run");
 }
 
 #[test]

@@ -78,6 +78,20 @@ fn doctor_observes_both_verdicts() {
     assert!(findings.contains("android-app-failed") && findings.contains("clGetPlatformIDs"));
 }
 
+#[test]
+#[ignore = "needs qemu, zig and an Android system root"]
+fn require_app_is_not_met_where_the_driver_is_hidden() {
+    let checks = r#"checks = [{ name = "plain", run = "./solver show text a" },
+        { name = "find", run = "./solver exit", opencl = true }]"#;
+    let project = solver(&ARM64, &format!("files = [\"text\"]\n{checks}"));
+    project.write("text", "read");
+    let smoke = || on_root(&project, &["smoke", "--as-app", "--require=app"]);
+    project.write(PUBLIC, "");
+    smoke().success();
+    compile(&ARM64, &project, "root/vendor/lib64/libOpenCL.so", DRIVER, &["-shared"]);
+    smoke().exits(1).says("`find`: the machine hides its driver from the app");
+}
+
 const ALL_KINDS: &str = r#"files = ["lib/libanswer.so", "lib/libprivate.so", "it's data"]
 env.GREETING = "a=b\n'c'"
 checks = [
