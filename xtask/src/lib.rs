@@ -27,7 +27,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::report::Output;
 
-/// Builds, checks and ships OpenCL programs for Android, Linux and macOS.
+/// Builds, checks and ships OpenCL programs for Android, Linux, macOS and Windows.
 #[derive(Parser)]
 #[command(name = "clforge", bin_name = "clforge", version)]
 #[command(after_help = "Example:\n  clforge build --target android")]

@@ -56,7 +56,7 @@ macro_rules! signatures {
 /// In the order of [`FUNCTIONS`].
 const SIGNATURES: &[Signature] = clforge_opencl::for_each_function!(signatures);
 
-/// The whole library, for a Unix `system`.
+/// The whole library, for `system`.
 pub fn source(system: System) -> String {
     let candidates: String = system.candidates().iter().map(|name| format!("{name:?}, ")).collect();
     let mut text = format!("#define CANDIDATES {candidates}\n");

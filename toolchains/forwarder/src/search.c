@@ -6,10 +6,19 @@ typedef __SIZE_TYPE__ size;
 typedef unsigned long long bits;
 typedef void *pointer;
 
+#ifdef _WIN32
+pointer LoadLibraryA(const char *name);
+pointer GetProcAddress(pointer library, const char *name);
+int SwitchToThread(void);
+#define dlopen(name, flags) LoadLibraryA(name)
+#define dlsym GetProcAddress
+#define sched_yield SwitchToThread
+#else
 pointer dlopen(const char *name, int flags);
 pointer dlsym(pointer library, const char *name);
-char *getenv(const char *name);
 int sched_yield(void);
+#endif
+char *getenv(const char *name);
 
 /* A shared library must not export these, or a driver's calls to its own functions of the same
    names would come back here. */

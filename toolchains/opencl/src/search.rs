@@ -117,7 +117,9 @@ impl Rejected {
             format!("library {name}: No such file"),
             format!("'{name}' (no such file"),
         ];
+        // Windows has one error for both.
         forms.iter().any(|form| message.contains(form))
+            || name == "OpenCL.dll" && message.ends_with("(os error 126)")
     }
 }
 

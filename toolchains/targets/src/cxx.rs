@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use object::read::archive::ArchiveFile;
-use object::{Object, ObjectKind, ObjectSymbol};
+use object::{FileKind, Object, ObjectKind, ObjectSymbol};
 use serde::{Deserialize, Serialize};
 
 use crate::plan::{flag, words};
@@ -71,10 +71,12 @@ pub fn is_plain(file: &[u8]) -> bool {
         let starts = ["Znw", "Zna", "Zdl", "Zda", "ZT", "cxa_", "gxx_", "dynamic_cast"];
         bare.starts_with('Z') && bare.contains('S') || starts.iter().any(|it| bare.starts_with(it))
     };
-    object::File::parse(file).is_ok_and(|file| {
-        let mut imports = file.symbols().filter(|it| it.is_undefined());
-        file.kind() == ObjectKind::Dynamic || !imports.any(|it| it.name().is_ok_and(is_librarys))
-    })
+    FileKind::parse(file) == Ok(FileKind::CoffImport)
+        || object::File::parse(file).is_ok_and(|file| {
+            let mut imports = file.symbols().filter(|it| it.is_undefined());
+            file.kind() == ObjectKind::Dynamic
+                || !imports.any(|it| it.name().is_ok_and(is_librarys))
+        })
 }
 
 impl Plan {
@@ -91,7 +93,9 @@ impl Plan {
         let own = match self.target.family {
             Family::Android => "ABI_NAMESPACE=__ndk1 TYPEINFO_COMPARISON_IMPLEMENTATION=2",
             Family::Macos => "ABI_NAMESPACE=__1 HAS_VENDOR_AVAILABILITY_ANNOTATIONS",
-            _ => "ABI_NAMESPACE=__1 TYPEINFO_COMPARISON_IMPLEMENTATION=2",
+            // Each DLL has a copy of its own, and exports none of it.
+            Family::Windows => "ABI_NAMESPACE=__1 DISABLE_VISIBILITY_ANNOTATIONS",
+            Family::Linux => "ABI_NAMESPACE=__1 TYPEINFO_COMPARISON_IMPLEMENTATION=2",
         };
         let settings = CONFIGURATION.split_whitespace().chain(own.split(' '));
         flags.extend(settings.map(|it| format!("-D_LIBCPP_{it}")));
@@ -128,7 +132,7 @@ impl Plan {
         let mut flags = if compiles { self.cxx_header_flags(sources) } else { Vec::new() };
         if links {
             let family = self.target.family;
-            let is_shared = is_shared || family == Family::Macos;
+            let is_shared = is_shared && family != Family::Windows || family == Family::Macos;
             let file = folder.join(if is_shared { shared_name(family) } else { STATIC });
             // The caller's arguments may end under a `-x c++`.
             flags.extend(["-x".to_owned(), "none".to_owned(), flag("", &file)]);

@@ -86,6 +86,7 @@ impl Plan {
     fn missing_library(&self, name: &str) -> String {
         let packaged = match self.api_level {
             Some(_) => "Get it with Conan or vcpkg (`clforge env --format conan`)",
+            None if self.route == Route::Mingw => "Take a DLL of it with a C interface",
             None => "List its package under `conda-forge` in clforge's settings",
         };
         format!(

@@ -74,10 +74,6 @@ impl Plan {
     }
 
     fn compiler_arguments(&self, tool: Tool, given: &[String]) -> Vec<String> {
-        // MSVC would not understand the flags.
-        if self.target.family == Family::Windows {
-            return given.to_vec();
-        }
         let has = |wanted: &str| given.iter().any(|word| word == wanted);
         let (has_input, links) = (has_input(given), Self::links(given));
         let mut arguments = self.compile_flags.clone();
@@ -179,6 +175,7 @@ impl Plan {
                 // The C library has these, and the plan links what gcc's runtime would give.
                 "-lpthread" | "-lrt" | "-lutil" | "-lresolv" | "-lgcc"
                     if self.api_level.is_some() => {}
+                "-lgcc_s" if self.route == Route::Mingw => kept.push("-lunwind".to_owned()),
                 "-latomic" if self.route != Route::Ndk => {}
                 _ if self.is_cxx_flag(word) => {}
                 // A C++ compiler takes C's files for C++, and `zig cc` is none.

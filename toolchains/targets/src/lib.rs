@@ -14,6 +14,7 @@ mod minimum;
 mod plan;
 mod stub;
 mod target;
+pub mod windows;
 mod zig;
 
 pub use invoke::Tool;

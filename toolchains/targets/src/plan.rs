@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arch, Family, MinimumOs, Target, Version, android, cxx};
+use crate::{Arch, Family, MinimumOs, Target, Version, android, cxx, windows};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Zig {
@@ -53,6 +53,12 @@ pub enum Toolchain {
         sdk: PathBuf,
         lld: PathBuf,
     },
+    /// `sysroot` has MinGW-w64's start files and libraries, once a link has needed them.
+    Mingw {
+        zig: Zig,
+        sysroot: PathBuf,
+        lld: PathBuf,
+    },
     /// `cache` is where zig keeps the runtime that it compiles for each target.
     Zig {
         zig: Zig,
@@ -71,6 +77,7 @@ pub enum Route {
     MacosSdk,
     /// Generated `.tbd` files: no framework but OpenCL.
     MacosStubs,
+    Mingw,
     Zig,
 }
 
@@ -82,6 +89,7 @@ impl Display for Route {
             Self::AndroidStubs => "generated sysroot",
             Self::MacosSdk => "Apple's SDK",
             Self::MacosStubs => "generated SDK",
+            Self::Mingw => "MinGW-w64",
             Self::Zig => "zig",
         })
     }
@@ -187,7 +195,8 @@ impl Plan {
     pub fn minimum_os(&self) -> Option<String> {
         let api_level = self.api_level.map(|level| format!("API level {level}"));
         let glibc = self.glibc.map(|version| format!("glibc {version}"));
-        api_level.or(glibc).or(self.macos.map(|version| format!("macOS {version}")))
+        let windows = (self.route == Route::Mingw).then(|| windows::OLDEST.to_owned());
+        api_level.or(glibc).or(self.macos.map(|version| format!("macOS {version}"))).or(windows)
     }
 
     /// What makes the linker find this plan's OpenCL first, and the loader its RUNPATH.
@@ -257,6 +266,16 @@ impl Plan {
             Toolchain::MacosStubs { zig, sdk, lld } => {
                 self.use_macos(Route::MacosStubs, &Compiler::Zig(zig.clone()), sdk, Some(lld));
                 self.link_flags.push("-nostdlib++".to_owned());
+            }
+            Toolchain::Mingw { zig, sysroot, lld } => {
+                (self.route, self.sysroot) = (Route::Mingw, Some(sysroot.clone()));
+                self.use_clang(&Compiler::Zig(zig.clone()));
+                self.use_lld(lld);
+                let headers = zig.library.join("libc").join("include").join("any-windows-any");
+                self.select_headers(vec!["-nostdlibinc".to_owned(), flag("-idirafter", &headers)]);
+                self.link_flags.push(flag("--sysroot=", sysroot));
+                self.link_flags.extend(words("-nostdlib++ --rtlib=libgcc -static-libgcc"));
+                self.link_flags.push("-Wl,--no-insert-timestamp".to_owned());
             }
             Toolchain::Zig { zig: Zig { program, library }, cache } => {
                 self.route = Route::Zig;

@@ -11,8 +11,10 @@ const HOST: &str = "host";
 
 static TARGETS: LazyLock<Vec<Target>> = LazyLock::new(|| {
     let files = include!(concat!(env!("OUT_DIR"), "/targets.rs"));
-    let described = files.map(|text| toml::from_str(text).expect("a test parses each target file"));
-    std::iter::once(Target::describe_host(env!("CLFORGE_HOST_TRIPLE"))).chain(described).collect()
+    let described: [Target; _] =
+        files.map(|text| toml::from_str(text).expect("a test parses each target file"));
+    let host = Target::describe_host(env!("CLFORGE_HOST_TRIPLE")).beside(&described);
+    std::iter::once(host).chain(described).collect()
 });
 
 /// The operating system of a target or a machine. Targets of one family are built the same way.
@@ -22,7 +24,6 @@ pub enum Family {
     Android,
     Linux,
     Macos,
-    /// Only ever the host.
     Windows,
 }
 
@@ -113,7 +114,7 @@ impl Target {
         &TARGETS
     }
 
-    /// The machine that this program runs on, built for with its own tools.
+    /// The machine that this program runs on, built for with its own tools, except on Windows.
     pub fn host() -> &'static Self {
         &TARGETS[0]
     }
@@ -155,6 +156,17 @@ impl Target {
             || self.name == name
             || self.abi.iter().chain(&self.aliases).chain(&self.groups).any(|other| other == name)
             || (self.triple == name && !self.rocm && !self.is_host())
+    }
+
+    /// Windows has no tools of its own, so it is built for as from any other machine.
+    fn beside(self, others: &[Self]) -> Self {
+        match others.iter().find(|it| it.family == Family::Windows && it.family == self.family) {
+            Some(same) => {
+                let summary = format!("this machine, as {same}");
+                Self { name: self.name, summary, aliases: Vec::new(), ..same.clone() }
+            }
+            None => self,
+        }
     }
 
     fn describe_host(triple: &str) -> Self {
@@ -228,6 +240,15 @@ mod tests {
             assert!(!Target::find(&target.triple).unwrap().rocm);
         }
         assert!(matches!(Target::find("macos"), Err(Error::SeveralTargets { .. })));
+    }
+
+    #[test]
+    fn a_windows_host_is_the_windows_target_under_its_own_name() {
+        let host =
+            Target { family: Family::Windows, ..Target::describe_host("x86_64-pc-windows-msvc") };
+        let host = host.beside(&Target::all()[1..]);
+        assert!(host.is_host() && !host.answers_to("windows"));
+        assert_eq!(host.triple, Target::find("windows").unwrap().triple);
     }
 
     #[test]

@@ -46,9 +46,9 @@ impl Batch {
             all.unexamined.extend(Of::each(&file, audit.unexamined));
             all.files.push(file);
         }
-        // An ELF file has one machine's code, so several of them cover the targets together.
+        // An ELF or PE file has one machine's code, so several of them cover the targets together.
         let is_lone = |one: &&Of<Summary>| {
-            one.item.format == Format::Elf && Path::new(&one.file).ends_with(&one.item.name)
+            one.item.format != Format::MachO && Path::new(&one.file).ends_with(&one.item.name)
         };
         let lone: Vec<_> = all.binaries.iter().filter(is_lone).collect();
         if expected.targets.iter().all(|it| lone.iter().any(|one| one.item.targets.contains(it))) {

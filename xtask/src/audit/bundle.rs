@@ -7,7 +7,7 @@ use super::manifest::{Form, Manifest};
 use super::rules::{self, Abi, Subject, archive, install, package, wheel};
 use super::source::{App, Container, Content, Entry, Source, may_name_code};
 use super::{Audit, Expectations, Summary, Unexamined};
-use crate::binary::{Binary, Kind, Libc, Mark, file_name};
+use crate::binary::{Binary, Format, Kind, Libc, Mark, file_name};
 use crate::support::finding::Finding;
 
 /// Stands for the folder at which an AppImage is mounted.
@@ -160,12 +160,17 @@ impl<'a> Bundle<'a> {
             let mut expected = self.expected.clone();
             expected.before_packaging |= asset_of.is_some();
             let origin = self.origin(name, binary);
-            let shipped = |path: &str| self.shipped(&origin, path);
+            let shipped = |path: &str| match binary.format {
+                Format::Pe => self.shipped(&origin, &self.respelled(&origin, path)),
+                _ => self.shipped(&origin, path),
+            };
             let subject = Subject::new(&label, binary, strings, abi, &expected, &shipped);
             all.binaries.push(Summary::new(&subject));
             let folder = self.source.root().map(|root| root.join(&origin)).unwrap_or_default();
-            let paths =
-                subject.loaded_paths().filter(|it| !it.contains(APPDIR)).map(|it| folder.join(it));
+            let paths = subject
+                .loaded_paths()
+                .filter(|it| !it.contains(APPDIR))
+                .map(|it| folder.join(self.respelled(&origin, it)));
             all.loaded.extend(paths.filter(|path| path.is_absolute()));
             if !is_detached_symbols(name, binary) {
                 all.findings.extend(rules::check(&subject));
@@ -231,6 +236,22 @@ impl<'a> Bundle<'a> {
             _ => None,
         };
         real.as_deref().and_then(|it| it.parent()?.to_str()).unwrap_or(folder(name)).to_owned()
+    }
+
+    /// `path` as the DLL that it means is spelled, since Windows ignores the case.
+    fn respelled(&self, origin: &str, path: &str) -> String {
+        let (start, file) = path.split_at(path.rfind(['/', '\\']).map_or(0, |at| at + 1));
+        let is_it =
+            |name: &str| name.eq_ignore_ascii_case(file) && file.to_lowercase().ends_with(".dll");
+        let found = match self.source.root().map(|root| root.join(origin).join(start)) {
+            Some(place) => (place.read_dir().into_iter().flatten().flatten())
+                .map(|it| it.file_name().display().to_string())
+                .find(|it| is_it(it)),
+            None => (self.source.entries.keys().filter(|it| folder(it) == origin))
+                .map(|it| file_name(it).to_owned())
+                .find(|it| is_it(it)),
+        };
+        found.map_or(path.to_owned(), |name| format!("{start}{name}"))
     }
 
     /// The code of the file at `path`, which is absolute or relative to the entry's `folder`.

@@ -1,4 +1,4 @@
-//! What an ELF or Mach-O file is, needs, imports and exports.
+//! What an ELF, Mach-O or PE file is, needs, imports and exports.
 //!
 //! Linked files are read as a loader reads them, so one without section headers tells as much as
 //! any other.
@@ -9,6 +9,7 @@ mod joined;
 mod macho;
 mod macho_layout;
 mod marks;
+mod pe;
 mod relocations;
 mod signature;
 pub mod symbols;
@@ -16,6 +17,7 @@ pub mod symbols;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 use std::fs;
+use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 
@@ -26,6 +28,7 @@ use serde::Serialize;
 
 use self::joined::{archive, slices};
 pub use self::marks::Mark;
+pub use self::pe::MANAGED;
 pub use self::signature::Signature;
 
 /// The largest file that is read, on disk or inflated from a package.
@@ -39,6 +42,8 @@ pub enum Format {
     #[default]
     Elf,
     MachO,
+    /// Windows's, and that of its objects.
+    Pe,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -59,6 +64,7 @@ pub enum Libc {
     Glibc,
     Musl,
     Apple,
+    Windows,
 }
 
 impl Libc {
@@ -67,6 +73,7 @@ impl Libc {
             Self::Android => Family::Android,
             Self::Glibc | Self::Musl => Family::Linux,
             Self::Apple => Family::Macos,
+            Self::Windows => Family::Windows,
         }
     }
 }
@@ -78,6 +85,7 @@ impl Display for Libc {
             Self::Glibc => "Linux with glibc",
             Self::Musl => "Linux with musl",
             Self::Apple => "macOS",
+            Self::Windows => "Windows",
         })
     }
 }
@@ -85,13 +93,13 @@ impl Display for Libc {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Needed {
     pub name: String,
-    /// Whether the file loads without it. Only Mach-O can say so.
+    /// Whether the file loads without it. ELF cannot say so.
     pub weak: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Import {
-    /// As C spells it: without Mach-O's leading underscore.
+    /// As C spells it: without Mach-O's leading underscore. An ordinal is written `#1`.
     pub name: String,
     pub version: Option<String>,
     /// Where the linker found it, if the file records that.
@@ -136,6 +144,8 @@ pub struct Binary {
     pub android_api: Option<u32>,
     /// The oldest macOS that loads it.
     pub min_os: Option<Version>,
+    /// The oldest Windows that starts it, in the kernel's numbers.
+    pub subsystem: Option<Version>,
     /// Whether it carries a code signature, good or not.
     pub signed: bool,
     /// The oldest Linux in its ABI note.
@@ -151,7 +161,7 @@ impl Binary {
     }
 
     pub fn parse(data: &[u8]) -> Result<Vec<Self>> {
-        ensure!(is_binary(data), "it is not an ELF file, a Mach-O file or a static archive");
+        ensure!(is_binary(data), "it is not an ELF, Mach-O or PE file, or a static archive");
         let slices = match FileKind::parse(data) {
             Ok(FileKind::MachOFat32) => slices::<object::macho::FatArch32>(data),
             Ok(FileKind::MachOFat64) => slices::<object::macho::FatArch64>(data),
@@ -169,8 +179,13 @@ impl Binary {
             let placed = |binary| Self { range: range.clone(), ..binary };
             binaries.extend(parsed.context("it is damaged")?.into_iter().map(placed));
         }
-        ensure!(!binaries.is_empty(), "it holds no ELF or Mach-O code");
+        ensure!(!binaries.is_empty(), "it holds no ELF, Mach-O or PE code");
         Ok(binaries)
+    }
+
+    /// Whether `file` is code of that `format`.
+    pub fn is(file: &Path, format: Format) -> bool {
+        is_code(file) && Self::read(file).is_ok_and(|all| all[0].format == format)
     }
 
     pub fn needs(&self, library: &str) -> bool {
@@ -179,8 +194,10 @@ impl Binary {
 
     /// `None` for an ELF file that names no C library, such as an object or a static program.
     pub fn system(&self) -> Option<Libc> {
-        if self.format == Format::MachO {
-            return Some(Libc::Apple);
+        match self.format {
+            Format::MachO => return Some(Libc::Apple),
+            Format::Pe => return Some(Libc::Windows),
+            Format::Elf => {}
         }
         const ANDROID: [&str; 6] =
             ["libc.so", "libm.so", "libdl.so", "liblog.so", "libandroid.so", "libc++_shared.so"];
@@ -215,7 +232,7 @@ impl Binary {
     }
 }
 
-/// Whether a file that starts with these bytes (eight are enough) claims to hold code.
+/// Whether a file that starts with these bytes (4 KiB are enough) claims to hold code.
 pub fn is_binary(start: &[u8]) -> bool {
     matches!(
         start,
@@ -225,14 +242,14 @@ pub fn is_binary(start: &[u8]) -> bool {
             | [0xca, 0xfe, 0xba, 0xbe | 0xbf, 0, 0, 0, 0..=MAX_SLICES, ..]
     ) || start.starts_with(b"!<arch>\n")
         || start.starts_with(b"!<thin>\n")
+        || pe::is_image(start)
+        || pe::is_object(start)
 }
 
-/// Whether `file` claims to be ELF or Mach-O, and is no script.
+/// Whether `file` claims to be machine code, and is no script.
 pub fn is_code(file: &Path) -> bool {
-    let mut start = [0; 8];
-    fs::File::open(file)
-        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start))
-        .is_ok()
+    let mut start = Vec::new();
+    fs::File::open(file).and_then(|file| file.take(4096).read_to_end(&mut start)).is_ok()
         && is_binary(&start)
 }
 
@@ -285,6 +302,9 @@ fn single(data: &[u8], names: &mut Names) -> Result<Binary> {
         FileKind::Elf64 => elf::parse::<object::elf::FileHeader64<Endianness>>(data, names),
         FileKind::MachO32 => macho::parse::<object::macho::MachHeader32<Endianness>>(data, names),
         FileKind::MachO64 => macho::parse::<object::macho::MachHeader64<Endianness>>(data, names),
+        FileKind::Pe32 => pe::parse::<object::pe::ImageNtHeaders32>(data, names),
+        FileKind::Pe64 => pe::parse::<object::pe::ImageNtHeaders64>(data, names),
+        FileKind::Coff | FileKind::CoffBig => Ok(pe::describe(&object::File::parse(data)?)),
         other => bail!("it holds {other:?} where code should be"),
     }?;
     if binary.kind == Kind::Objects {

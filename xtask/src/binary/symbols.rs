@@ -71,7 +71,7 @@ fn header<T: object::Pod>(bytes: &mut [u8], at: usize) -> Result<(&mut T, &mut [
     object::from_bytes_mut(&mut bytes[at..]).ok().context("a load command is cut short")
 }
 
-/// Where the symbols of the binary `name` lie in the debug archive. For ELF, where gdb looks.
+/// Where the symbols of the binary `name` lie in the debug archive. For ELF and PE, where gdb looks.
 pub fn place(name: &str, build_ids: &[String], is_macho: bool) -> String {
     match build_ids.first().and_then(|id| id.split_at_checked(2)) {
         Some(_) if is_macho => format!("{}/{name}", build_ids.join("+")),
@@ -80,20 +80,29 @@ pub fn place(name: &str, build_ids: &[String], is_macho: bool) -> String {
     }
 }
 
-/// ELF's build id, or Mach-O's UUIDs.
+/// ELF's build id, Mach-O's UUIDs, or the GUID of a PE file's CodeView record.
 pub fn build_ids(bytes: &[u8]) -> Result<Vec<String>> {
     let slices = match FileKind::parse(bytes) {
         Ok(FileKind::MachOFat32) => {
             let fat = MachOFatFile32::parse(bytes)?;
             fat.arches().iter().map(|arch| arch.data(bytes)).collect::<Result<_, _>>()?
         }
-        Ok(FileKind::Elf32 | FileKind::Elf64 | FileKind::MachO64) => vec![bytes],
+        Ok(FileKind::Elf32 | FileKind::Elf64 | FileKind::MachO64 | FileKind::Pe64) => vec![bytes],
         _ => Vec::new(),
     };
     let mut ids = Vec::new();
     for slice in slices {
         let file = object::File::parse(slice)?;
         let id = file.build_id()?.map(Vec::from).or(file.mach_uuid()?.map(Vec::from));
+        // As a GUID is written: its first three numbers are stored with the low byte first.
+        let written = |guid: [u8; 16]| {
+            [3, 2, 1, 0, 5, 4, 7, 6]
+                .map(|at| guid[at])
+                .into_iter()
+                .chain(guid.into_iter().skip(8))
+                .collect()
+        };
+        let id = id.or(file.pdb_info()?.map(|it| written(it.guid())));
         ids.extend(id.map(crate::support::cache::hex));
     }
     Ok(ids)

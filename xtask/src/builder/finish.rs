@@ -9,6 +9,7 @@ use clforge_targets::{Family, Target, macos};
 
 use super::{Artifact, Kind};
 use crate::binary::Binary;
+use crate::support::paths::{is_dll, last_part};
 use crate::support::{files, process, progress};
 use crate::toolchain::Prepared;
 
@@ -30,7 +31,7 @@ pub fn add_cxx_library(artifact: &mut Artifact, prepared: &Prepared) -> Result<(
 /// As [`add_cxx_library`], for any file of code. Gives the copy.
 pub fn cxx_library_for(user: &Path, prepared: &Prepared) -> Result<Option<PathBuf>> {
     let Some(library) = prepared.shared_cxx_library() else { return Ok(None) };
-    let name = crate::support::paths::last_part(&library);
+    let name = last_part(&library);
     if !Binary::read(user)?.iter().any(|binary| binary.needs(&name)) {
         return Ok(None);
     }
@@ -53,10 +54,21 @@ pub fn to_jni_libs(artifacts: &[Artifact], abi: &str, jni_libs: &Path) -> Result
     Ok(())
 }
 
+/// What programs link in place of `library`, if that is a DLL, with its place in a release.
+pub fn import_library(library: &Path) -> Option<(String, PathBuf)> {
+    let name = Some(last_part(library)).filter(|_| is_dll(library))?;
+    // Meson and libtool put a version into the name of the DLL alone.
+    let plain = name.rsplit_once('-').map(|(stem, _)| format!("{stem}.dll.a"));
+    let mut names = [format!("lib{name}.a"), format!("{name}.a")].into_iter().chain(plain);
+    let name = names.find(|it| library.with_file_name(it).is_file())?;
+    Some((format!("lib/{name}"), library.with_file_name(name)))
+}
+
 /// Makes `artifact` a stripped copy, with its symbols in a file of the same build id.
 pub fn split_symbols(artifact: &mut Artifact, prepared: &Prepared) -> Result<()> {
     let family = prepared.plan.target.family;
-    if family == Family::Windows {
+    // objcopy cannot read the imports that such an archive may hold.
+    if family == Family::Windows && artifact.kind == Kind::Staticlib {
         return Ok(());
     }
     let whole = artifact.path.clone();

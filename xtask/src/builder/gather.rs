@@ -9,11 +9,11 @@ use walkdir::WalkDir;
 
 use super::install::install;
 use super::tree::Tree;
-use super::{Built, Kind, run_path, vendored};
+use super::{Built, Kind, finish, run_path, vendored};
 use crate::binary::{self, Binary, is_code};
 use crate::project::settings::About;
 use crate::support::files;
-use crate::support::paths::{last_part, name_of};
+use crate::support::paths::{last_part, name_of, program_name};
 
 /// A program or a library that a build system says it makes.
 pub struct Output {
@@ -48,7 +48,7 @@ impl Tree<'_> {
         let outputs: Vec<_> = outputs.iter().filter(|it| it.path.is_file()).collect();
         built.folders.push(self.folder.clone());
         let programs = outputs.iter().filter(|it| it.kind == Kind::Bin);
-        built.programs.extend(programs.map(|it| last_part(&it.path)));
+        built.programs.extend(programs.map(|it| program_name(&it.path)));
         for test in built.tests.iter_mut().filter(|it| it.package_folder == Path::new("")) {
             test.roots = vec![self.build.clone(), self.source.clone()];
             let program = Path::new(test.command.first().map_or("", String::as_str));
@@ -80,7 +80,9 @@ impl Tree<'_> {
             let place = name_of(path.strip_prefix(&stage)?).unwrap_or_default();
             // A rule may give a file another name.
             let renamed = || {
-                let all = Binary::read(Some(&path).filter(|it| is_code(it))?).ok()?;
+                let is_import_library = file.ends_with(".dll.a");
+                let all = Binary::read(Some(&path).filter(|it| is_code(it) && !is_import_library)?)
+                    .ok()?;
                 all.iter().find(|it| it.arch == built.plan.target.arch).map(Kind::from)
             };
             let named = outputs
@@ -134,7 +136,7 @@ impl Tree<'_> {
         let is_test = tested.any(|it| Path::new(it) == output.path)
             && (has_rules || below.to_string_lossy().to_lowercase().contains("test"));
         match output.kind {
-            _ if self.package.settings.smoke.mentions(&last_part(&output.path)) => true,
+            _ if self.package.settings.smoke.mentions(&program_name(&output.path)) => true,
             Kind::Cdylib => true,
             _ if output.is_borrowed => false,
             _ if output.is_installed => true,
@@ -174,8 +176,7 @@ pub fn real_name(file: &Path) -> String {
 /// Puts `output` into `bin` or `lib`, with the links to it that lie beside it.
 pub fn place(output: &Output, stage: &Path) -> Result<()> {
     let real = output.path.canonicalize()?;
-    let (folder, name) =
-        (stage.join(if output.kind == Kind::Bin { "bin" } else { "lib" }), last_part(&real));
+    let (folder, name) = (stage.join(output.kind.folder(&real)), last_part(&real));
     let to = folder.join(&name);
     if to.exists() {
         ensure!(fs::read(&to)? == fs::read(&real)?, "the project builds two files called {name}");
@@ -183,6 +184,9 @@ pub fn place(output: &Output, stage: &Path) -> Result<()> {
     }
     fs::create_dir_all(&folder)?;
     fs::hard_link(&real, &to).or_else(|_| fs::copy(&real, &to).map(drop))?;
+    if let Some((place, file)) = finish::import_library(&real) {
+        files::copy(&file, &stage.join(place))?;
+    }
     for beside in fs::read_dir(output.path.parent().context("it lies in a folder")?)? {
         let beside = beside?.path();
         if beside.is_symlink() && beside.canonicalize().is_ok_and(|it| it == real) {

@@ -1,6 +1,6 @@
 //! A copy of the sources, for a build that would write into them.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -51,6 +51,9 @@ fn copy(sources: &Path, name: &Path, to: &Path, time: Option<SystemTime>) -> Res
     let _ = fs::remove_file(to);
     match (time, from.read_link()) {
         // Makefiles ask Git for their version.
+        (None, _) if name.ends_with(".git") && cfg!(windows) => {
+            files::replace(to, format!("gitdir: {}\n", from.display()))
+        }
         (None, _) if name.ends_with(".git") => files::link(&from, to),
         (None, _) => Ok(fs::create_dir_all(to)?),
         // A link that leaves the sources must lead to the same place from the copy.
@@ -62,7 +65,7 @@ fn copy(sources: &Path, name: &Path, to: &Path, time: Option<SystemTime>) -> Res
             fs::copy(&from, to)?;
             let time =
                 if is_code(to) { LONG_AGO } else { time.max(LONG_AGO + Duration::from_secs(1)) };
-            Ok(File::open(to)?.set_modified(time)?)
+            Ok(files::set_modified(to, time)?)
         }
     }
 }

@@ -18,7 +18,7 @@ mod tree;
 mod vendored;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clforge_targets::{Plan, Route, Target};
@@ -30,7 +30,7 @@ pub use self::job::Job;
 pub use self::test::{Outcome, Test};
 use crate::project::Package;
 use crate::project::settings::Check;
-use crate::support::paths::last_part;
+use crate::support::paths::{is_dll, last_part};
 use crate::toolchain::{Options, Prepared};
 
 /// One build system.
@@ -117,7 +117,7 @@ impl Built {
         name: &str,
         package: (&str, PathBuf),
     ) -> Artifact {
-        let folder = if matches!(kind, Kind::Bin | Kind::Test) { "bin" } else { "lib" };
+        let folder = kind.folder(&path);
         Artifact {
             target: self.plan.target.name.clone(),
             kind,
@@ -141,6 +141,13 @@ pub enum Kind {
     Cdylib,
     Staticlib,
     Test,
+}
+
+impl Kind {
+    /// Where such a `file` belongs. Windows looks for a DLL beside the program.
+    fn folder(self, file: &Path) -> &'static str {
+        if matches!(self, Self::Bin | Self::Test) || is_dll(file) { "bin" } else { "lib" }
+    }
 }
 
 #[derive(Clone, Debug, Serialize)]

@@ -1,6 +1,6 @@
 //! Giving a gathered ELF file the RUNPATH that suits its place.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 
 use anyhow::Result;
@@ -35,5 +35,5 @@ pub fn settle(file: &Path, place: &str) -> Result<()> {
     bytes[at..at + new.len()].copy_from_slice(new.as_bytes());
     let linked = file.metadata()?.modified()?;
     files::replace(file, bytes)?;
-    Ok(File::open(file)?.set_modified(linked)?)
+    Ok(files::set_modified(file, linked)?)
 }

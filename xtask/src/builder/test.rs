@@ -73,7 +73,8 @@ impl Test {
                 return Ok(Outcome::Skip);
             }
             End::Exited(status) if Some(status) == self.errs_with => return Ok(Outcome::Fail),
-            End::Exited(status @ (..=125 | 193..)) if !ran.never_began() => status,
+            // Windows gives an exception's number, which is far below zero.
+            End::Exited(status @ (-255..=125 | 193..)) if !ran.never_began() => status,
             _ => return Ok(Outcome::Fail),
         };
         let reported = if self.is_tap { tap(&ran.stdout) } else { Some(Outcome::Pass) };
@@ -141,6 +142,8 @@ mod tests {
             (must_fail(), End::Exited(0), "", Fail),
             (must_fail(), End::Signalled(11), "", Fail),
             (must_fail(), End::Exited(139), "", Fail),
+            (must_fail(), End::Exited(0xC000_0005_u32.cast_signed()), "", Fail),
+            (must_fail(), End::Exited(53), "0024:err:module:import_dll Library a.dll", Fail),
             (must_fail(), End::Exited(1), "CANNOT LINK EXECUTABLE", Fail),
             (passes_on("a.*{b}"), End::Exited(1), "a\n{b}", Pass),
             (passes_on("done"), End::Exited(0), "", Fail),

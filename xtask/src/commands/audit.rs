@@ -19,7 +19,7 @@ use crate::support::finding::Severity;
   clforge audit --platform 24 app/src/main/jniLibs
   clforge audit --target linux-x86_64 --glibc 2.17 --opencl 1.2 build/solver")]
 pub struct Args {
-    /// ELF or Mach-O files, folders, tar and zip files, AppImages, wheels, APKs, AARs or AABs
+    /// ELF, Mach-O or PE files, folders, tar and zip files, AppImages, wheels, APKs, AARs or AABs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// What the files must be for [default: what each says of itself]
@@ -40,7 +40,7 @@ pub struct Args {
     /// A folder of libraries that are installed with the files
     #[arg(short = 'L', long = "library-dir", value_name = "DIR")]
     library_dirs: Vec<PathBuf>,
-    /// Pass although files of this name or path, such as '*.dll', could not be examined
+    /// Pass although files of this name or path, such as '*.wasm', could not be examined
     #[arg(long, value_name = "PATTERN")]
     allow_unexamined: Vec<glob::Pattern>,
     /// Exit with 1 on a warning too

@@ -97,8 +97,10 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
 
 fn signing_command(flag: Option<&str>) -> Result<Vec<String>> {
     let variable = variables::text(variables::SIGN).unwrap_or_default();
-    let words = shlex::split(flag.unwrap_or(&variable))
-        .ok_or(Usage("the signing command has an unclosed quote".to_owned()))?;
+    // On Windows, a backslash is part of a path.
+    let line = flag.unwrap_or(&variable).replace('\\', if cfg!(windows) { r"\\" } else { r"\" });
+    let words =
+        shlex::split(&line).ok_or(Usage("the signing command has an unclosed quote".to_owned()))?;
     if flag.is_some() && words.is_empty() {
         bail!(Usage("--sign has no command: give one, or leave the flag out".to_owned()));
     }

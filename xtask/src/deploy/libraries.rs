@@ -9,6 +9,7 @@ use clforge_targets::Target;
 use crate::audit::{is_opencl, relative_to_file, supplies};
 use crate::binary::{Binary, file_name};
 use crate::machine::Machine;
+use crate::support::paths::is_dll;
 use crate::support::progress;
 use crate::toolchain;
 
@@ -42,7 +43,8 @@ pub fn needed(
             }
             let searched =
                 own_folders(&file, &binary).chain(folders.iter().chain(&installed).cloned());
-            let mut paths = searched.chain(ndk_folder(name, target)).map(|it| it.join(name));
+            let mut paths =
+                searched.chain(ndk_folder(name, target)).map(|it| in_any_case(&it, name));
             let fits = |library: Binary| {
                 library.system().zip(binary.system()).is_none_or(|(its, ours)| its == ours)
             };
@@ -58,6 +60,17 @@ pub fn needed(
         }
     }
     found
+}
+
+/// The file `name` in `folder`. A DLL's name may be asked for in another case.
+fn in_any_case(folder: &Path, name: &str) -> PathBuf {
+    let children = is_dll(name.as_ref()).then(|| folder.read_dir().ok()).flatten();
+    let found = children
+        .into_iter()
+        .flatten()
+        .flatten()
+        .find(|it| it.file_name().eq_ignore_ascii_case(name));
+    found.map_or_else(|| folder.join(name), |it| it.path())
 }
 
 /// The folders in which this machine's own loader would look.

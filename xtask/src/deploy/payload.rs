@@ -12,10 +12,15 @@ use crate::machine::{Machine, Workspace};
 use crate::project::files::for_target;
 use crate::project::settings::{Check, Words};
 use crate::project::{Package, files};
-use crate::support::paths::last_part;
+use crate::support::paths::{is_dll, last_part};
 
 pub const PROGRAMS: &str = "bin";
 pub const LIBRARIES: &str = "lib";
+
+/// Windows looks beside the program before it looks among its own libraries.
+fn library_place(name: &str) -> String {
+    format!("{}/{name}", if is_dll(name.as_ref()) { PROGRAMS } else { LIBRARIES })
+}
 
 #[derive(Clone, Debug)]
 pub struct Payload {
@@ -90,7 +95,7 @@ impl Payload {
 
     pub fn add_library(&mut self, path: &Path) -> Result<()> {
         self.add_libraries_of(path);
-        self.add_file(path, &format!("{LIBRARIES}/{}", last_part(path)))
+        self.add_file(path, &library_place(&last_part(path)))
     }
 
     pub fn add_libraries_of(&mut self, path: &Path) {
@@ -203,7 +208,7 @@ impl Payload {
         let lacking = if self.is_whole { &[][..] } else { &self.code };
         let needed = libraries::needed(lacking, &folders, self.target, machine).into_iter();
         let mut files: BTreeMap<_, _> =
-            needed.map(|(name, path)| (format!("{LIBRARIES}/{name}"), path)).collect();
+            needed.map(|(name, path)| (library_place(&name), path)).collect();
         files.extend(self.files.clone());
         files
     }

@@ -25,7 +25,7 @@ type Values = Vec<(&'static str, String)>;
 /// The options that say where and how programs run.
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Conditions {
-    /// local, adb, adb:SERIAL, ssh:HOST, qemu:ROOT, or all attached devices; may be repeated
+    /// local, adb, adb:SERIAL, ssh:HOST, qemu:ROOT, wine, or all attached devices; may be repeated
     /// [default: the best way to run the target]
     #[arg(long, value_name = "MACHINE")]
     pub on: Vec<On>,

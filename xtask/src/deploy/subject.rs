@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use clforge_targets::{Family, Target};
+use clforge_targets::Target;
 use tempfile::TempDir;
 
 use super::payload::{LIBRARIES, PROGRAMS, Payload};
@@ -16,7 +16,7 @@ use crate::project::files::walk;
 use crate::project::settings::Smoke;
 use crate::project::{MANIFESTS, Package, Project, SETTINGS_FILE};
 use crate::support::cache::Cache;
-use crate::support::paths::{last_part, name_of};
+use crate::support::paths::{is_dll, last_part, name_of, program_name};
 use crate::toolchain::Options;
 use crate::{audit, builder, machine};
 
@@ -209,7 +209,7 @@ impl Subject {
             }
         }
         audited.extend(payload.code().iter().cloned());
-        audited.retain(|file| is_code(file) && target.family != Family::Windows);
+        audited.retain(|file| is_code(file));
         expected.library_folders.extend(payload.library_dirs.iter().cloned());
         Ok(Built { payload, audited, expected })
     }
@@ -231,7 +231,9 @@ fn add_archive(top: &Path, payload: &mut Payload) -> Result<Vec<PathBuf>> {
             // macOS's tar adds a `._NAME` for a file's attributes.
             _ if !path.is_file() || file.starts_with('.') => {}
             [PROGRAMS, ..] if builder::is_kernel(&path) => payload.add_file(&path, &name)?,
-            [PROGRAMS, _] => payload.add_program(&path, &file)?,
+            [PROGRAMS, _] if is_dll(&path) => payload.add_library(&path)?,
+            [PROGRAMS, _] => payload.add_program(&path, &program_name(&path))?,
+            [LIBRARIES, _] if file.ends_with(".dll.a") => {}
             [LIBRARIES, _] if file.starts_with("lib") && path.metadata()?.len() == 0 => {
                 bail!("{name} is empty")
             }

@@ -99,7 +99,7 @@ fn run(
     variables: &[(String, String)],
 ) -> Result<Report> {
     let workspace = machine.workspace()?;
-    let probe = workspace.push(program, "clforge-probe")?;
+    let probe = workspace.push(program, Kind::Probe.file_name(machine.target()))?;
     let mut request = request.clone();
     request.emulator = machine.emulator(program)?;
     let job = Job::new(probe).args(verb.iter().copied()).args(request.arguments()?);

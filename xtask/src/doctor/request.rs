@@ -19,7 +19,7 @@ pub struct Request {
     /// Demand that this target is ready to build
     #[arg(short, long = "target", value_name = "TARGET", value_delimiter = ',')]
     targets: Vec<String>,
-    /// The machine to examine: local, adb[:SERIAL], ssh:HOST, qemu:ROOT or all
+    /// The machine to examine: local, adb[:SERIAL], ssh:HOST, qemu:ROOT, wine or all
     #[arg(long, value_name = "MACHINE")]
     on: Option<On>,
     /// Diagnose from a saved report, clinfo's output or pasted errors (- is standard input)

@@ -46,8 +46,9 @@ impl Kind {
         }
     }
 
-    fn file_name(self) -> &'static str {
+    pub fn file_name(self, target: &Target) -> &'static str {
         match self {
+            Self::Probe if target.family == Family::Windows => "clforge-probe.exe",
             Self::Probe => "clforge-probe",
             Self::Twin => "libclforge_twin.so",
             Self::Forwarder => forwarder::FILE,
@@ -58,16 +59,15 @@ impl Kind {
 
     /// Where a release keeps it, from the folder of the `clforge` program.
     pub fn prebuilt(self, target: &Target) -> PathBuf {
-        discover::prebuilt_place(target, self.file_name()).into()
+        discover::prebuilt_place(target, self.file_name(target)).into()
     }
 }
 
 /// The helper for `target`: the one beside this program, or the cached one, or a new one.
 pub fn get(kind: Kind, target: &Target, options: &Options) -> Result<PathBuf> {
     let name = kind.name();
-    ensure!(target.family != Family::Windows, "there is no {name} for Windows");
     ensure!(kind != Kind::Twin || target.family == Family::Linux, "twins run only on Linux");
-    let path = match discover::prebuilt(target, kind.file_name()) {
+    let path = match discover::prebuilt(target, kind.file_name(target)) {
         Some(path) => path,
         None => built(kind, target, options, Source::key)?,
     };
@@ -103,7 +103,7 @@ fn built(
         Kind::Twin => compiled(Source::twin()?),
     };
     let failed = || format!("cannot build the {} for {target}", kind.name());
-    Ok(folder.with_context(failed)?.join(kind.file_name()))
+    Ok(folder.with_context(failed)?.join(kind.file_name(target)))
 }
 
 fn from_source(
@@ -121,7 +121,7 @@ fn from_source(
         let shared = cache.workspace("companions/build")?;
         let _one_at_a_time = cache.lock("companions/build")?;
         let built = compile(source, target, options, &shared)?;
-        fs::copy(built, folder.join(kind.file_name()))?;
+        fs::copy(built, folder.join(kind.file_name(target)))?;
         Ok(())
     })
 }

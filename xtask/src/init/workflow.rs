@@ -24,7 +24,8 @@ pub struct Released {
 /// A new workflow. `folder` leads from the repository to the workspace.
 pub fn new(folder: &Path, released: &Released, is_cargo: bool, source: Option<&Source>) -> Edit {
     let parts = folder.iter().map(|part| format!("/{}", part.display()));
-    let jobs = [Family::Android, Family::Linux, Family::Macos].map(|it| job(it, released));
+    let jobs = [Family::Android, Family::Linux, Family::Macos, Family::Windows]
+        .map(|it| job(it, released));
     let jobs: Vec<_> = jobs.iter().flatten().map(|job| format!("          - {job}\n")).collect();
     let cache = TEMPLATE
         .find("      # A release starts")

@@ -15,8 +15,8 @@ pub struct Job {
     pub program: String,
     pub arguments: Vec<String>,
     pub variables: Vec<(String, String)>,
-    libraries: Option<String>,
-    programs: Option<String>,
+    pub(super) libraries: Option<String>,
+    pub(super) programs: Option<String>,
     pub(super) folder: Option<String>,
 }
 

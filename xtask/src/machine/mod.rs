@@ -17,6 +17,7 @@ mod link;
 mod place;
 mod qemu;
 mod system;
+mod wine;
 mod workspace;
 
 use std::fmt::{self, Display};
@@ -24,13 +25,14 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Result, bail};
-use clforge_targets::Target;
+use clforge_targets::{Arch, Family, Target};
 
 pub use self::job::{Job, check_variable};
 use self::link::Link;
 pub use self::place::{Place, pair};
 pub use self::qemu::unmask_crash;
 pub use self::system::System;
+use self::wine::Wine;
 pub use self::workspace::{Workspace, private_folder};
 
 /// The value of `--on`.
@@ -42,6 +44,7 @@ pub enum On {
     Adb(Option<String>),
     Ssh(String),
     Qemu(PathBuf),
+    Wine,
     /// Every device that adb lists.
     All,
 }
@@ -53,6 +56,7 @@ impl FromStr for On {
         match text.split_once(':').unwrap_or((text, "")) {
             ("local", "") => Ok(Self::Local),
             ("all", "") => Ok(Self::All),
+            ("wine", "") => Ok(Self::Wine),
             ("adb", "") => Ok(Self::Adb(None)),
             ("adb", serial) => Ok(Self::Adb(Some(serial.to_owned()))),
             ("ssh", host) if host.starts_with('-') => {
@@ -60,7 +64,9 @@ impl FromStr for On {
             }
             ("ssh", host) if !host.is_empty() => Ok(Self::Ssh(host.to_owned())),
             ("qemu", root) if !root.is_empty() => Ok(Self::Qemu(root.into())),
-            _ => Err("expected local, adb, adb:SERIAL, ssh:HOST, qemu:ROOT or all".to_owned()),
+            _ => {
+                Err("expected local, adb, adb:SERIAL, ssh:HOST, qemu:ROOT, wine or all".to_owned())
+            }
         }
     }
 }
@@ -73,6 +79,7 @@ impl Display for On {
             Self::Adb(Some(serial)) => write!(f, "adb:{serial}"),
             Self::Ssh(host) => write!(f, "ssh:{host}"),
             Self::Qemu(root) => write!(f, "qemu:{}", root.display()),
+            Self::Wine => f.write_str("wine"),
             Self::All => f.write_str("all"),
         }
     }
@@ -110,11 +117,12 @@ pub struct Machine {
     on: On,
     link: Link,
     system: System,
+    wine: Option<Wine>,
 }
 
 impl Machine {
     pub fn local() -> Self {
-        Self { on: On::Local, link: Link::Local, system: System::local() }
+        Self { on: On::Local, link: Link::Local, system: System::local(), wine: None }
     }
 
     /// Reaches one machine and asks what it is. `all` must stand for exactly one here.
@@ -123,7 +131,16 @@ impl Machine {
             On::Local => return Ok(Self::local()),
             On::Qemu(root) => {
                 let (root, system) = qemu::inspect(root)?;
-                return Ok(Self { on: On::Qemu(root), link: Link::Local, system });
+                return Ok(Self { on: On::Qemu(root), link: Link::Local, system, wine: None });
+            }
+            On::Wine => {
+                let system = System::emulated(Family::Windows, vec![Arch::X86_64], false);
+                return Ok(Self {
+                    on: On::Wine,
+                    link: Link::Local,
+                    system,
+                    wine: Some(Wine::find()?),
+                });
             }
             On::Adb(None) | On::All => adb::connect(None)?,
             On::Adb(Some(serial)) => adb::connect(Some(serial))?,
@@ -136,7 +153,7 @@ impl Machine {
         let Some(system) = System::from_answers(&answers, matches!(on, On::Adb(_))) else {
             bail!("{on} is not Android, Linux or macOS on ARM or x86-64. It says:\n{answers}");
         };
-        Ok(Self { on, link, system })
+        Ok(Self { on, link, system, wine: None })
     }
 
     pub fn system(&self) -> &System {
@@ -155,6 +172,10 @@ impl Machine {
     /// The folder of system files that qemu runs.
     pub fn root(&self) -> Option<&std::path::Path> {
         if let On::Qemu(root) = &self.on { Some(root) } else { None }
+    }
+
+    pub fn is_wine(&self) -> bool {
+        self.wine.is_some()
     }
 
     /// The target that it runs best.
@@ -202,7 +223,9 @@ mod tests {
 
     #[test]
     fn names_come_back_as_they_were_given() {
-        for name in ["local", "all", "adb", "adb:10.0.0.2:5555", "ssh:me@box", "qemu:C:/a root"] {
+        for name in
+            ["local", "all", "wine", "adb", "adb:10.0.0.2:5555", "ssh:me@box", "qemu:C:/a root"]
+        {
             assert_eq!(name.parse::<On>().unwrap().to_string(), name);
         }
     }

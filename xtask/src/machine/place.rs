@@ -81,7 +81,7 @@ fn connect_all(on: &[On]) -> Result<Vec<Place>> {
     Ok(process::all_at_once(&single, connect))
 }
 
-/// This machine, else an attached device, else qemu. The error says what would run `target`.
+/// This machine, else an attached device, else an emulator. The error says what would run `target`.
 fn best(target: &Target) -> Result<Machine> {
     let local = Machine::local();
     if local.refusal(target).is_none() {
@@ -90,12 +90,14 @@ fn best(target: &Target) -> Result<Machine> {
     let found = match target.family {
         Family::Android => attached(target).map(Ok).or_else(|| android_root(target)),
         Family::Linux => linux_root(target).map(Ok),
-        Family::Macos | Family::Windows => None,
+        Family::Windows => Machine::connect(&On::Wine).ok().map(Ok),
+        Family::Macos => None,
     };
     let advice = match target.family {
         Family::Android => format!("attach a device, or name a system root in {ANDROID_ROOT}"),
         Family::Linux => "give --on ssh:HOST, or install qemu-user and its C library".to_owned(),
-        Family::Macos | Family::Windows => "give --on ssh:HOST with a Mac".to_owned(),
+        Family::Windows => "install wine, or run `clforge smoke` on Windows".to_owned(),
+        Family::Macos => "give --on ssh:HOST with a Mac".to_owned(),
     };
     found.unwrap_or_else(|| bail!("nothing here runs {target}: {advice}"))
 }

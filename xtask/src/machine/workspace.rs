@@ -12,9 +12,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use clforge_targets::{Family, Target};
 
 use super::interrupt::{self, RUNNING, UNDO};
 use super::link::{self, Link};
+use super::wine::{self, Wine};
 use super::{Job, Machine, On, housekeeping, qemu};
 use crate::support::cache::Cache;
 use crate::support::process::{Captured, End, quote};
@@ -28,6 +30,7 @@ pub struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     pub(super) fn create(machine: &'a Machine) -> Result<Self> {
+        machine.wine.as_ref().map(Wine::prepare).transpose()?;
         let folder = if machine.shares_files() {
             std::path::absolute(private_folder()?.keep())?.to_string_lossy().into_owned()
         } else {
@@ -77,7 +80,7 @@ impl<'a> Workspace<'a> {
             On::Local => {
                 Cache::open()?.for_project(project, "tune")?.to_string_lossy().into_owned()
             }
-            On::Qemu(_) => self.path("cache"),
+            On::Qemu(_) | On::Wine => self.path("cache"),
             _ => {
                 let key = cache::key(project.canonicalize()?.as_os_str().as_encoded_bytes());
                 let folder = format!("{}/cache/{key}", self.machine.system.home);
@@ -91,7 +94,7 @@ impl<'a> Workspace<'a> {
 
     /// Makes each of `names` a program that only fails, as one that is not found does.
     pub fn forbid(&self, names: &[String]) -> Result<()> {
-        if names.is_empty() || cfg!(windows) && self.machine.shares_files() {
+        if names.is_empty() || self.machine.system.os == Family::Windows {
             return Ok(());
         }
         let paths: Vec<_> = names.iter().map(|name| quote(&self.path(name))).collect();
@@ -211,8 +214,11 @@ impl<'a> Workspace<'a> {
             let mut command = link.command(&format!("echo -$$ >{running}\n{}", self.script(job)?));
             #[cfg(unix)]
             std::os::unix::process::CommandExt::process_group(&mut command, 0);
-            let ran = process::capture(&mut command, &[], deadline)?;
+            let mut ran = process::capture(&mut command, &[], deadline)?;
             interrupt::stop(link, &self.folder);
+            if self.machine.is_wine() {
+                wine::tell_crash(&mut ran);
+            }
             return Ok(qemu::unmask_crash(ran));
         } else {
             return process::capture(&mut job.command(&self.folder), &[], deadline);
@@ -263,6 +269,9 @@ impl<'a> Workspace<'a> {
     }
 
     fn script(&self, job: &Job) -> Result<String> {
+        if let Some(wine) = &self.machine.wine {
+            return wine.job(job)?.script(&self.folder, Target::host().family, &[]);
+        }
         let prefix = match &self.machine.on {
             On::Qemu(root) => qemu::prefix(root, Path::new(&job.program))?,
             _ => Vec::new(),

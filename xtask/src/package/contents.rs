@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 use clforge_targets::{Family, Plan, Target};
 
 use super::api_level::{self, RUNPATH_SINCE};
+use super::archive::Archive;
 use super::extras::Extras;
 use super::sources::Sources;
-use super::tarball::Tarball;
 use super::{build_paths, notices};
 use crate::binary::{is_code, symbols};
 use crate::builder::{Artifact, Built, Distribution};
@@ -41,8 +41,8 @@ pub struct Contents<'a> {
 
 #[derive(Default)]
 pub struct Packed {
-    pub archive: Tarball,
-    pub debug: Tarball,
+    pub archive: Archive,
+    pub debug: Archive,
     pub build_ids: BTreeMap<String, Vec<String>>,
     /// Stripped and signed.
     pub shared_libraries: BTreeSet<PathBuf>,

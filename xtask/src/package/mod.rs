@@ -3,6 +3,7 @@
 pub mod aar;
 mod api_level;
 pub mod apk;
+mod archive;
 mod build_paths;
 pub mod contents;
 pub mod extras;
@@ -10,7 +11,6 @@ pub mod manifest;
 pub mod notices;
 pub mod sbom;
 pub mod sources;
-mod tarball;
 mod unpack;
 
 pub use unpack::unpack;

@@ -16,6 +16,8 @@ const RUNTIME: &str = "\
 LLVM's runtime (compiler-rt, and libunwind and libc++ where a target needs them): \
 Apache-2.0 WITH LLVM-exception, <https://llvm.org/LICENSE.txt>
 zlib, where C or C++ for another machine uses it: Zlib, <https://zlib.net/zlib_license.html>
+MinGW-w64's runtime, for Windows: ZPL-2.1, BSD, MIT and others, \
+<https://github.com/mingw-w64/mingw-w64/tree/master/COPYING.MinGW-w64-runtime>
 Inline functions of bionic's headers, in C or C++ for Android: BSD and Apache-2.0, \
 <https://android.googlesource.com/platform/bionic/+/main/libc/NOTICE>
 ";

@@ -13,7 +13,7 @@ use crate::support::paths::goes_only_down;
 
 const MAX_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 100_000;
-const DAMAGED: &str = "it is damaged, or is no .tar.gz file";
+const DAMAGED: &str = "it is damaged, or is no .tar.gz or .zip file";
 
 /// Unpacks `archive` into the empty folder `into`, and gives the folder with its `clforge.toml`.
 pub fn unpack(archive: &Path, into: &Path) -> Result<PathBuf> {
@@ -27,6 +27,7 @@ fn extract(archive: &Path, into: &Path) -> Result<()> {
     // Some browsers take the gzip layer off as they download.
     let stream: Box<dyn Read> = match file.fill_buf()? {
         [] => bail!("it is empty"),
+        [b'P', b'K', 3, 4, ..] => return unzip(file, into),
         [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(file)),
         _ => Box::new(file),
     };
@@ -58,6 +59,27 @@ fn extract(archive: &Path, into: &Path) -> Result<()> {
     for link in links {
         let is_inside = into.join(&link).canonicalize().is_ok_and(|to| to.starts_with(&root));
         ensure!(is_inside, "{link:?} is a link to nothing, or to something outside the folder");
+    }
+    Ok(())
+}
+
+fn unzip(file: BufReader<File>, into: &Path) -> Result<()> {
+    let mut zip = zip::ZipArchive::new(file).context(DAMAGED)?;
+    ensure!(zip.len() <= MAX_ENTRIES, "it has more than {MAX_ENTRIES} entries");
+    let mut room = MAX_BYTES;
+    for index in 0..zip.len() {
+        let entry = zip.by_index(index).context(DAMAGED)?;
+        // Older versions of PowerShell write backslashes.
+        let name = String::from_utf8_lossy(entry.name_raw()).replace('\\', "/");
+        ensure!(goes_only_down(name.as_ref()), "{name:?} would land outside the folder");
+        ensure!(!entry.is_symlink(), "{name:?} is a link, which Windows does not unpack");
+        if name.ends_with('/') {
+            continue;
+        }
+        let path = into.join(&name);
+        fs::create_dir_all(path.parent().unwrap_or(into))?;
+        room -= io::copy(&mut entry.take(room), &mut File::create(path)?).context(DAMAGED)?;
+        ensure!(room > 0, "it unpacks to more than {} GiB", MAX_BYTES >> 30);
     }
     Ok(())
 }
@@ -148,6 +170,23 @@ mod tests {
             });
             assert!(refusal.clone().unwrap_err().contains("outside the folder"), "{refusal:?}");
         }
+    }
+
+    #[test]
+    fn a_zip_file_is_held_to_the_same() {
+        let zipped = |name: &str| {
+            let mut zip = zip::ZipWriter::new(io::Cursor::new(Vec::new()));
+            for name in [SETTINGS.1, name] {
+                zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            }
+            zip.finish().unwrap().into_inner()
+        };
+        assert_eq!(attempt(|_| zipped(r"top\bin\a.exe")), Ok(()));
+        for name in ["../escaped", r"top\..\..\escaped", "SCRATCH/escaped"] {
+            let refusal = attempt(|scratch| zipped(&name.replace("SCRATCH", scratch))).unwrap_err();
+            assert!(refusal.contains("outside the folder"), "{refusal}");
+        }
+        assert!(attempt(|_| zipped("top/a")[..60].to_vec()).unwrap_err().contains("damaged"));
     }
 
     #[test]

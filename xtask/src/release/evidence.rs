@@ -64,7 +64,7 @@ pub fn file(release: &Path, archive: &str) -> PathBuf {
 }
 
 fn name(archive: &str) -> String {
-    format!("{}.json", archive.trim_end_matches(".tar.gz"))
+    format!("{}.json", archive.trim_end_matches(".tar.gz").trim_end_matches(".zip"))
 }
 
 /// Unpacks, audits and smoke-tests each archive, and keeps what that showed.

@@ -146,10 +146,10 @@ impl Release<'_> {
                 scratch: self.staging.scratch().join(&top),
             };
             let packed = contents.pack(artifacts, &self.notices(distribution, &slices)?)?;
-            let mut files =
-                vec![(Kind::Archive, packed.archive.write(&self.staging.release(), &top)?)];
+            let (folder, family) = (self.staging.release(), members[0].family);
+            let mut files = vec![(Kind::Archive, packed.archive.write(&folder, &top, family)?)];
             if !packed.debug.is_empty() {
-                let file = packed.debug.write(&self.staging.release(), &format!("{top}-debug"))?;
+                let file = packed.debug.write(&folder, &format!("{top}-debug"), family)?;
                 files.push((Kind::Debug, file));
             }
             for (kind, file) in files {

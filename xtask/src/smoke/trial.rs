@@ -28,6 +28,7 @@ type Pair = (Option<&'static Target>, Place);
 
 const SHIM: &str = "This was a shim over glibc: it shows the ARM code, and nothing of bionic.";
 const NAMESPACE: &str = "The app was emulated: its linker namespace is bionic's own, and the rest of Android is missing.";
+const WINE: &str = "This was wine with this machine's drivers: it shows nothing of Windows's own.";
 const TWIN: &str = "A twin shows limits and known defects, never speed or the vendor's compiler.";
 
 /// What the runs of one subject share.
@@ -190,6 +191,7 @@ impl<'a> Trials<'a> {
             run.evidence.twin = checker.stage.twin.as_ref().map(|twin| twin.profile.clone());
             run.caveats.extend(run.evidence.twin.is_some().then(|| TWIN.to_owned()));
             run.caveats.extend(machine.system().shim.then(|| SHIM.to_owned()));
+            run.caveats.extend(machine.is_wine().then(|| WINE.to_owned()));
             checker.check_all(checks, host, run);
             if let Some(app) = &checker.stage.app {
                 let hidden = app.hidden.iter().filter(|_| run.evidence.driver == Driver::None);
@@ -242,7 +244,7 @@ fn audit_row(Built { audited, expected, .. }: &Built) -> Row {
     findings.retain(|finding| seen.insert(finding.summary.clone()));
     findings.sort_by_key(|finding| finding.severity);
     let detail = match findings.first() {
-        _ if audited.is_empty() => return Row::skip("audit", "there is no ELF or Mach-O file"),
+        _ if audited.is_empty() => return Row::skip("audit", "there is no ELF, Mach-O or PE file"),
         None => {
             let names: Vec<_> = audited.iter().map(|file| last_part(file)).collect();
             format!("no findings in {}", names.join(", "))

@@ -86,6 +86,15 @@ pub fn link(target: &Path, at: &Path) -> Result<()> {
     made.with_context(|| format!("cannot write {}", at.display()))
 }
 
+/// Also of a file that is read-only.
+pub fn set_modified(path: &Path, time: std::time::SystemTime) -> io::Result<()> {
+    let mut options = File::options();
+    // FILE_WRITE_ATTRIBUTES
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::access_mode(&mut options, 0x100);
+    options.read(true).open(path)?.set_modified(time)
+}
+
 /// Where a chain of links ends, whether or not a file is there yet.
 fn behind_links(path: &Path) -> PathBuf {
     let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));

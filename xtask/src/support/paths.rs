@@ -71,6 +71,15 @@ pub fn last_part(path: &Path) -> String {
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// The name by which commands call the program in `file`.
+pub fn program_name(file: &Path) -> String {
+    last_part(file).trim_end_matches(".exe").to_owned()
+}
+
+pub fn is_dll(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll"))
+}
+
 pub fn goes_only_down(path: &Path) -> bool {
     path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }

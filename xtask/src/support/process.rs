@@ -58,7 +58,13 @@ impl End {
 impl Display for End {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Exited(code) => write!(f, "exited with status {code}"),
+            Self::Exited(code) => match code.cast_unsigned() {
+                0xC000_0005 => f.write_str("crashed with an access violation"),
+                0xC000_0135 => f.write_str("did not start for want of a DLL"),
+                0xC000_0139 => f.write_str("did not start for want of a DLL's function"),
+                status @ 0x8000_0000..0xD000_0000 => write!(f, "ended with exception {status:#X}"),
+                _ => write!(f, "exited with status {code}"),
+            },
             // Only these have one number on every system that a child may run on.
             Self::Signalled(4) => f.write_str("crashed with SIGILL"),
             Self::Signalled(6) => f.write_str("aborted with SIGABRT"),
@@ -84,7 +90,8 @@ pub struct Captured {
 impl Captured {
     /// Whether a shell, qemu or a dynamic loader gave up before the program's own code self.
     pub fn never_began(&self) -> bool {
-        const LOADERS: [&str; 5] = [
+        const LOADERS: [&str; 6] = [
+            "err:module:import_dll",
             "CANNOT LINK EXECUTABLE",
             "dyld[",
             "dyld: ",
@@ -169,7 +176,17 @@ pub fn all_at_once<T: Send, R: Send>(
 /// `command` as one would type it.
 pub fn show(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
+    let quote = if cfg!(windows) { quote_for_windows } else { quote };
     words.map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
+}
+
+/// A path or an option as one word of cmd and of PowerShell, where a backslash is a plain letter.
+pub fn quote_for_windows(word: &str) -> String {
+    let is_plain = |it: char| it.is_alphanumeric() || r"\/:._-+=".contains(it);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("\"{}\"", word.replace('"', "\"\"")),
+    }
 }
 
 /// `word` as exactly one word of a POSIX shell. No argument can hold a NUL, so any is dropped.

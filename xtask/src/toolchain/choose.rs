@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clforge_targets::{Compiler, Family, MinimumOs, Target, Toolchain, Zig};
 
+use super::runtimes::mingw;
 use super::{Options, wrapper};
 use crate::toolchain::discover::ndk::Ndk;
 use crate::toolchain::discover::{Fact, Host, Rust, compilers, macos_sdk};
@@ -27,10 +28,15 @@ pub struct Chooser<'a> {
 impl Chooser<'_> {
     pub fn choose(mut self, minimums: &mut MinimumOs) -> Result<(Toolchain, Option<Ndk>)> {
         let toolchain = match self.target.family {
+            Family::Windows => {
+                let zig = self.zig()?;
+                let sysroot = self.supply.cache.path(&mingw::entry(&zig.library));
+                Toolchain::Mingw { zig, sysroot, lld: self.lld()? }
+            }
             _ if self.target.is_host() => compilers::native(wrapper::is_wrapper),
             Family::Android => return self.android(&mut minimums.api_level),
             Family::Macos => self.macos()?,
-            Family::Linux | Family::Windows => {
+            Family::Linux => {
                 Toolchain::Zig { zig: self.zig()?, cache: self.supply.cache.path(ZIG_CACHE) }
             }
         };
@@ -85,7 +91,7 @@ impl Chooser<'_> {
         let mut found = compilers::zig(&self.host);
         if found.value.is_none() {
             let root = self.supply.conda("zig's C compiler", "zig-0.15", &["zig=0.15.2"])?;
-            let program = root.join("bin").join(self.host.executable("zig"));
+            let program = compilers::condas_zig(&self.host, &root.join("bin"));
             found =
                 found.found(Zig { program, library: root.join("lib").join("zig") }, "conda-forge");
         }

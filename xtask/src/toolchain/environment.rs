@@ -5,7 +5,7 @@ use std::env;
 use std::path::Path;
 
 use anyhow::Result;
-use clforge_targets::{Family, Plan};
+use clforge_targets::Plan;
 
 use super::wrapper::{RustcSettings, Tools, is_own_toolchain_file};
 use crate::support::process;
@@ -24,16 +24,17 @@ pub fn of(
     let mut variables = opencl::environment(plan);
     let mut set = |name: &str, value: String| variables.push((name.to_owned(), value));
     set(&format!("BINDGEN_EXTRA_CLANG_ARGS_{suffix}"), bindgen_arguments(plan, tools, &suffix));
-    // Microsoft's tools are left as they are.
-    if target.family != Family::Windows {
-        set(&linker_variable(plan), text(&tools.cc));
-        let Tools { cc, cxx, ar, ranlib, .. } = tools;
-        for (name, tool) in [("CC", cc), ("CXX", cxx), ("AR", ar), ("RANLIB", ranlib)] {
-            set(&format!("{name}_{suffix}"), text(tool));
-        }
-        let name = format!("CMAKE_TOOLCHAIN_FILE_{suffix}");
-        let users = env::var(&name).ok().filter(|file| !is_own_toolchain_file(file));
-        set(&name, users.unwrap_or_else(|| text(&tools.cmake_toolchain())));
+    set(&linker_variable(plan), text(&tools.cc));
+    let Tools { cc, cxx, ar, ranlib, .. } = tools;
+    for (name, tool) in [("CC", cc), ("CXX", cxx), ("AR", ar), ("RANLIB", ranlib)] {
+        set(&format!("{name}_{suffix}"), text(tool));
+    }
+    let name = format!("CMAKE_TOOLCHAIN_FILE_{suffix}");
+    let users = env::var(&name).ok().filter(|file| !is_own_toolchain_file(file));
+    set(&name, users.unwrap_or_else(|| text(&tools.cmake_toolchain())));
+    // CMake's own choice there is Visual Studio, which ignores the plan's compilers.
+    if cfg!(windows) && env::var_os("CMAKE_GENERATOR").is_none() {
+        set("CMAKE_GENERATOR", "Ninja".to_owned());
     }
     if let (Some(version), Some(sdk)) = (plan.macos, &plan.sysroot) {
         set("MACOSX_DEPLOYMENT_TARGET", version.to_string());

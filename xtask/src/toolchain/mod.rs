@@ -59,7 +59,8 @@ impl Prepared {
         let (target, own) = (&self.plan.target, self.plan.cxx_library.as_ref());
         let ndks = self.ndk.as_ref().map(|ndk| ndk.libraries(target));
         let folder = ndks.or(own.map(|it| it.folder.clone()))?;
-        (target.family != Family::Macos).then(|| folder.join(cxx::shared_name(target.family)))
+        let is_shipped = matches!(target.family, Family::Android | Family::Linux);
+        is_shipped.then(|| folder.join(cxx::shared_name(target.family)))
     }
 
     /// A call of LLVM's objcopy: Rust's, the machine's, or else one that is fetched.
@@ -131,7 +132,7 @@ pub fn plan(target: &Target, options: &Options) -> Result<Prepared> {
     }
     facts.iter().flat_map(Fact::lines).for_each(progress::detail);
     let Chosen { plan, rust, ndk, libraries, notes, opencl, runtimes } = chosen;
-    opencl.provide()?;
+    opencl.provide(&plan)?;
     supply.cache.trim()?;
     let tools = Tools::install(&supply.cache, &plan, rust.as_ref(), runtimes.as_ref())?;
     if let Some(runtimes) = runtimes.filter(|_| options.without_rust) {

@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use super::{error_if, list};
 use crate::audit::source::{Container, Content, Entries, Entry, is_library_name};
 use crate::audit::{Expectations, Unexamined};
-use crate::binary::{Binary, Kind, Libc};
+use crate::binary::{Binary, Format, Kind, Libc, MANAGED};
 use crate::support::finding::{Finding, Severity};
 
 pub fn execute_bits(entries: &Entries) -> Option<Finding> {
     let is_program = |entry: &Entry| match &entry.content {
         Content::Package(inner) => matches!(inner.container, Container::AppImage),
-        _ => entry.binaries().iter().any(|(binary, _)| binary.kind == Kind::Executable),
+        _ => entry
+            .binaries()
+            .iter()
+            .any(|(it, _)| it.kind == Kind::Executable && it.format != Format::Pe),
     };
     let stuck = entries.iter().filter(|(name, entry)| {
         entry.lacks_execute_bit && is_program(entry) && !is_library_name(name)
@@ -34,6 +37,9 @@ pub fn not_loaded(name: &str, binary: &Binary, is_asset: bool) -> Option<Finding
             format!("{} code, which a driver loads", binary.machine),
             "Try it on a machine that has that processor.",
         ),
+        _ if binary.machine == MANAGED => {
+            (Severity::Info, "code that .NET loads".to_owned(), "Try it with .NET.")
+        }
         Some(system) if is_asset && system != Libc::Android => (
             Severity::Warning,
             format!("for {system}, and Android cannot load it"),
@@ -76,7 +82,7 @@ pub fn unexamined(files: &[Unexamined], expected: &Expectations) -> Vec<Finding>
 }
 
 pub fn nothing_examined() -> Finding {
-    Finding::error("nothing-examined", "it holds no ELF or Mach-O file to examine")
+    Finding::error("nothing-examined", "it holds no ELF, Mach-O or PE file to examine")
         .fix("Check that this is what you meant to audit, and that the native code was packed.")
 }
 

@@ -84,22 +84,25 @@ fn is_unlisted(subject: &Subject, import: &Import) -> bool {
     subject.loaded.systems.iter().any(|library| platform::may_export(library, &import.name))
 }
 
-/// The imports that a library which was not found could supply.
-pub fn left_to_absent<'a>(subject: &'a Subject) -> impl Iterator<Item = &'a str> {
-    open(subject).map(|import| (&*import.name, &import.library)).filter_map(|(name, library)| {
-        let is_bionics = subject.is_for(Libc::Android)
-            && bionic(subject.binary.arch).is_some_and(|table| table.contains_key(name));
-        let is_systems =
-            library.as_deref().is_some_and(|it| platform::supplies(subject.system, it));
-        (!is_bionics && !is_systems).then_some(name)
-    })
+/// The imports that the library `absent`, which was not found, could supply.
+pub fn left_to<'a>(subject: &'a Subject, absent: &str) -> impl Iterator<Item = &'a str> {
+    open(subject).map(|import| (&*import.name, &import.library)).filter_map(
+        move |(name, library)| {
+            let is_bionics = subject.is_for(Libc::Android)
+                && bionic(subject.binary.arch).is_some_and(|table| table.contains_key(name));
+            let is_systems =
+                library.as_deref().is_some_and(|it| platform::supplies(subject.system, it));
+            let is_anothers = subject.is_for(Libc::Windows) && library.as_deref() != Some(absent);
+            (!is_bionics && !is_systems && !is_anothers).then_some(name)
+        },
+    )
 }
 
 pub fn check(subject: &Subject) -> Vec<Finding> {
     match subject.system {
         _ if subject.binary.kind == Kind::Objects => Vec::new(),
         Some(Libc::Android) => android(subject),
-        Some(Libc::Apple) => Vec::from_iter(apple(subject)),
+        Some(Libc::Apple | Libc::Windows) => Vec::from_iter(by_library(subject)),
         _ => Vec::from_iter(linux(subject)),
     }
 }
@@ -161,8 +164,8 @@ fn android(subject: &Subject) -> Vec<Finding> {
 
 const OTHER_BUILD: &str = "Ship the build of each library that it was linked against.";
 
-/// dyld looks for a symbol only in the library that the linker recorded.
-fn apple(subject: &Subject) -> Option<Finding> {
+/// dyld and Windows look for a symbol only in the library that the linker recorded.
+fn by_library(subject: &Subject) -> Option<Finding> {
     let lacks = |import: &&Import| {
         let own = subject.dependencies.iter().find(|it| Some(it.name) == import.library.as_deref());
         own.and_then(|it| it.found.as_ref()).is_some_and(|library| {

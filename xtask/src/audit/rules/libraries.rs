@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::path::PathBuf;
 
-use super::{Subject, error_if, imports, list, machine, platform};
+use super::{Subject, error_if, imports, list, machine, platform, windows};
 use crate::audit::Expectations;
 use crate::binary::{Binary, Format, Kind, Libc, file_name};
 use crate::support::finding::{Finding, Severity};
@@ -52,7 +52,7 @@ pub fn load(
     shipped: Shipped,
 ) -> Loaded {
     let (mut loaded, mut seen) = (Loaded::default(), BTreeSet::new());
-    // A Mach-O import names its own library, so nothing is found through another.
+    // A Mach-O or PE import names its own library, so nothing is found through another.
     let is_flat = binary.format == Format::Elf;
     // Each with the index of the library that needs it.
     let mut names =
@@ -162,6 +162,7 @@ fn searched_paths(binary: &Binary, library: &str) -> Vec<String> {
     let name = match binary.format {
         Format::Elf => Some(library).filter(|name| !name.contains('/')),
         Format::MachO => library.strip_prefix("@rpath/"),
+        Format::Pe => return vec![format!("./{library}")],
     };
     let folders = binary.run_paths.iter().filter_map(|path| platform::relative_to_file(path));
     folders.filter_map(|folder| Some(format!(".{folder}/{}", name?))).collect()
@@ -236,7 +237,7 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
             let finding = subject.finding("library-not-shipped", error_if(is_certain), predicate);
             Some(finding.evidence("its search path leaves out its own folder").fix(
                 match binary.format {
-                    Format::Elf => "Link with -Wl,-rpath,'$ORIGIN'",
+                    Format::Elf | Format::Pe => "Link with -Wl,-rpath,'$ORIGIN'",
                     Format::MachO => {
                         "Name the library @rpath/..., and link with -Wl,-rpath,@loader_path"
                     }
@@ -246,7 +247,7 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
         // The rule on linking to OpenCL speaks of this one.
         None if platform::is_opencl(name) => None,
         None if subject.expected.system_libraries.iter().any(|it| it == name) => {
-            let unchecked = list(imports::left_to_absent(subject));
+            let unchecked = list(imports::left_to(subject, name));
             (subject.is_for(Libc::Android) && !unchecked.is_empty()).then(|| {
                 let predicate = format!("needs {name}, whose symbols only a phone can tell");
                 (subject.finding("partly-checked", Severity::Info, predicate))
@@ -260,7 +261,7 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
             let system =
                 subject.system.map_or("the system".to_owned(), |system| system.to_string());
             let finding = subject.finding("library-not-shipped", severity, predicate);
-            let unchecked = list(imports::left_to_absent(subject));
+            let unchecked = list(imports::left_to(subject, name));
             let unchecked = (!unchecked.is_empty())
                 .then(|| format!("without it, these imports were not checked: {unchecked}"));
             Some(
@@ -271,9 +272,9 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
                         "libc++_shared.so" => {
                             "Ship the NDK's copy beside it, or link with -static-libstdc++."
                         }
-                        _ => {
-                            "Ship the library with it, link it statically, or open it at run time."
-                        }
+                        _ => windows::runtime_fix(name).unwrap_or(
+                            "Ship the library with it, link it statically, or open it at run time.",
+                        ),
                     }),
             )
         }

@@ -48,7 +48,9 @@ pub fn system(subject: &Subject) -> Option<Finding> {
     let own = binary.system();
     let predicate = match own {
         Some(own) if own != wanted => format!("is for {own}, not for {wanted}"),
-        None if wanted == Libc::Apple => format!("is an ELF file, not one for {wanted}"),
+        None if matches!(wanted, Libc::Apple | Libc::Windows) => {
+            format!("is an ELF file, not one for {wanted}")
+        }
         // One process cannot hold two C libraries.
         Some(Libc::Glibc) if binary.needs("libc.so") || binary.needs("liblog.so") => {
             "needs both glibc and Android's libraries".to_owned()

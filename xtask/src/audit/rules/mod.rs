@@ -14,6 +14,7 @@ mod paths;
 pub mod platform;
 mod refusals;
 pub mod wheel;
+mod windows;
 
 use clforge_targets::{Family, Target};
 pub use linux::needed_glibc;
@@ -120,6 +121,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         android::soname,
         minimums::api_level,
         minimums::macos,
+        windows::too_new,
         opencl::linked,
         opencl::desktop_name,
         opencl::shipped,
@@ -146,7 +148,7 @@ fn system_of(target: &Target) -> Option<Libc> {
         Family::Android => Some(Libc::Android),
         Family::Linux => Some(Libc::Glibc),
         Family::Macos => Some(Libc::Apple),
-        Family::Windows => None,
+        Family::Windows => Some(Libc::Windows),
     }
 }
 

@@ -30,6 +30,11 @@ pub fn linked(subject: &Subject) -> Option<Finding> {
             "Open the driver at run time: `clforge build --forwarder` does that with no change to the source.",
         ),
         _ if driver.found.is_some() || subject.expected.is_for_host() => return None,
+        Some(Libc::Windows) => (
+            Severity::Info,
+            "starts only where a GPU's driver has installed OpenCL.dll",
+            "To have it start everywhere, build with --forwarder.",
+        ),
         _ if driver.name == "libOpenCL.so" => (
             Severity::Warning,
             "needs a name that only OpenCL's development package installs",

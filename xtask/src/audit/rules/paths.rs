@@ -15,6 +15,7 @@ pub fn run_paths(subject: &Subject) -> Option<Finding> {
         Format::Elf if binary.legacy_rpath => ("RPATH", "$ORIGIN"),
         Format::Elf => ("RUNPATH", "$ORIGIN"),
         Format::MachO => ("LC_RPATH", "@loader_path"),
+        Format::Pe => return None,
     };
     (!stray.is_empty()).then(|| {
         subject
@@ -34,6 +35,7 @@ pub fn install_name(subject: &Subject) -> Option<Finding> {
     let file = file_name(name);
     let (what, fix) = match subject.binary.format {
         Format::Elf => ("SONAME", format!("Link with -Wl,-soname,{file}")),
+        Format::Pe => return None,
         Format::MachO => ("install name", format!("Link with -Wl,-install_name,@rpath/{file}")),
     };
     (name.contains('/') && !name.starts_with('@') && !platform::is_installed(name)).then(|| {

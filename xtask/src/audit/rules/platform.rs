@@ -119,6 +119,7 @@ pub fn supplies(system: Option<Libc>, library: &str) -> bool {
         }
         Some(Libc::Musl) => library == "libc.so" || starts(&["libc.musl", "ld-musl"]),
         Some(Libc::Apple) => starts(&["/usr/lib/", "/System/"]),
+        Some(Libc::Windows) => super::windows::supplies(library),
         None => [Libc::Android, Libc::Glibc].iter().any(|one| supplies(Some(*one), library)),
     }
 }
@@ -126,7 +127,9 @@ pub fn supplies(system: Option<Libc>, library: &str) -> bool {
 /// Whether `library` is OpenCL, under one of the names that a loader or a phone's driver has.
 pub fn is_opencl(library: &str) -> bool {
     let name = file_name(library);
-    name.starts_with("libOpenCL.so") || crate::audit::driver_names().any(|it| it == name)
+    name.starts_with("libOpenCL.so")
+        || name.eq_ignore_ascii_case("OpenCL.dll")
+        || crate::audit::driver_names().any(|it| it == name)
 }
 
 /// Whether `path` is where software gets installed, and not where somebody built it.

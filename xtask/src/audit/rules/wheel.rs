@@ -22,7 +22,7 @@ struct Platform<'a> {
 
 impl<'a> Platform<'a> {
     fn parse(tag: &'a str) -> Option<Self> {
-        let (family, rest) = tag.split_once('_')?;
+        let (family, rest) = if tag == "win32" { ("win", "i686") } else { tag.split_once('_')? };
         let versioned = |system| {
             let (major, rest) = rest.split_once('_')?;
             let (minor, arch) = rest.split_once('_')?;
@@ -31,6 +31,7 @@ impl<'a> Platform<'a> {
         let glibc = |minor| (Some(Libc::Glibc), Some(Version::new(2, minor)), rest);
         let (system, minimum, arch) = match family {
             "linux" => (None, None, rest),
+            "win" => (Some(Libc::Windows), None, rest),
             "manylinux1" => glibc(5),
             "manylinux2010" => glibc(12),
             "manylinux2014" => glibc(17),
@@ -45,7 +46,7 @@ impl<'a> Platform<'a> {
         };
         let machines = match arch {
             "universal2" => vec!["x86_64", "arm64"],
-            "intel" | "universal" => vec!["x86_64"],
+            "amd64" | "intel" | "universal" => vec!["x86_64"],
             "aarch64" | "arm64_v8a" => vec!["arm64"],
             "armv6l" | "armv7l" | "armeabi_v7a" => vec!["arm"],
             "i686" | "i386" => vec!["x86"],
@@ -61,7 +62,8 @@ impl<'a> Platform<'a> {
     fn runs(&self, slices: &[&Binary]) -> bool {
         let fits = |binary: &Binary| match (self.system, binary.system()) {
             (Some(Libc::Apple), _) => binary.format == Format::MachO,
-            (None, own) => !matches!(own, Some(Libc::Apple | Libc::Android)),
+            (Some(Libc::Windows), _) => binary.format == Format::Pe,
+            (None, own) => !matches!(own, Some(Libc::Apple | Libc::Android | Libc::Windows)),
             (wanted, own) => own.is_none() || own == wanted,
         };
         self.machines.iter().all(|one| slices.iter().any(|it| it.machine == *one && fits(it)))
@@ -96,6 +98,15 @@ pub fn check(tags: &[String], wheel: &Source, expected: &mut Expectations) -> Ve
         }
     }
     expected.api_level = android.map(|level| level.major);
+    // An extension is loaded by Python, which has these.
+    if platforms.iter().any(|it| it.system == Some(Libc::Windows)) {
+        let code = wheel.entries.values().flat_map(|it| it.binaries());
+        let needed = code.flat_map(|it| &it.0.needed).map(|it| it.name.clone());
+        let is_pythons = |name: &String| {
+            ["python3", "vcruntime140"].iter().any(|it| name.to_lowercase().starts_with(it))
+        };
+        expected.system_libraries.extend(needed.filter(is_pythons));
+    }
     expected.system_libraries.extend(MANYLINUX.split_whitespace().map(str::to_owned));
     findings.extend(tags.iter().filter_map(|tag| misfits(tag, wheel)).chain(links(wheel)));
     findings

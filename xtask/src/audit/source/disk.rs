@@ -24,7 +24,7 @@ pub fn read(path: &Path) -> Result<Source> {
     match file(&path, &name).with_context(cannot)? {
         Content::Package(source) => return Ok(source),
         Content::Data => bail!(
-            "audit reads ELF and Mach-O files, and the archives and packages that hold them: {} is {}",
+            "audit reads ELF, Mach-O and PE files, and the archives and packages that hold them: {} is {}",
             path.display(),
             if fs::metadata(&path)?.len() == 0 { "empty" } else { "none of them" }
         ),

@@ -24,7 +24,7 @@ pub enum Method {
     Zstd,
 }
 
-const UNSUPPORTED_STARTS: [(&[u8], &str); 18] = [
+const UNSUPPORTED_STARTS: [(&[u8], &str); 17] = [
     (b"!<arch>\ndebian-binary", "a Debian package"),
     (b"\xed\xab\xee\xdb", "an RPM package"),
     (b"xar!\0", "a macOS installer"),
@@ -40,7 +40,6 @@ const UNSUPPORTED_STARTS: [(&[u8], &str); 18] = [
     (b"\0asm", "WebAssembly"),
     (b"BC\xc0\xde", "LLVM bitcode"),
     (b"\xde\xc0\x17\x0b", "LLVM bitcode"),
-    (b"\0\0\xff\xff\0\0\x64\x86", "a Windows object"),
     (b"PK\x07\x08", "a part of a split zip file"),
     (b"Salted__", "encrypted"),
 ];
@@ -50,14 +49,13 @@ const UNSUPPORTED_ENDINGS: [(&str, &str); 8] = [
     ("dmg", "a disk image"),
     ("iso", "a disk image"),
     ("img", "a disk image"),
-    ("msi exe dll pyd", WINDOWS),
+    ("msi", "a Windows installer"),
     ("asar", "an Electron archive"),
     ("lzma br", "compressed with LZMA or Brotli"),
     ("cpio deb rpm 7z rar snap flatpak", "a package of a kind that is not read"),
     ("gpg age", "encrypted"),
 ];
 
-const WINDOWS: &str = "a Windows program or library";
 const ARCHIVE_ENDINGS: &str =
     "aab aar apk apks appimage bz2 gz ipa jar tar tbz2 tgz txz whl xapk xz zip zst";
 
@@ -91,13 +89,7 @@ impl Format {
             (_, [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) => {
                 Self::Compressed(Method::Zstd)
             }
-            // A COFF header for x86_64 or arm64, which states no optional header.
-            (_, [0x64, 0x86 | 0xaa, _, 0, ..]) if start.get(16..18) == Some(&[0, 0]) => {
-                Self::Unsupported("a Windows object")
-            }
-            (_, [b'M', b'Z', ..]) if start.windows(4).any(|it| it == b"PE\0\0") => {
-                Self::Unsupported(WINDOWS)
-            }
+
             (_, [b'#', b'!', ..]) if start.contains(&0) => {
                 Self::Unsupported("a script with a binary payload")
             }
@@ -121,7 +113,10 @@ impl Format {
         } else if has_ending(path, "tar") && start.len() >= 1024 {
             // The oldest kind of tar file has no mark.
             Self::Tar
-        } else if has_ending(path, ARCHIVE_ENDINGS) || is_library_name(path) && !is_linker_script {
+        } else if has_ending(path, ARCHIVE_ENDINGS)
+            || has_ending(path, "exe dll pyd")
+            || is_library_name(path) && !is_linker_script
+        {
             Self::Misnamed(if start.is_empty() { "empty" } else { "damaged or of another format" })
         } else {
             Self::Data
@@ -146,7 +141,9 @@ pub fn is_library_name(path: &str) -> bool {
 /// Whether this could be the name of a program, a library, an archive or a folder.
 pub fn may_name_code(path: &str) -> bool {
     let name = without_version(file_name(path));
-    !name.contains('.') || has_ending(name, "so dylib a bin") || has_ending(name, ARCHIVE_ENDINGS)
+    !name.contains('.')
+        || has_ending(name, "so dylib a bin exe dll pyd")
+        || has_ending(name, ARCHIVE_ENDINGS)
 }
 
 fn without_version(mut name: &str) -> &str {

@@ -15,8 +15,8 @@ use std::io::{Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use object::Object;
 use object::read::archive::ArchiveFile;
+use object::{Object, ObjectSection};
 
 pub use self::disk::read;
 use self::format::Format;
@@ -78,7 +78,7 @@ pub enum Content {
     Link(String),
     /// Neither machine code nor anything that is known to hold some.
     Data,
-    /// What it is, as in "a Windows program or library".
+    /// What it is, as in "a disk image".
     Unsupported(&'static str),
     Unreadable(anyhow::Error),
 }
@@ -199,12 +199,30 @@ fn hidden_code(data: &[u8]) -> Option<&'static str> {
         let mut members = archive.members().map_while(|member| member.ok()?.data(data).ok());
         let is_foreign =
             |bytes| matches!(Format::of("", bytes), Format::Unsupported(_)) && !is_binary(bytes);
-        return members.any(is_foreign).then_some("a static archive of bitcode or Windows objects");
+        return members.any(is_foreign).then_some("a static archive of bitcode");
     }
     if memchr::memmem::find(&data[..data.len().min(1024)], b"UPX!").is_some() {
         return Some("a program that UPX has packed");
     }
-    has_section(data, "pydata").then_some("a program that PyInstaller has packed")
+    // On Windows, packers and installers append what they hold.
+    let appended = |mark: &[u8]| {
+        data.starts_with(b"MZ") && memchr::memmem::rfind(appendix(data), mark).is_some()
+    };
+    if [&b"NullsoftInst"[..], b"Inno Setup Setup Data", b"7z\xbc\xaf\x27\x1c", b"PK\x05\x06"]
+        .into_iter()
+        .any(appended)
+    {
+        return Some("an installer, or an archive that unpacks itself");
+    }
+    (has_section(data, "pydata") || appended(b"MEI\x0c\x0b\x0a\x0b\x0e"))
+        .then_some("a program that PyInstaller has packed")
+}
+
+/// What follows a file's last section.
+fn appendix(data: &[u8]) -> &[u8] {
+    let Ok(file) = object::File::parse(data) else { return &[] };
+    let ends = file.sections().filter_map(|it| it.file_range()).map(|(start, size)| start + size);
+    data.get(ends.max().unwrap_or(0) as usize..).unwrap_or_default()
 }
 
 fn has_section(data: &[u8], name: &str) -> bool {

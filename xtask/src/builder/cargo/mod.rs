@@ -139,6 +139,9 @@ impl Builder for Cargo<'_> {
         if job.is_release() {
             built.components = dependencies::components(job, &plan.target, &rust.rust.version)?;
         }
+        built
+            .files
+            .extend(artifacts.iter().filter_map(|it| super::finish::import_library(&it.path)));
         built.artifacts.extend(artifacts);
         Ok(())
     }

@@ -45,7 +45,13 @@ fn test(listed: &Value) -> Test {
         let old = old.or(std::env::var(&name).ok()).unwrap_or_default();
         let (operation, new) = change.split_once(':').unwrap_or_default();
         let gap = match operation.split('_').next() {
-            Some("path") if !old.is_empty() => ":",
+            Some("path") if !old.is_empty() => {
+                if cfg!(windows) {
+                    ";"
+                } else {
+                    ":"
+                }
+            }
             Some("cmake") if !old.is_empty() => ";",
             _ => "",
         };

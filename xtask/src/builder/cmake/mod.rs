@@ -136,7 +136,7 @@ fn describe(tree: &Tree) -> Result<Model> {
     cmake.arg(format!("-DCMAKE_PROJECT_INCLUDE_BEFORE={}", hook.display()));
     // This lets a build run the generators that it makes, where this machine can.
     let (target, host) = (&tree.prepared.plan.target, Target::host());
-    if !target.is_host() && (target.family, target.arch) == (host.family, host.arch) {
+    if cfg!(unix) && !target.is_host() && (target.family, target.arch) == (host.family, host.arch) {
         cmake.arg(format!("-DCMAKE_CROSSCOMPILING_EMULATOR:STRING={}", ctest::AS_IT_IS));
     }
     let given = tree.arguments(&OWN_OPTIONS)?;

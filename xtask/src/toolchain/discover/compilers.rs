@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use clforge_targets::{Compiler, Target, Toolchain, Zig};
+use clforge_targets::{Compiler, Family, Target, Toolchain, Zig};
 
 use super::{Fact, Host, Rust};
 use crate::support::{paths, process};
@@ -12,6 +12,8 @@ use crate::support::{paths, process};
 /// Debian and its kin add one of these to the names of LLVM's programs.
 const LLVM_VERSIONS: std::ops::RangeInclusive<u32> = 13..=30;
 const OLDEST_LLD: &str = "20";
+/// conda-forge's zig for Windows. What it calls `zig` there is a batch file.
+const CONDAS_ZIG: &str = "x86_64-w64-mingw32-zig.exe";
 
 /// The host's tools, chosen as a build script would choose them.
 pub fn native(is_wrapper: fn(&Path) -> bool) -> Toolchain {
@@ -65,7 +67,9 @@ pub fn clang(host: &Host, any_archiver: bool) -> Fact<Compiler> {
 
 pub fn zig(host: &Host) -> Fact<Zig> {
     let mut fact = Fact::new("zig");
-    let Some(program) = host.program("zig") else { return fact };
+    let Some(program) = host.program(CONDAS_ZIG).or_else(|| host.program("zig")) else {
+        return fact;
+    };
     // zig finds the folder in the same way. Asking it would cost a start of LLVM.
     let real = program.canonicalize().unwrap_or_default();
     let near = real.ancestors().skip(1).take(2).flat_map(|it| [it.join("lib/zig"), it.join("lib")]);
@@ -80,6 +84,12 @@ pub fn zig(host: &Host) -> Fact<Zig> {
         return fact;
     }
     fact.found(Zig { program, library }, "PATH")
+}
+
+/// The program in the `bin` folder of conda-forge's package.
+pub fn condas_zig(host: &Host, bin: &Path) -> PathBuf {
+    let plain = bin.join(host.executable("zig"));
+    if host.os == Family::Windows && !plain.is_file() { bin.join(CONDAS_ZIG) } else { plain }
 }
 
 /// The folder that holds `ld.lld` and `ld64.lld`.
@@ -115,7 +125,6 @@ pub fn llvm_program(host: &Host, name: &str) -> Option<PathBuf> {
 
 #[cfg(all(test, unix))]
 mod tests {
-    use clforge_targets::Family;
     use clforge_testkit::{fake_program, write};
 
     use super::*;
@@ -136,8 +145,20 @@ mod tests {
     }
 
     #[test]
+    fn conda_forge_names_zig_after_its_system_on_windows() {
+        let name = |os| condas_zig(&Host::with(os, &[]), Path::new("bin"));
+        assert!(
+            name(Family::Windows).ends_with(CONDAS_ZIG) && name(Family::Macos).ends_with("zig")
+        );
+    }
+
+    #[test]
     fn zig_is_found_as_its_makers_and_as_packagers_lay_it_out() {
-        for (program, library) in [("zig", "lib"), ("bin/zig", "lib/zig")] {
+        for (program, library) in [
+            ("zig", "lib"),
+            ("bin/zig", "lib/zig"),
+            (&format!("Library/bin/{CONDAS_ZIG}"), "Library/lib/zig"),
+        ] {
             let scratch = tempfile::tempdir().unwrap();
             let root = scratch.path().canonicalize().unwrap();
             let program = fake_program(root.join(program), "");

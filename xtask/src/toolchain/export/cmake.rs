@@ -18,6 +18,10 @@ else()
   set(clforge_is_toolchain FALSE)
 endif()"#;
 
+const REFUSE_VISUAL_STUDIO: &str = r#"if(CMAKE_GENERATOR MATCHES "^Visual Studio")
+  message(FATAL_ERROR "Visual Studio's generators ignore clforge's compilers: configure anew with -G Ninja")
+endif()"#;
+
 /// CMake keeps the compilers that it first saw, which would keep an earlier plan in force.
 const FOLLOW_PLAN: &str = r#"if(CLFORGE_COMPILER AND NOT CLFORGE_COMPILER STREQUAL CMAKE_C_COMPILER)
   foreach(clforge_language C CXX ASM)
@@ -161,11 +165,8 @@ impl Script {
 
     fn target(&mut self, plan: &Plan, tools: &Tools) {
         self.opencl(plan);
-        // Visual Studio's generators choose the compiler themselves.
-        if plan.target.family != Family::Windows {
-            self.block("if(clforge_is_toolchain)", |script| script.compilers(plan, tools));
-            self.add("endif()");
-        }
+        self.block("if(clforge_is_toolchain)", |script| script.compilers(plan, tools));
+        self.add("endif()");
     }
 
     /// The results of CMake's own finder, and of the finders that projects carry.
@@ -188,6 +189,7 @@ impl Script {
     }
 
     fn compilers(&mut self, plan: &Plan, tools: &Tools) {
+        self.add(REFUSE_VISUAL_STUDIO);
         self.set("CMAKE_C_COMPILER", slashed(&tools.cc));
         self.set("CMAKE_CXX_COMPILER", slashed(&tools.cxx));
         self.set("CMAKE_ASM_COMPILER", slashed(&tools.cc));
@@ -208,13 +210,24 @@ impl Script {
             self.append("CMAKE_FIND_ROOT_PATH", prefix);
             self.append("CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES", &prefix.join("lib"));
         }
+        if plan.route == Route::Mingw {
+            // zig's stands in for rc.exe.
+            self.set("CMAKE_RC_COMPILER", slashed(plan.cc[0].as_ref()));
+            let rule = "<CMAKE_RC_COMPILER> rc /:auto-includes gnu <DEFINES> <INCLUDES> /fo <OBJECT> -- <SOURCE>";
+            self.set("CMAKE_RC_COMPILE_OBJECT", rule);
+        }
         if plan.target.is_host() {
             return;
         }
         match plan.target.family {
             Family::Android => self.android(plan),
             Family::Macos => self.macos(plan),
-            Family::Linux | Family::Windows => self.linux(plan),
+            Family::Linux => self.linux(plan),
+            Family::Windows => {
+                self.set("CMAKE_SYSTEM_NAME", "Windows");
+                self.set("CMAKE_SYSTEM_VERSION", "10.0");
+                self.set("CMAKE_SYSTEM_PROCESSOR", "AMD64");
+            }
         }
         plan.sysroot.iter().for_each(|sysroot| self.append("CMAKE_FIND_ROOT_PATH", sysroot));
         self.add(CONFINE_SEARCHES);

@@ -18,7 +18,9 @@ pub fn profile(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
         Family::Android => "os=Android",
         Family::Linux => "os=Linux",
         Family::Macos => "os=Macos",
-        Family::Windows => anyhow::bail!("for Windows, use `conan profile detect`"),
+        Family::Windows => {
+            anyhow::bail!("there is no Conan profile for Windows: use --format cmake")
+        }
     });
     plan.api_level.inspect(|level| add(&format!("os.api_level={level}")));
     plan.macos.inspect(|version| add(&format!("os.version={version}")));

@@ -18,6 +18,12 @@ pub fn machine_file(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
     {
         text += &format!("{name} = [{}]\n", quote(program)?);
     }
+    if target.family == Family::Windows {
+        text += &format!(
+            "windres = [{}, 'rc', '/:auto-includes', 'gnu']\n",
+            quote(plan.cc[0].as_ref())?
+        );
+    }
     // Meson 1.3 renamed the entry, and accepts both when they agree.
     text += "pkgconfig = 'pkg-config'\npkg-config = 'pkg-config'\n";
     let opencl = opencl::root(&plan.opencl).map(|it| it.join(opencl::PKG_CONFIG_WITHOUT_PATHS));

@@ -23,7 +23,7 @@ pub fn triplet(Prepared { plan, tools, .. }: &Prepared) -> Result<String> {
         Family::Android => "Android",
         Family::Linux => "Linux",
         Family::Macos => "Darwin",
-        Family::Windows => bail!("for Windows, use one of vcpkg's own triplets"),
+        Family::Windows => bail!("there is no vcpkg triplet for Windows: use --format cmake"),
     };
     set("CMAKE_SYSTEM_NAME", system);
     set("CRT_LINKAGE", "dynamic");

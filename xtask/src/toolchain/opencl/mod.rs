@@ -71,8 +71,8 @@ impl Sdk {
         self.prefix.download().into_iter().collect()
     }
 
-    pub fn provide(&self) -> Result<()> {
-        self.prefix.fill()
+    pub fn provide(&self, plan: &Plan) -> Result<()> {
+        self.prefix.fill(plan)
     }
 }
 

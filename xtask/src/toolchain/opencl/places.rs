@@ -156,7 +156,8 @@ pub fn library_names(family: Family) -> Vec<&'static str> {
     match family {
         Family::Android | Family::Linux => [&LOADER_NAMES[..], &["libOpenCL.a"]].concat(),
         Family::Macos => vec!["libOpenCL.dylib", "libOpenCL.a"],
-        Family::Windows => vec!["OpenCL.lib"],
+        // Every import library leads to the same DLL, and a static loader would need Visual C++.
+        Family::Windows => Vec::new(),
     }
 }
 

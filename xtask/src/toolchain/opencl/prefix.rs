@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clforge_opencl::{FUNCTIONS, System};
-use clforge_targets::{Family, OpenCl, Target, macos};
+use clforge_targets::{Family, OpenCl, Plan, Target, macos};
 
 use super::includes;
 use super::search::Found;
@@ -15,6 +15,7 @@ use crate::support::cache::Cache;
 use crate::toolchain::Options;
 use crate::toolchain::discover::Fact;
 use crate::toolchain::provision::conda;
+use crate::toolchain::runtimes::mingw;
 
 pub const FOLDER: &str = "opencl";
 pub const PKG_CONFIG: &str = "lib/pkgconfig";
@@ -37,8 +38,10 @@ enum Headers {
 }
 
 enum Library {
-    /// Only Windows has no stand-in.
+    /// For a host whose processor is not known.
     Absent,
+    /// What leads a Windows linker to `OpenCL.dll`.
+    Imports,
     /// A real loader or a link stub, by the name that `-lOpenCL` looks for.
     File(&'static str, Vec<u8>),
     Forwarder,
@@ -69,7 +72,7 @@ impl Prefix {
             }
             None => Headers::Absent,
         };
-        let is_forwarded = options.forwarder == Some(true) && target.family != Family::Windows;
+        let is_forwarded = options.forwarder == Some(true);
         let library = if is_forwarded { Library::Forwarder } else { linked(target, found)? };
         let has_framework =
             target.family == Family::Macos && (is_forwarded || !found.has_framework);
@@ -81,6 +84,7 @@ impl Prefix {
         }
         match &library {
             Library::Absent => {}
+            Library::Imports => identity += &definition(),
             Library::File(_, bytes) => identity += &cache::key(bytes),
             Library::Forwarder => {
                 identity += &clforge_forwarder::source(System::Linux);
@@ -117,6 +121,8 @@ impl Prefix {
             library = library.found("OpenCL.framework".to_owned(), "the macOS SDK");
         } else if library.value.is_none() && matches!(self.library, Library::File(..)) {
             library = library.found("an OpenCL 3.0 link stub, never shipped".to_owned(), "clforge");
+        } else if matches!(self.library, Library::Imports) {
+            library = library.found("an import library for OpenCL.dll".to_owned(), "clforge");
         }
         let rocm = found.rocm.iter().map(|fact| fact.described(ToString::to_string));
         rocm.chain([headers, library]).collect()
@@ -128,9 +134,9 @@ impl Prefix {
             .then(|| ("Khronos's OpenCL headers".to_owned(), Some(khronos.command())))
     }
 
-    pub fn fill(&self) -> Result<()> {
+    pub fn fill(&self, plan: &Plan) -> Result<()> {
         let fill = |root: &Path| {
-            self.files(root)?.into_iter().try_for_each(|(name, bytes)| {
+            self.files(root, plan)?.into_iter().try_for_each(|(name, bytes)| {
                 let path = root.join(name);
                 fs::create_dir_all(path.parent().unwrap_or(root))?;
                 fs::write(&path, bytes).with_context(|| format!("cannot write {}", path.display()))
@@ -142,12 +148,13 @@ impl Prefix {
     fn library_name(&self) -> Option<&'static str> {
         match self.library {
             Library::Absent => None,
+            Library::Imports => Some("OpenCL.lib"),
             Library::File(name, _) => Some(name),
             Library::Forwarder => Some("libOpenCL.a"),
         }
     }
 
-    fn files(&self, root: &Path) -> Result<Files> {
+    fn files(&self, root: &Path, plan: &Plan) -> Result<Files> {
         let mut headers = match &self.headers {
             Headers::Absent => Files::new(),
             Headers::Found(files) => files.clone(),
@@ -160,6 +167,7 @@ impl Prefix {
         };
         let library = match &self.library {
             Library::Absent => Vec::new(),
+            Library::Imports => mingw::import_library(plan, &definition())?,
             Library::File(_, bytes) => bytes.clone(),
             Library::Forwarder => fs::read(super::forwarder::get(&self.target, &self.options)?)?,
         };
@@ -203,8 +211,8 @@ impl Prefix {
         let escape = |it: char| if is_special(it) { format!("\\{it}") } else { it.to_string() };
         let root = root.display().to_string().replace(std::path::MAIN_SEPARATOR, "/");
         let root: String = root.chars().map(escape).collect();
-        let opens =
-            matches!(self.library, Library::Forwarder) && self.target.family != Family::Macos;
+        let opens = matches!(self.library, Library::Forwarder)
+            && matches!(self.target.family, Family::Android | Family::Linux);
         format!(
             "prefix={root}\nincludedir=${{prefix}}/include\nlibdir=${{prefix}}/lib\n\n\
              Name: OpenCL\nDescription: OpenCL for {}\nVersion: 3.0\n\
@@ -229,20 +237,25 @@ fn linked(target: &Target, found: &Found) -> Result<Library> {
         let name = match file.extension().and_then(|extension| extension.to_str()) {
             Some("a") => "libOpenCL.a",
             Some("dylib") => "libOpenCL.dylib",
-            Some("lib") => "OpenCL.lib",
+
             _ => "libOpenCL.so",
         };
         return Ok(Library::File(name, fs::read(file)?));
     }
     let functions: Vec<_> = FUNCTIONS.iter().map(|function| function.name).collect();
     Ok(match target.family {
-        Family::Windows => Library::Absent,
+        Family::Windows => Library::Imports,
         Family::Macos => {
             Library::File("libOpenCL.tbd", macos::opencl_stub(target.arch, &functions).into())
         }
         Family::Android | Family::Linux => clforge_targets::opencl_stub(target, &functions)
             .map_or(Library::Absent, |stub| Library::File("libOpenCL.so", stub)),
     })
+}
+
+fn definition() -> String {
+    let names: String = FUNCTIONS.iter().flat_map(|function| [function.name, "\n"]).collect();
+    format!("LIBRARY OpenCL.dll\nEXPORTS\n{names}")
 }
 
 fn read_headers(folder: &Path) -> Result<Files> {

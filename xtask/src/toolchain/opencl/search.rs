@@ -77,10 +77,10 @@ impl Found {
                 None => self.headers.reject(&place.source, "it has no CL/cl.h"),
             }
         }
-        if self.library.value.is_some() || place.library_folders.is_empty() {
+        let names = places::library_names(target.family);
+        if self.library.value.is_some() || place.library_folders.is_empty() || names.is_empty() {
             return;
         }
-        let names = places::library_names(target.family);
         let first_in = |folder: &PathBuf| {
             names.iter().map(|name| folder.join(name)).find(|file| file.is_file())
         };
@@ -129,8 +129,7 @@ fn choose(fact: &mut Fact, path: &Path, place: &Place) {
 fn check(file: &Path, place: &Place, target: &Target) -> Result<()> {
     ensure!(!place.is_hosts || target.is_host(), "a cross build never takes the host's library");
     let wanted = match target.family {
-        // An import library is in a format that is not read here.
-        Family::Windows => return Ok(()),
+        Family::Windows => Libc::Windows,
         Family::Android => Libc::Android,
         Family::Linux => Libc::Glibc,
         Family::Macos => Libc::Apple,

@@ -27,9 +27,11 @@ pub fn build(workshop: &Workshop, sources: &Path) -> Result<()> {
     flags.push(format!("-ffile-prefix-map={}=/zig", sources.display()));
     // A Mac has the library, so only the names in this one count.
     flags.push(if family == Family::Macos { "-fno-inline" } else { "-O2" }.to_owned());
-    let mut files: Vec<_> = files(sources)?.into_iter().map(|file| (file, &flags[..])).collect();
-    // On a Mac, dyld destroys thread-local objects.
-    files.retain(|(file, _)| family != Family::Macos || !file.ends_with("cxa_thread_atexit.cpp"));
+    if family == Family::Windows {
+        flags.push("-D_LIBCXXABI_DISABLE_VISIBILITY_ANNOTATIONS".to_owned());
+    }
+    let files: Vec<_> =
+        files(sources, family)?.into_iter().map(|file| (file, &flags[..])).collect();
     let objects = workshop.compile(&files)?;
 
     fs::write(workshop.scratch.path().join("versions"), VERSIONS)?;
@@ -38,7 +40,8 @@ pub fn build(workshop: &Workshop, sources: &Path) -> Result<()> {
         Family::Macos => {
             "-dynamiclib -install_name /usr/lib/libc++.1.dylib -compatibility_version 1"
         }
-        Family::Linux | Family::Windows => "-shared -s -lunwind -Wl,--version-script=versions",
+        Family::Linux => "-shared -s -lunwind -Wl,--version-script=versions",
+        Family::Windows => return workshop.archive(&objects, cxx::STATIC),
     };
     workshop.link(&objects, own, cxx::shared_name(family))?;
     if family == Family::Macos {
@@ -52,14 +55,19 @@ pub fn build(workshop: &Workshop, sources: &Path) -> Result<()> {
     workshop.archive(&objects, cxx::STATIC)
 }
 
-fn files(sources: &Path) -> Result<Vec<PathBuf>> {
+fn files(sources: &Path, family: Family) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
-    for folder in FOLDERS.map(|it| sources.join(it)) {
+    let own = (family == Family::Windows).then_some("libcxx/src/support/win32");
+    for folder in FOLDERS.into_iter().chain(own).map(|it| sources.join(it)) {
         let children =
             fs::read_dir(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
         files.extend(children.flatten().map(|it| it.path()));
     }
     files.retain(|file| cxx::is_source(file) && !LEFT_OUT.iter().any(|it| file.ends_with(it)));
+    // There dyld, or MinGW's runtime, destroys thread-local objects.
+    if matches!(family, Family::Macos | Family::Windows) {
+        files.retain(|file| !file.ends_with("cxa_thread_atexit.cpp"));
+    }
     files.sort();
     Ok(files)
 }

@@ -1,10 +1,11 @@
-//! What C and C++ need and Rust does not: bionic's headers, zlib and the C++ library.
+//! What only some builds need: bionic's headers, zlib, the C++ library and MinGW's runtime.
 //!
 //! A plan only names their places. Each is supplied when a build first needs it, by the plan's
 //! compiler if nothing knew sooner.
 
 mod bionic;
 mod libcxx;
+pub mod mingw;
 mod workshop;
 mod zlib;
 
@@ -13,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use clforge_targets::{MinimumOs, OpenCl, Plan, Tool, Toolchain, cxx};
+use clforge_targets::{MinimumOs, OpenCl, Plan, Route, Tool, Toolchain, cxx};
 use serde::{Deserialize, Serialize};
 
 use self::workshop::Workshop;
@@ -31,7 +32,8 @@ const C_LIBRARIES: [&str; 9] = ["atomic", "c", "dl", "log", "m", "OpenCL", "pthr
 /// Part of each entry's key. It rises when what is built changes.
 const REVISION: u32 = 1;
 /// The source that decides what a compiler does, to tell one clforge's from another's.
-pub const RULES: [&str; 5] = [
+pub const RULES: [&str; 6] = [
+    include_str!("mingw.rs"),
     include_str!("libcxx.rs"),
     include_str!("zlib.rs"),
     include_str!("workshop.rs"),
@@ -66,7 +68,9 @@ impl Runtimes {
                 *sysroot = android_sysroot::get(supply, zig, &target, minimums.api_level)?;
                 zig.library.clone()
             }
-            Toolchain::MacosStubs { zig, .. } | Toolchain::Zig { zig, .. } => zig.library.clone(),
+            Toolchain::MacosStubs { zig, .. }
+            | Toolchain::Mingw { zig, .. }
+            | Toolchain::Zig { zig, .. } => zig.library.clone(),
             _ => return Ok(None),
         };
         let mut oldest = Plan::new(&target, minimums, &toolchain, OpenCl::default());
@@ -102,7 +106,7 @@ impl Runtimes {
     /// Supplies what the C or C++ project in `folder` will need, while its progress can be seen.
     /// What fails is left for the compiler to report, if the project does need it.
     pub fn prepare(&self, folder: Option<&Path>, offline: bool) {
-        let supplied = self.headers(offline).and_then(|()| {
+        let supplied = self.headers(offline).and_then(|()| self.mingw(&[])).and_then(|()| {
             let _ = self.zlib(offline);
             let files = folder.map(source_files).unwrap_or_default();
             if files.iter().any(|it| uses_cxx_library(it)) { self.cxx(offline) } else { Ok(()) }
@@ -140,9 +144,15 @@ impl Runtimes {
                 missing.extend(signs.map(|sign| (sign, anyhow!("{error:#}"))));
             }
         }
+        if Plan::links(words) {
+            self.mingw(words)?;
+        }
         if Plan::links(words) && plan.links_cxx(tool, words) {
             // CMake links with the C++ compiler even in a project that has only C.
-            match !plan.links_cxx(Tool::Cc, words) && !compiles && takes_plain_code(words) {
+            match !plan.links_cxx(Tool::Cc, words)
+                && !compiles
+                && takes_plain_code(words, &self.sources)
+            {
                 true => words.push("-nostdlib++".to_owned()),
                 false => self.cxx(offline)?,
             }
@@ -152,6 +162,19 @@ impl Runtimes {
 
     fn headers(&self, offline: bool) -> Result<()> {
         if self.downloads_bionic { bionic::download(&self.cache, offline) } else { Ok(()) }
+    }
+
+    /// MinGW's runtime, and each library of Windows that `words` name.
+    fn mingw(&self, words: &[String]) -> Result<()> {
+        let Self { oldest: plan, sources, .. } = self;
+        if plan.route != Route::Mingw {
+            return Ok(());
+        }
+        let fill = |folder: &Path| mingw::build(plan, sources, folder);
+        let sysroot = self.cache.get_or_fill(&mingw::entry(sources), fill);
+        let sysroot = sysroot.context("cannot build MinGW-w64's runtime")?;
+        let mut names = words.iter().filter_map(|word| word.strip_prefix("-l"));
+        names.try_for_each(|name| mingw::add_import_library(plan, sources, &sysroot, name))
     }
 
     fn zlib(&self, offline: bool) -> Result<()> {
@@ -189,10 +212,15 @@ impl Runtimes {
 }
 
 /// Whether nothing that a link takes in calls the C++ library.
-fn takes_plain_code(words: &[String]) -> bool {
+fn takes_plain_code(words: &[String], sources: &Path) -> bool {
     let output = words.iter().position(|word| word == "-o").map(|at| at + 1);
     let is_plain = |word: &String| match word.strip_prefix("-l") {
-        Some(library) => C_LIBRARIES.contains(&library),
+        Some(library) => {
+            C_LIBRARIES.contains(&library)
+                || library == "uuid"
+                || mingw::definition(sources, library).is_some()
+        }
+        None if word.starts_with("-Wl,--out-implib") => true,
         None if word.starts_with('-') => !word.contains(".a") && !word.contains(",-l"),
         None if word.ends_with(".tbd") || !Path::new(word).is_file() => true,
         None => fs::read(word).is_ok_and(|bytes| cxx::is_plain(&bytes)),

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use anyhow::Result;
-use clforge_targets::{Family, Plan, Route, Tool};
+use clforge_targets::{Plan, Route, Tool};
 
 use super::{Additions, finish, response_file, zig_paths};
 use crate::support::console::printable;
@@ -21,7 +21,7 @@ pub fn run(
     tool: Tool,
     given: &[String],
 ) -> Result<ExitCode> {
-    let compiles = matches!(tool, Tool::Cc | Tool::Cxx) && plan.target.family != Family::Windows;
+    let compiles = matches!(tool, Tool::Cc | Tool::Cxx);
     let mut words = Vec::new();
     let mut is_long = false;
     let added = if compiles { Additions::inherited()? } else { Additions::default() };

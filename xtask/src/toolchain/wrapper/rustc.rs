@@ -5,7 +5,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use clforge_targets::{Family, Plan};
+use clforge_targets::{Plan, Route};
 use serde::{Deserialize, Serialize};
 
 use super::{Tools, finish, is_wrapper};
@@ -50,7 +50,7 @@ impl RustcSettings {
             sysroot: rust.other_sysroot().map(Path::to_owned),
             linker_argument: format!("linker={}", tools.cc.display()),
             host_linker: host_linker.filter(|linker| !is_wrapper(linker)),
-            host_plan: plan.target.is_host().then(|| plan.clone()),
+            host_plan: (plan.route == Route::Host).then(|| plan.clone()),
             ..Self::default()
         })
     }
@@ -132,10 +132,6 @@ fn holds_a_shared_library(search: &str) -> bool {
 }
 
 fn host_flags(plan: &Plan, library: Option<&str>, given: &[String]) -> Vec<String> {
-    if plan.target.family == Family::Windows {
-        let folder = plan.opencl.library.as_deref().and_then(Path::parent);
-        return folder.iter().map(|folder| format!("-Lnative={}", folder.display())).collect();
-    }
     let file = library.map(|name| format!("lib{name}{}", env::consts::DLL_SUFFIX));
     let name = file.and_then(|file| plan.library_name_flag(&file, given));
     let folders = plan.prefixes.iter().map(|it| format!("-L{}", it.join("lib").display()));

@@ -58,7 +58,7 @@ pub fn add(
     }
     let Some(platform) = platform(plan) else {
         notes.push(
-            "the packages of `conda-forge` serve only Linux and macOS. Elsewhere, build them with \
+            "the packages of `conda-forge` serve only Linux and macOS. For Android, build them with \
              `clforge env --format conan` or `--format vcpkg`"
                 .to_owned(),
         );

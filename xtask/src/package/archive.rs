@@ -1,24 +1,27 @@
-//! A `.tar.gz` whose bytes depend only on the names and contents of its files.
+//! A `.tar.gz` or a `.zip` whose bytes depend only on the names and contents of its files.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use clforge_targets::Family;
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, DateTime, ZipWriter};
 
 /// 2000-01-01. Some tools warn about a time of 0.
 const MODIFIED: u64 = 946_684_800;
 
 #[derive(Default)]
-pub struct Tarball {
+pub struct Archive {
     files: BTreeMap<String, PathBuf>,
     links: BTreeMap<String, PathBuf>,
 }
 
-impl Tarball {
+impl Archive {
     pub fn add(&mut self, name: impl Into<String>, source: impl Into<PathBuf>) -> Result<()> {
         let (name, source) = (name.into(), source.into());
         if let Some(other) = self.files.get(&name) {
@@ -39,14 +42,42 @@ impl Tarball {
         self.files.is_empty()
     }
 
-    /// Writes `TOP.tar.gz` into `folder`, with every file below `top`, and returns its name.
-    pub fn write(&self, folder: &Path, top: &str) -> Result<String> {
-        let name = format!("{top}.tar.gz");
-        crate::support::files::replace_with(&folder.join(&name), |file| self.pack(top, file))?;
+    /// Writes it into `folder` as the users of `family` expect it, with every file below `top`, and
+    /// returns its name.
+    pub fn write(&self, folder: &Path, top: &str, family: Family) -> Result<String> {
+        let is_zip = family == Family::Windows;
+        let name = format!("{top}.{}", if is_zip { "zip" } else { "tar.gz" });
+        let pack = if is_zip { Self::zip } else { Self::tar };
+        crate::support::files::replace_with(&folder.join(&name), |file| pack(self, top, file))?;
         Ok(name)
     }
 
-    fn pack(&self, top: &str, file: &mut File) -> Result<()> {
+    /// Windows unpacks no links, so each becomes a copy.
+    fn zip(&self, top: &str, file: &mut File) -> Result<()> {
+        let mut zip = ZipWriter::new(BufWriter::new(file));
+        let options = SimpleFileOptions::default()
+            .compression_method(CompressionMethod::Deflated)
+            .last_modified_time(DateTime::from_date_and_time(2000, 1, 1, 0, 0, 0)?)
+            .system(zip::System::Unix);
+        let mut folded = BTreeMap::new();
+        for (name, source) in &self.files {
+            if let Some(other) = folded.insert(name.to_lowercase(), name) {
+                bail!("{other} and {name} would be one file on Windows: rename one of them");
+            }
+            let mut append = || {
+                let mut file = File::open(source)?;
+                let options =
+                    options.unix_permissions(if name.starts_with("bin/") { 0o755 } else { 0o644 });
+                let is_large = file.metadata()?.len() >= u32::MAX.into();
+                zip.start_file(format!("{top}/{name}"), options.large_file(is_large))?;
+                anyhow::Ok(io::copy(&mut file, &mut zip)?)
+            };
+            append().with_context(|| format!("cannot pack {}", source.display()))?;
+        }
+        Ok(zip.finish()?.flush()?)
+    }
+
+    fn tar(&self, top: &str, file: &mut File) -> Result<()> {
         let file = BufWriter::new(file);
         let mut tar = tar::Builder::new(GzEncoder::new(file, Compression::default()));
         for (name, source) in &self.files {
