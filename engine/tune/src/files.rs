@@ -55,7 +55,7 @@ fn behind_links(path: &Path) -> PathBuf {
     std::iter::successors(Some(path.to_owned()), next).take(40).last().expect("has a first")
 }
 
-/// Opens `path` for reading and appending, and waits until nobody else holds it. The lock ends
+/// Opens `path` for reading and writing, and waits until nobody else holds it. The lock ends
 /// with the file, or with the process, however that ends.
 pub(crate) fn lock(path: &Path) -> io::Result<File> {
     let file = open(path)?;
@@ -78,7 +78,8 @@ pub(crate) fn lock_within(path: &Path, patience: Duration) -> io::Result<Option<
 
 fn open(path: &Path) -> io::Result<File> {
     create_parent(path)?;
-    OpenOptions::new().read(true).append(true).create(true).open(path)
+    // Windows cannot shorten a file that is open for appending.
+    OpenOptions::new().read(true).write(true).truncate(false).create(true).open(path)
 }
 
 fn create_parent(path: &Path) -> io::Result<()> {

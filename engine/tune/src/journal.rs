@@ -1,7 +1,7 @@
 //! The record of a search in progress, from which the next run resumes.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::time::Duration;
 
@@ -140,5 +140,6 @@ impl Journal {
 
 /// The line break comes first, so that a torn line cannot swallow the next one.
 fn append(file: &mut File, line: &Line) -> io::Result<()> {
+    file.seek(SeekFrom::End(0))?;
     file.write_all(format!("\n{}", serde_json::to_string(line)?).as_bytes())
 }

@@ -21,6 +21,9 @@
 mod fatal;
 mod files;
 mod journal;
+#[cfg(windows)]
+#[allow(unsafe_code)]
+mod orphan;
 mod outcome;
 mod process;
 mod sampling;
@@ -32,6 +35,8 @@ mod worker;
 
 pub use files::{fingerprint, write_atomically};
 pub use journal::Journal;
+#[cfg(windows)]
+pub use orphan::outlive;
 pub use outcome::{Job, Outcome, Reason, Runner, Tally};
 pub use process::{End, Process};
 pub use sampling::sample;

@@ -104,7 +104,8 @@ impl End {
         {
             return !crate::fatal::SIGNALS.contains(&signal);
         }
-        false
+        // Windows's status after Ctrl-C, or when the console is closed.
+        self.status.and_then(|status| status.code()) == Some(0xC000_013A_u32.cast_signed())
     }
 }
 

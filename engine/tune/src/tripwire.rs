@@ -9,11 +9,24 @@ use std::time::Duration;
 /// nothing.
 pub(crate) const NOTE: &str = "clforge-tripwire 2\n";
 
+/// The wires that are set, where each is written beforehand.
+#[cfg(windows)]
+static SET: std::sync::Mutex<Vec<PathBuf>> = std::sync::Mutex::new(Vec::new());
+
+/// For a process that is about to end through no driver's fault. No wire can be set after this.
+#[cfg(windows)]
+pub(crate) fn lift_all() {
+    if let Ok(set) = SET.lock() {
+        set.iter().for_each(|path| drop(fs::remove_file(path)));
+        std::mem::forget(set);
+    }
+}
+
 /// Guards a risky step until it is dropped. A process that cannot start a worker, such as an app,
 /// uses it to avoid dying twice in the same place.
 ///
 /// It trips on a signal such as `SIGSEGV` or `SIGABRT`, and on an `exit` from this thread. Being
-/// killed does not trip it. Outside Unix the two cannot be told apart, and any death trips it.
+/// killed does not trip it. On Windows the two cannot be told apart, and any death trips it.
 pub struct Tripwire {
     path: PathBuf,
     #[cfg(unix)]
@@ -24,8 +37,11 @@ impl Tripwire {
     /// Sets the wire. A `path` that cannot be written only means no protection.
     pub fn set(path: &Path) -> Self {
         let _ = path.parent().map(fs::create_dir_all);
-        #[cfg(not(unix))]
-        let _ = fs::write(path, NOTE);
+        #[cfg(windows)]
+        if let Ok(mut set) = SET.lock() {
+            set.push(path.to_owned());
+            let _ = fs::write(path, NOTE);
+        }
         Self {
             path: path.to_owned(),
             #[cfg(unix)]
@@ -50,5 +66,7 @@ impl Tripwire {
 impl Drop for Tripwire {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.path);
+        #[cfg(windows)]
+        let _ = SET.lock().map(|mut set| set.retain(|path| *path != self.path));
     }
 }

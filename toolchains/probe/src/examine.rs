@@ -79,6 +79,11 @@ fn survey(root: &Root, launcher: &Launcher) -> Report {
         let (vendors, drivers) = icd::survey(root, &usual, &report.environment, &linker);
         (report.vendors, report.drivers) = (Some(vendors), drivers);
     }
+    #[cfg(windows)]
+    {
+        let (windows, drivers) = crate::survey::windows::survey();
+        (report.windows, report.drivers) = (Some(windows), drivers);
+    }
     if android::is_beneath(root) {
         report.android = Some(android::survey(root, &linker));
         let is_new = |new: &Driver| report.drivers.iter().all(|known| known.path != new.path);

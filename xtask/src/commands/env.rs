@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(env = variables::TARGET, value_delimiter = ',')]
     target: Vec<String>,
     /// Variables for a shell, a toolchain file, a cross file, a profile, a triplet, or the plan as JSON
-    #[arg(long, value_enum, default_value = "sh")]
+    #[arg(long, value_enum, default_value = if cfg!(windows) { "powershell" } else { "sh" })]
     format: Format,
     /// Write to this file, and leave it untouched if nothing changed
     #[arg(long, value_name = "FILE")]

@@ -1,7 +1,9 @@
 //! A report, with the questions that many rules ask of it.
 
 use clforge_opencl::Code;
-use clforge_probe::report::{Death, Driver, End, Libc, Outcome, Report, SeenDevice, Stage, Test};
+use clforge_probe::report::{
+    Death, Driver, End, Libc, Outcome, Report, SeenDevice, Stage, Test, VENDORS_KEY,
+};
 
 use super::packages::Distribution;
 pub use crate::binary::file_name;
@@ -94,6 +96,9 @@ impl<'a> Case<'a> {
     pub fn disable(&self, driver: &Driver) -> String {
         let commands = driver.entries.iter().map(|entry| match &entry.source {
             file if entry.is_file() => format!("\n{}", self.set_aside(file)),
+            key if key == VENDORS_KEY => format!("\n{}", switch(driver, false)),
+            key if key.starts_with(r"HKLM\") => "\n# disable its GPU in Device Manager".to_owned(),
+            variable if self.report.windows.is_some() => format!("\nRemove-Item Env:{variable}"),
             variable => format!("\nunset {}", process::quote(variable)),
         });
         commands.collect()
@@ -131,6 +136,12 @@ impl<'a> Case<'a> {
 /// Whether it came with a phone, so that it is opened directly and cannot be changed.
 pub fn is_phones(driver: &Driver) -> bool {
     !driver.names.is_empty()
+}
+
+/// The command that switches `driver` on or off in Windows's registry.
+pub fn switch(driver: &Driver, on: bool) -> String {
+    let library = process::quote_for_windows(&driver.library);
+    format!("reg add {VENDORS_KEY} /v {library} /t REG_DWORD /d {} /f", u8::from(!on))
 }
 
 /// A driver as its user knows it: by the files that name it.

@@ -55,6 +55,8 @@ impl Redactor {
     /// `is_public` marks what a maker wrote: the names of systems, platforms and devices.
     fn walk(&self, value: &mut Value, key: &str, is_public: bool) {
         match value {
+            // A key of Windows's registry has the GUID of a class, which is nobody's.
+            Value::String(text) if text.starts_with(r"HKLM\") => {}
             Value::String(text) => {
                 for (pattern, substitute) in &self.anywhere {
                     replace(text, pattern, substitute);

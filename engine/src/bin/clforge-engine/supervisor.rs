@@ -23,7 +23,6 @@ use crate::output;
 const FINISHED: &str = "clforge-engine-finished ";
 /// How long a driver's destructors may take once the work is done.
 const GRACE: Duration = Duration::from_secs(10);
-const POLL: Duration = Duration::from_millis(50);
 const PANICKED: i32 = 101;
 
 /// What one child left.
@@ -72,13 +71,15 @@ fn can_start_itself() -> bool {
 }
 
 fn as_child(verb: impl FnOnce() -> ExitCode) -> ExitCode {
-    #[cfg(unix)]
     let _ = thread::Builder::new().spawn(|| {
         // Whoever kills the supervisor means to stop the work.
-        let parent = || std::os::unix::process::parent_id().to_string();
-        while SUPERVISED.text().is_some_and(|supervisor| supervisor == parent()) {
-            thread::sleep(POLL);
+        let Some(supervisor) = SUPERVISED.text().and_then(|id| id.parse().ok()) else { return };
+        #[cfg(unix)]
+        while std::os::unix::process::parent_id() == supervisor {
+            thread::sleep(Duration::from_millis(50));
         }
+        #[cfg(windows)]
+        clforge_tune::outlive(supervisor);
         std::process::exit(1);
     });
     let status = verb();

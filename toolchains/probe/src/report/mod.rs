@@ -8,7 +8,6 @@ mod system;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-
 pub use session::*;
 pub use system::*;
 
@@ -33,6 +32,8 @@ pub struct Report {
     pub clashes: Vec<Clash>,
     pub linux: Option<Linux>,
     pub android: Option<Android>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub windows: Option<Windows>,
     pub program: Option<Program>,
     /// Set when all that is known is pasted text. What `clinfo` printed stands as the one loader.
     pub paste: Option<Paste>,
@@ -112,14 +113,14 @@ pub struct Vendors {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Entry {
-    /// The path of an `.icd` file, or the name of a variable.
+    /// The path of an `.icd` file, a key of Windows's registry, or the name of a variable.
     pub source: String,
     pub flaws: Vec<Flaw>,
 }
 
 impl Entry {
     pub fn is_file(&self) -> bool {
-        !self.source.starts_with("OCL_ICD_")
+        !self.source.starts_with("OCL_ICD_") && !self.source.starts_with(r"HKLM\")
     }
 }
 
@@ -137,6 +138,8 @@ pub enum Flaw {
     ExtraLines,
     /// Its name ends in `.icd` in another case.
     Extension,
+    /// Its value in the registry is not a DWORD of 0.
+    Disabled,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -161,7 +164,7 @@ pub struct Driver {
     pub session: Session,
 }
 
-/// What kind of process can load an ELF file.
+/// What kind of process can load a file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Binary {

@@ -93,6 +93,30 @@ pub struct Rocm {
     pub selected: bool,
 }
 
+/// Where drivers that belong to no display adapter are registered.
+pub const VENDORS_KEY: &str = r"HKLM\SOFTWARE\Khronos\OpenCL\Vendors";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Windows {
+    /// The registry also has those that were taken out.
+    pub adapters: Vec<Adapter>,
+    pub wine: bool,
+}
+
+/// A display adapter, as its driver describes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Adapter {
+    /// The source of the entry for its OpenCL driver, if it has one.
+    pub key: String,
+    pub name: String,
+    pub provider: Option<String>,
+    pub driver_version: Option<String>,
+    /// Such as `pci\ven_10de&dev_2684`.
+    pub hardware_id: Option<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Android {

@@ -9,6 +9,8 @@ pub mod loaders;
 pub mod program;
 mod script;
 pub mod system;
+#[cfg(windows)]
+pub mod windows;
 
 use std::fs::{self, File};
 use std::io::Read;

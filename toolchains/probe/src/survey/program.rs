@@ -23,6 +23,8 @@ pub fn survey(
     let mut program = Program::default();
     let path = follow(command.to_vec(), &mut program)?;
     program.path = text(&path);
+    #[cfg(windows)]
+    super::windows::program(&mut program);
     let mut environment = program.environment.clone();
     let head = read_bytes(&path, 1 << 20).unwrap_or_default();
     // Its mark is often wiped, since emulators refuse an ELF file that has it.

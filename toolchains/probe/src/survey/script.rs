@@ -50,9 +50,14 @@ pub fn follow(mut words: Vec<String>, program: &mut Program) -> io::Result<PathB
 }
 
 fn locate(name: &str, variables: &BTreeMap<String, String>) -> Option<PathBuf> {
-    let folders = if name.contains('/') { String::new() } else { variable(variables, "PATH")? };
-    let found =
-        env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
+    // Windows looks in the current folder first, and adds the ending.
+    let is_path =
+        name.contains(std::path::is_separator) || cfg!(windows) && Path::new(name).is_file();
+    let folders = if is_path { String::new() } else { variable(variables, "PATH")? };
+    let names = [name.to_owned(), format!("{name}{}", env::consts::EXE_SUFFIX)];
+    let mut files =
+        env::split_paths(&folders).flat_map(|folder| names.each_ref().map(|it| folder.join(it)));
+    let found = files.find(|path| path.is_file());
     std::path::absolute(found?).ok()
 }
 

@@ -37,6 +37,8 @@ pub fn environment() -> BTreeMap<String, String> {
 
 pub fn survey(root: &Root) -> System {
     let release = root.read("/etc/os-release").or_else(|| root.read("/usr/lib/os-release"));
+    // Under wine, that is the file of the machine beneath.
+    let release = release.filter(|_| !cfg!(windows));
     let is_android =
         cfg!(target_os = "android") || (android::is_beneath(root) && release.is_none());
     let release = release.filter(|_| !is_android).unwrap_or_default();
@@ -57,6 +59,10 @@ pub fn survey(root: &Root) -> System {
         user: ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| env::var(name).ok()),
         home: env::home_dir().map(|home| super::text(&home)),
     };
+    #[cfg(windows)]
+    {
+        system.name = super::windows::name();
+    }
     if system.os == "macos" {
         let sysctl = |name| root.ask("/usr/sbin/sysctl", &["-n", name]);
         system.name = sysctl("kern.osproductversion").map(|version| format!("macOS {version}"));

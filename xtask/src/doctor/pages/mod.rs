@@ -35,7 +35,8 @@ impl Page {
             include_str!("android.toml"),
             include_str!("desktop.toml"),
             include_str!("general.toml"),
-            include_str!("kernels.toml")
+            include_str!("kernels.toml"),
+            include_str!("windows.toml")
         );
         toml::from_str::<File>(text).expect("a test reads it").page
     }

@@ -1,8 +1,8 @@
 //! What each driver did alone, up to listing its devices, and what drivers did together.
 
-use clforge_probe::report::{Binary, Clash, Death, Driver, End, Libc, Stage};
+use clforge_probe::report::{Binary, Clash, Death, Driver, End, Flaw, Libc, Stage};
 
-use super::{gpus, idle};
+use super::{gpus, idle, windows};
 use crate::doctor::case::{Case, describe, file_name, is_phones, label, path, returned};
 use crate::support::finding::{Finding, Severity};
 
@@ -13,9 +13,16 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     // A phone has several libraries under OpenCL's names, and only one need have OpenCL in it.
     let is_spare =
         |driver: &Driver| is_phones(driver) && phone_works && driver.session.death.is_none();
-    let alone = report.drivers.iter().filter(|driver| !is_spare(driver));
+    let alone = report
+        .drivers
+        .iter()
+        .filter(|driver| !is_spare(driver) && !windows::is_left_over(driver) && !is_off(driver));
     let alone = alone.filter_map(|driver| trouble(case, driver).or_else(|| silent(case, driver)));
     alone.chain(report.clashes.iter().map(|found| clash(case, found))).collect()
+}
+
+fn is_off(driver: &Driver) -> bool {
+    !driver.entries.is_empty() && driver.entries.iter().all(|it| it.flaws == [Flaw::Disabled])
 }
 
 /// The first thing that kept `driver` from loading or from answering.

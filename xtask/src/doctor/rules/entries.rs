@@ -41,6 +41,7 @@ fn malformed(case: &Case, entry: &Entry, library: Option<&str>) -> Option<Findin
         Flaw::ByteOrderMark => "it starts with a byte order mark, which becomes part of the name",
         Flaw::Whitespace => "its first line holds spaces or other text beside the library's name",
         Flaw::ExtraLines => "it has more than one line, which Khronos's loader does not accept",
+        Flaw::Disabled => "it is switched off",
         Flaw::Extension => "its name does not end in .icd in lower case",
     };
     let (severity, effect) = match entry.flaws[..] {

@@ -14,6 +14,7 @@ mod platforms;
 mod program;
 mod quirks;
 mod rocm;
+mod windows;
 
 pub use self::android::{Basis, Verdicts};
 use super::case::{Case, names};
@@ -27,6 +28,7 @@ const RULES: [fn(&Case) -> Vec<Finding>; 12] = [
     rocm::findings,
     android::findings,
     app::findings,
+    windows::findings,
     entries::findings,
     drivers::findings,
     loaders::findings,

@@ -2,7 +2,7 @@
 
 use clforge_devices::{Device, Vendor};
 use clforge_opencl::ffi::CL_INVALID_VALUE;
-use clforge_probe::report::{Driver, SeenPlatform};
+use clforge_probe::report::{Driver, SeenPlatform, VENDORS_KEY};
 
 use super::{drivers, gpus, idle, nodes};
 use crate::doctor::case::{Case, label, returned};
@@ -119,5 +119,8 @@ fn repeated(case: &Case) -> Option<Finding> {
     let summary = format!("the platform {} is listed more than once", seen.platform.name);
     let finding = Finding::warning("icd-duplicate", summary)
         .facts(case.report.drivers.iter().filter(offers).map(label));
-    Some(finding.fix("Keep one .icd file for it. This shows them:\ngrep . /etc/OpenCL/vendors/*"))
+    Some(finding.fix(match &*case.report.system.os {
+        "windows" => format!("Keep one entry for it. This shows them:\nreg query {VENDORS_KEY}"),
+        _ => "Keep one .icd file for it. This shows them:\ngrep . /etc/OpenCL/vendors/*".to_owned(),
+    }))
 }

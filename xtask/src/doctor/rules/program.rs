@@ -7,7 +7,7 @@ use super::loaders::sees;
 use crate::doctor::case::{Case, describe, file_name, names, path};
 use crate::doctor::packages::Package;
 use crate::support::finding::{Finding, Severity};
-use crate::support::process::quote;
+use crate::support::process::{quote, quote_for_windows};
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     let Some(program) = &case.report.program else { return Vec::new() };
@@ -22,11 +22,11 @@ pub fn findings(case: &Case) -> Vec<Finding> {
     };
     let started = program.wrappers.iter().filter(|script| **script != program.path);
     let started = started.map(|script| format!("it is started by {script}"));
-    finding.into_iter().chain(unread(program)).map(|it| it.facts(started.clone())).collect()
+    finding.into_iter().chain(unread(case, program)).map(|it| it.facts(started.clone())).collect()
 }
 
 /// What stood between the probe and the library that the program would get.
-fn unread(program: &Program) -> Option<Finding> {
+fn unread(case: &Case, program: &Program) -> Option<Finding> {
     let name = program.wrappers.first().unwrap_or(&program.path);
     let inner = "Name the program or the library that calls OpenCL, with any variables that it gets:\n\
         clforge doctor -- env NAME=VALUE FILE";
@@ -37,7 +37,11 @@ fn unread(program: &Program) -> Option<Finding> {
         );
         (Some("is an AppImage, whose programs and libraries are packed"), fix)
     } else if program.binary.is_none() {
-        (Some("is no ELF program"), inner.to_owned())
+        let is_windows = case.report.windows.is_some();
+        (
+            Some(if is_windows { "is no Windows program" } else { "is no ELF program" }),
+            inner.to_owned(),
+        )
     } else {
         let reason = "names no OpenCL library: a script, a plug-in or a packed file may open any";
         (program.opens.is_empty().then_some(reason), inner.to_owned())
@@ -124,7 +128,7 @@ fn view(case: &Case, program: &Program, loader: &Loader) -> Option<Finding> {
         let summary = format!("{name} sees all that the machine does");
         let finding = Finding::info("program-sees-all", summary);
         let finding = finding.evidence(seen).fix("Check its own choice of device.");
-        return unread(program).is_none().then_some(finding);
+        return unread(case, program).is_none().then_some(finding);
     }
     let usual = case.report.loaders.first().filter(|usual| usual.path != loader.path);
     let set = program.environment.iter().map(|(name, value)| format!("it sets {name}={value}"));
@@ -154,6 +158,11 @@ fn remedy(case: &Case, program: &Program, loader: &Loader) -> String {
     let variables: Vec<_> = variables.map(String::as_str).collect();
     if !variables.is_empty() {
         format!("Start it without {}.", variables.join(" and "))
+    } else if case.report.windows.is_some() {
+        let own = quote_for_windows(&loader.path);
+        format!(
+            "Its own OpenCL.dll comes before the system's. Rename it:\nren {own} OpenCL.dll.disabled"
+        )
     } else if loader.own_vendors.is_some() && case.variable("OCL_ICD_VENDORS").is_none() {
         format!("Give it the system's drivers:\nOCL_ICD_VENDORS=/etc/OpenCL/vendors {command}")
     } else if let Some(best) = best.filter(|best| best.path != loader.path) {

@@ -42,14 +42,15 @@ pub fn build(plan: &Plan, sources: &Path, folder: &Path) -> Result<()> {
     let (scratch, lib) = (tempfile::tempdir_in(folder)?, folder.join("lib"));
     fs::create_dir(&lib)?;
     fs::write(scratch.path().join("empty.c"), "int main(void) { return 0; }\n")?;
+    let zigs_cache = scratch.path().join("cache");
     for output in ["-o empty.exe", "-shared -o empty.dll"] {
         let mut zig = Command::new(&plan.cc[0]);
         zig.args(LINK.split(' ')).args(output.split(' ')).current_dir(&scratch);
         zig.env("ZIG_LIB_DIR", sources);
-        zig.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|it| (it, scratch.path())));
+        zig.envs(["ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"].map(|it| (it, &zigs_cache)));
         meter::during(|| "MinGW-w64's runtime".to_owned(), || run(&mut zig))?;
     }
-    let made = WalkDir::new(scratch.path().join("o")).into_iter().flatten();
+    let made = WalkDir::new(zigs_cache.join("o")).into_iter().flatten();
     let mut made: BTreeMap<_, _> = made.map(|it| (last_part(it.path()), it.into_path())).collect();
     let mut take = |name: &str| made.remove(name).with_context(|| format!("zig made no {name}"));
     for (zigs, name) in RENAMED {
@@ -91,7 +92,9 @@ pub fn add_import_library(plan: &Plan, sources: &Path, sysroot: &Path, name: &st
     let Some(list) = definition(sources, name).filter(|_| !file.exists()) else { return Ok(()) };
     let mut preprocess = tool(plan, Tool::Cc, "-E -P -w -x c -I");
     let text = run(preprocess.arg(sources.join("libc/mingw/def-include")).arg(list))?;
-    files::replace(&file, import_library(plan, &text)?)
+    // Only 32-bit code has the size of its arguments in a function's name.
+let text = regex_lite::Regex::new(r"(?m)^(\w+)@\d+")?.replace_all(&text, "$1");
+files::replace(&file, import_library(plan, &text)?)
 }
 
 /// The import library for the DLL that the text of a `.def` file describes.
