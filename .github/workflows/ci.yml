@@ -82,6 +82,7 @@ jobs:
           cache: ${{ matrix.target }}
       - if: ${{ !matrix.emulator }}
         run: ci/smoke "$TARGET" "$REQUIRE"
+        shell: bash
       - if: matrix.emulator
         uses: reactivecircus/android-emulator-runner@v2
         with:
@@ -117,6 +118,21 @@ jobs:
           api-level: ${{ matrix.level }}
           arch: x86_64
           script: ci/smoke android-x86_64 app --on all --as-app
+
+  # The smoke job runs the engine on Windows itself, where a hosted runner has no driver.
+  wine:
+    name: Windows programs under wine, on PoCL
+    runs-on: ubuntu-24.04
+    timeout-minutes: 90
+    container: rust:1.95-bookworm
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/setup
+        with:
+          cache: wine
+      - run: ci/windows
 
   app:
     name: The sample app

@@ -36,6 +36,8 @@ jobs:
         with:
           persist-credentials: false
       - uses: ./.github/actions/setup
+      - if: matrix.family == 'windows'
+        run: CLFORGE_TEST_FULL=1 ci/setup/wine
       - if: matrix.family != 'android'
         run: cargo xtask dist --target "$TARGETS" --tag "$GITHUB_REF_NAME" -- --locked
       - if: matrix.family == 'android'

@@ -275,7 +275,7 @@ impl Plan {
                 self.select_headers(vec!["-nostdlibinc".to_owned(), flag("-idirafter", &headers)]);
                 self.link_flags.push(flag("--sysroot=", sysroot));
                 self.link_flags.extend(words("-nostdlib++ --rtlib=libgcc -static-libgcc"));
-                self.link_flags.push("-Wl,--no-insert-timestamp".to_owned());
+                self.link_flags.extend(words("-Wl,--no-insert-timestamp -Wl,--gc-sections"));
             }
             Toolchain::Zig { zig: Zig { program, library }, cache } => {
                 self.route = Route::Zig;

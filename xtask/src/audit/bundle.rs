@@ -9,6 +9,7 @@ use super::source::{App, Container, Content, Entry, Source, may_name_code};
 use super::{Audit, Expectations, Summary, Unexamined};
 use crate::binary::{Binary, Format, Kind, Libc, Mark, file_name};
 use crate::support::finding::Finding;
+use crate::support::paths::Real;
 
 /// Stands for the folder at which an AppImage is mounted.
 const APPDIR: &str = "/$APPDIR/";
@@ -231,7 +232,7 @@ impl<'a> Bundle<'a> {
     fn origin(&self, name: &str, binary: &Binary) -> String {
         let real = match &self.source.container {
             Container::Folder(root) if binary.kind == Kind::Executable => {
-                root.join(name).canonicalize().ok()
+                root.join(name).real().ok()
             }
             _ => None,
         };

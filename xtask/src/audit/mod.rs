@@ -24,6 +24,7 @@ pub use strings::driver_names;
 pub use summary::{Audit, Summary, Unexamined};
 
 use crate::support::finding::Finding;
+use crate::support::paths::Real;
 
 /// What is wrong with one binary, whatever it loads. Only an unreadable `path` is an error.
 pub fn file(path: &Path, expected: &Expectations) -> Result<Vec<Finding>> {
@@ -33,12 +34,12 @@ pub fn file(path: &Path, expected: &Expectations) -> Result<Vec<Finding>> {
 /// Judges a binary, a package or a folder, and with it the libraries elsewhere that it loads.
 pub fn inspect(path: &Path, expected: &Expectations) -> Result<Audit> {
     let (mut audit, mut pending) = bundle::check(&source::read(path)?, expected);
-    let mut judged = vec![path.canonicalize()?];
+    let mut judged = vec![path.real()?];
     // Whether the loader finds each of them there has been judged with the file that loads them.
     let mut expected = expected.clone();
     expected.library_folders.extend(pending.iter().filter_map(|it| Some(it.parent()?.to_owned())));
     while let Some(library) = pending.pop() {
-        let real = library.canonicalize()?;
+        let real = library.real()?;
         if !judged.iter().any(|known| real.starts_with(known)) {
             let (its, more) = bundle::check(&source::read(&library)?, &expected);
             audit.add(its);

@@ -13,7 +13,7 @@ use super::{Built, Kind, finish, run_path, vendored};
 use crate::binary::{self, Binary, is_code};
 use crate::project::settings::About;
 use crate::support::files;
-use crate::support::paths::{last_part, name_of, program_name};
+use crate::support::paths::{Real, last_part, name_of, program_name};
 
 /// A program or a library that a build system says it makes.
 pub struct Output {
@@ -103,7 +103,7 @@ impl Tree<'_> {
                     built.artifacts.push(super::Artifact { place, ..artifact });
                 }
                 _ => {
-                    let is_inside = path.canonicalize().is_ok_and(|real| real.starts_with(&stage));
+                    let is_inside = path.real().is_ok_and(|real| real.starts_with(&stage));
                     ensure!(
                         is_inside && !path.read_link().is_ok_and(|to| to.is_absolute()),
                         "the install rules make {place} a link to something outside the release"
@@ -170,12 +170,12 @@ pub fn is_kernel(file: &Path) -> bool {
 
 /// A versioned library has several names, of which one is the file's.
 pub fn real_name(file: &Path) -> String {
-    last_part(&file.canonicalize().unwrap_or_else(|_| file.to_owned()))
+    last_part(&file.real().unwrap_or_else(|_| file.to_owned()))
 }
 
 /// Puts `output` into `bin` or `lib`, with the links to it that lie beside it.
 pub fn place(output: &Output, stage: &Path) -> Result<()> {
-    let real = output.path.canonicalize()?;
+    let real = output.path.real()?;
     let (folder, name) = (stage.join(output.kind.folder(&real)), last_part(&real));
     let to = folder.join(&name);
     if to.exists() {
@@ -189,7 +189,7 @@ pub fn place(output: &Output, stage: &Path) -> Result<()> {
     }
     for beside in fs::read_dir(output.path.parent().context("it lies in a folder")?)? {
         let beside = beside?.path();
-        if beside.is_symlink() && beside.canonicalize().is_ok_and(|it| it == real) {
+        if beside.is_symlink() && beside.real().is_ok_and(|it| it == real) {
             files::link(name.as_ref(), &folder.join(last_part(&beside)))?;
         }
     }

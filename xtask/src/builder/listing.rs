@@ -10,6 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::project::{SETTINGS_FILE, repository};
 use crate::support::files;
+use crate::support::paths::Real;
 
 /// The length and the time of each file, and nothing for a folder, by its relative path.
 pub type Listing = BTreeMap<PathBuf, Option<(u64, SystemTime)>>;
@@ -23,7 +24,7 @@ pub fn of(folder: &Path) -> Listing {
     };
     let mut files = Listing::new();
     for link in add(folder, folder, &mut files) {
-        if link.canonicalize().is_ok_and(is_neighbour) {
+        if link.real().is_ok_and(is_neighbour) {
             add(&link, folder, &mut files);
         }
     }

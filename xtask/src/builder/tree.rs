@@ -17,7 +17,7 @@ use super::{Job, Kind};
 use crate::project::{CargoArgs, Package};
 use crate::support::cache::{self, Cache};
 use crate::support::console::Usage;
-use crate::support::paths::{last_part, plain_name};
+use crate::support::paths::{Real, last_part, plain_name};
 use crate::support::process::{self, End};
 use crate::support::{files, progress};
 use crate::toolchain::Prepared;
@@ -66,7 +66,7 @@ impl<'a> Tree<'a> {
     pub fn open(job: &'a Job, prepared: &'a Prepared, package: &'a Package) -> Result<Self> {
         let source =
             if job.project.target_dir().is_some() { &package.folder } else { &job.project.root };
-        let source = source.canonicalize()?;
+        let source = source.real()?;
         let (cache, target) = (Cache::open()?, &prepared.plan.target);
         let key = (&source, &package.folder, &prepared.tools.cc, job.is_release());
         let key = cache::key(format!("{key:?}"));
@@ -78,7 +78,7 @@ impl<'a> Tree<'a> {
         let _lock = cache.lock(&entry)?;
         fs::create_dir_all(&folder)
             .with_context(|| format!("cannot write {}", folder.display()))?;
-        let folder = folder.canonicalize()?;
+        let folder = folder.real()?;
         fs::write(folder.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
         let build = folder.join("build");
         if job.is_release() {

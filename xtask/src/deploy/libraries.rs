@@ -9,7 +9,7 @@ use clforge_targets::Target;
 use crate::audit::{is_opencl, relative_to_file, supplies};
 use crate::binary::{Binary, file_name};
 use crate::machine::Machine;
-use crate::support::paths::is_dll;
+use crate::support::paths::{Real, is_dll};
 use crate::support::progress;
 use crate::toolchain;
 
@@ -90,7 +90,7 @@ fn code(file: &Path, target: &Target) -> Option<Binary> {
 }
 
 fn own_folders(file: &Path, binary: &Binary) -> impl Iterator<Item = PathBuf> {
-    let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+    let real = file.real().unwrap_or_else(|_| file.to_owned());
     let origin = real.parent().unwrap_or(&real).to_owned();
     let beside = [origin.clone(), origin.join("../lib")];
     let stated = binary.run_paths.iter().map(move |path| match relative_to_file(path) {

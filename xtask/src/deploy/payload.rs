@@ -12,7 +12,7 @@ use crate::machine::{Machine, Workspace};
 use crate::project::files::for_target;
 use crate::project::settings::{Check, Words};
 use crate::project::{Package, files};
-use crate::support::paths::{is_dll, last_part};
+use crate::support::paths::{Real, is_dll, last_part};
 
 pub const PROGRAMS: &str = "bin";
 pub const LIBRARIES: &str = "lib";
@@ -63,7 +63,7 @@ impl Payload {
 
     pub fn add_file(&mut self, path: &Path, name: &str) -> Result<()> {
         match self.files.insert(name.to_owned(), path.to_owned()) {
-            Some(other) if other.canonicalize().ok() != path.canonicalize().ok() => {
+            Some(other) if other.real().ok() != path.real().ok() => {
                 bail!("{} and {} would both arrive as {name}", other.display(), path.display())
             }
             _ => Ok(()),

@@ -53,6 +53,11 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install --yes pocl-opencl-icd ocl-icd-opencl-dev qemu-user libc6-arm64-cross libgcc-s1-arm64-cross
+      - if: matrix.family == 'windows'
+        name: Install a driver and wine
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes --no-install-recommends pocl-opencl-icd ocl-icd-opencl-dev wine wine64
       - if: matrix.family != 'android'
         name: Build, audit and run
         run: clforge dist --target "$TARGETS" --require run ${EXCEPT:+"--except=$EXCEPT"} ${TAG:+"--tag=$TAG"} --out "$RUNNER_TEMP/part"

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::builder::Component;
 use crate::project::licences::is_licence;
+use crate::support::paths::Real;
 use crate::support::progress;
 
 pub const FILE: &str = "THIRD-PARTY-NOTICES.txt";
@@ -45,7 +46,7 @@ pub fn notices<'a>(
         let source = about.repository.as_ref().map(|url| format!(", <{url}>"));
         writeln!(list, "{name}: {terms}{}", source.unwrap_or_default())?;
         for file in licences {
-            let real = file.canonicalize().unwrap_or_else(|_| file.clone());
+            let real = file.real().unwrap_or_else(|_| file.clone());
             ensure!(
                 !file.is_symlink() || is_licence(&real, false),
                 "{} is a link to {}, which is no licence: put the text in its place",

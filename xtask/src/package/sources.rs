@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use super::{manifest, sbom};
+use crate::support::paths::Real;
 use crate::support::{paths, process, progress};
 
 /// Files, each after its name in the release.
@@ -29,7 +30,7 @@ pub struct Sources {
 impl Sources {
     /// For the project in `folder`, which is built in `build` and released into `out`.
     pub fn new(folder: &Path, build: &Path, out: &Path) -> Self {
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let real = |path: &Path| path.real().unwrap_or_else(|_| path.to_owned());
         let folder = real(folder);
         let root = crate::project::repository(&folder).unwrap_or(&folder).to_owned();
         Self { root, build: real(build), out: real(out) }
@@ -50,7 +51,7 @@ impl Sources {
 
     /// Where the file or folder really is that the user named as `written`, from `folder`.
     pub fn named(&self, folder: &Path, written: impl AsRef<Path>) -> Result<PathBuf> {
-        self.follow(&paths::without_parents(&folder.canonicalize()?.join(written)))
+        self.follow(&paths::without_parents(&folder.real()?.join(written)))
     }
 
     /// The file that the user named as `written`, or the files of that folder, under `name`.
@@ -65,7 +66,7 @@ impl Sources {
         if name == pattern {
             return self.tree(folder, name, name);
         }
-        let (mut real, mut files) = (folder.canonicalize()?, Files::new());
+        let (mut real, mut files) = (folder.real()?, Files::new());
         for part in name.split('/') {
             let path = real.join(part);
             let is_written = pattern.split('/').any(|it| it == part);
@@ -110,7 +111,7 @@ impl Sources {
                 || real.join("CMakeCache.txt").exists() && !real.join("CMakeLists.txt").exists()
                 || ["CMakeCache.txt", "CMakeFiles"].iter().any(|it| real.ends_with(it))
         };
-        if path.canonicalize().is_ok_and(|real| is_output(&real)) {
+        if path.real().is_ok_and(|real| is_output(&real)) {
             return Ok(None);
         }
         let real = self.follow(path)?;
@@ -126,7 +127,7 @@ impl Sources {
 
     fn follow(&self, path: &Path) -> Result<PathBuf> {
         let shown = path.display();
-        let real = path.canonicalize().with_context(|| format!("cannot read {shown}"))?;
+        let real = path.real().with_context(|| format!("cannot read {shown}"))?;
         ensure!(
             real == path || real.starts_with(&self.root) || real.starts_with(&self.build),
             "{shown} leads by a link out of the project, to {}: to release that, copy it in",

@@ -9,7 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use tar::EntryType;
 
 use crate::project::SETTINGS_FILE;
-use crate::support::paths::goes_only_down;
+use crate::support::paths::{Real, goes_only_down};
 
 const MAX_BYTES: u64 = 8 << 30;
 const MAX_ENTRIES: usize = 100_000;
@@ -55,9 +55,9 @@ fn extract(archive: &Path, into: &Path) -> Result<()> {
     }
     // The checksum of a gzip stream comes after the last entry.
     io::copy(&mut tar.into_inner(), &mut io::sink()).context(DAMAGED)?;
-    let root = into.canonicalize()?;
+    let root = into.real()?;
     for link in links {
-        let is_inside = into.join(&link).canonicalize().is_ok_and(|to| to.starts_with(&root));
+        let is_inside = into.join(&link).real().is_ok_and(|to| to.starts_with(&root));
         ensure!(is_inside, "{link:?} is a link to nothing, or to something outside the folder");
     }
     Ok(())

@@ -8,6 +8,7 @@ use cargo_metadata::{Metadata, MetadataCommand};
 use super::settings::{About, Settings};
 use super::{CargoArgs, Gives, Package, Project, SETTINGS_FILE, System};
 use crate::support::files;
+use crate::support::paths::Real;
 
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -24,7 +25,7 @@ pub fn read(manifest: PathBuf, args: CargoArgs) -> Result<Project> {
     let root = metadata.workspace_root.clone().into_std_path_buf();
     let at_root = manifest.parent().map(Path::canonicalize).transpose()?;
     refuse_misplaced(&metadata)?;
-    let (selected, selection) = select(&metadata, args, at_root == Some(root.canonicalize()?));
+    let (selected, selection) = select(&metadata, args, at_root == Some(root.real()?));
     let target_dir = match args.value("--target-dir") {
         Some(folder) => std::path::absolute(folder)?,
         None => metadata.target_directory.clone().into(),

@@ -9,7 +9,7 @@ use glob::MatchOptions;
 
 use super::placeholders::expand;
 use super::settings::Smoke;
-use crate::support::paths::name_of;
+use crate::support::paths::{Real, name_of};
 use crate::support::progress;
 
 /// Each file costs a round trip to a remote machine.
@@ -96,13 +96,13 @@ pub fn walk(path: &Path, name: &str, found: &mut Vec<(PathBuf, String)>) -> Resu
     }
     let mut children = fs::read_dir(path).with_context(cannot)?.collect::<Result<Vec<_>, _>>()?;
     children.sort_by_key(fs::DirEntry::file_name);
-    let real = path.canonicalize()?;
+    let real = path.real()?;
     for child in children {
         if child.file_name().as_encoded_bytes().starts_with(b".") {
             progress::detail(format_args!("left out {}, which is hidden", child.path().display()));
             continue;
         }
-        if child.path().canonicalize().is_ok_and(|to| real.starts_with(to)) {
+        if child.path().real().is_ok_and(|to| real.starts_with(to)) {
             continue;
         }
         let name = format!("{name}/{}", child.file_name().to_string_lossy());

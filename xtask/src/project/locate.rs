@@ -6,7 +6,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::Settings;
-use crate::support::paths::without_parents;
+use crate::support::paths::{Real, without_parents};
 
 pub const SETTINGS_FILE: &str = "clforge.toml";
 /// Of several in one folder, the first counts.
@@ -75,7 +75,7 @@ pub fn settings_of(folder: &Path) -> Result<Option<(PathBuf, Settings)>> {
 
 /// The Git repository that `folder` lies in. A home folder that is kept in Git is none.
 pub fn repository(folder: &Path) -> Option<&Path> {
-    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
-    let mut above = folder.ancestors().take_while(|it| it.canonicalize().ok() != home);
+    let home = env::home_dir().and_then(|home| home.real().ok());
+    let mut above = folder.ancestors().take_while(|it| it.real().ok() != home);
     above.find(|it| it.join(".git").exists())
 }

@@ -10,6 +10,7 @@ use same_file::Handle;
 
 use super::{earlier, evidence};
 use crate::package::manifest::{self, Manifest};
+use crate::support::paths::Real;
 use crate::support::progress;
 
 /// A hidden folder beside the output. It holds `new`, scratch files, and for a moment `old`.
@@ -21,7 +22,7 @@ pub struct Staging {
 
 impl Staging {
     pub fn beside(out: &Path) -> Result<Self> {
-        let out = out.canonicalize().or_else(|_| path::absolute(out))?;
+        let out = out.real().or_else(|_| path::absolute(out))?;
         let mut name = OsString::from(".");
         name.push(out.file_name().context("--out must end in the name of a folder")?);
         let root = out.with_file_name(name).with_added_extension("clforge");

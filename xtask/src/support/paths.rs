@@ -2,6 +2,17 @@
 
 use std::path::{Component, Path, PathBuf};
 
+pub trait Real {
+    /// As `canonicalize`, without the `\\?\` of Windows, which compilers and CMake do not take.
+    fn real(&self) -> std::io::Result<PathBuf>;
+}
+
+impl Real for Path {
+    fn real(&self) -> std::io::Result<PathBuf> {
+        dunce::canonicalize(self)
+    }
+}
+
 /// The absolute `path` with each `..` resolved as the system does it, and its other links kept.
 ///
 /// zig would drop the name before a `..`: that is another folder after a link, and never the
@@ -14,7 +25,7 @@ pub fn without_parents(path: &Path) -> PathBuf {
             continue;
         }
         if plain.is_symlink() {
-            plain = plain.canonicalize().unwrap_or(plain);
+            plain = plain.real().unwrap_or(plain);
         }
         plain.pop();
     }

@@ -34,7 +34,7 @@ pub fn appimage(shop: &Workshop, method: &str) -> PathBuf {
     write(shop.path(&format!("{method}.AppImage")), [launcher(shop), image].concat())
 }
 
-fn program_mode() -> SimpleFileOptions {
+pub fn program_mode() -> SimpleFileOptions {
     SimpleFileOptions::default().unix_permissions(0o755)
 }
 
@@ -129,8 +129,8 @@ fn what_cannot_be_judged_is_named_and_is_no_pass() {
     made("bitcode.o", "-c -flto");
     shop.tool("llvm-ar-15", "rcs mixed.a elf.o bitcode.o");
     let samples = [
-        ("app", [&b"MZ"[..], &[0; 62], b"PE\0\0"].concat()),
-        ("app.obj", made("app.obj", "-c --target=x86_64-w64-mingw32")),
+        ("app", b"\0asm\x01\0\0\0".to_vec()),
+        ("app.msi", vec![7; 600]),
         ("app.deb", b"!<arch>\ndebian-binary   ".to_vec()),
         ("app.dmg", vec![7; 600]),
         ("app.sh", b"#!/bin/sh\nexit\n\x1f\x8b\x08\0".to_vec()),

@@ -10,6 +10,7 @@ mod install;
 mod linux;
 mod macos;
 mod packages;
+mod windows;
 mod workshop;
 
 use std::collections::BTreeSet;

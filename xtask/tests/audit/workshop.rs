@@ -45,6 +45,10 @@ impl Workshop {
         shop
     }
 
+    pub fn windows(arch: &str) -> Self {
+        Self::new(format!("--target={arch}-w64-windows-gnu"))
+    }
+
     fn new(flags: String) -> Self {
         Self { folder: tempfile::Builder::new().prefix("a b").tempdir().unwrap(), flags }
     }

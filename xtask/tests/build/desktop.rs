@@ -118,12 +118,14 @@ fn sdkroot_supplies_the_frameworks() {
 #[test]
 #[ignore = "needs every target's toolchain"]
 fn all_goes_on_after_a_failure_and_ends_with_a_table() {
-    let project =
-        Project::program("#[cfg(target_arch = \"arm\")] compile_error!(\"no\"); fn main() {}");
+    // A link for Windows would first compile MinGW's runtime, which is for the slow tests.
+    let project = Project::program(
+        "#[cfg(any(target_arch = \"arm\", windows))] compile_error!(\"no\"); fn main() {}",
+    );
     let table = project.run("build -t all").exits(1).says("could not build android-armv7").stdout;
     let rows: Vec<Vec<_>> = table.lines().map(|row| row.split_whitespace().collect()).collect();
     let failed: Vec<_> = rows.iter().filter(|row| row[1] == "failed").map(|row| row[0]).collect();
-    assert_eq!((failed, rows.len()), (vec!["android-armv7"], 10), "{table}");
+    assert_eq!((failed, rows.len()), (vec!["android-armv7", "windows-x86_64"], 11), "{table}");
     let mut paths: Vec<_> = rows.iter().filter(|it| it[1] == "program").map(|it| it[2]).collect();
     paths.sort();
     paths.dedup();

@@ -104,7 +104,7 @@ mod slow {
     #[ignore = "needs every target's toolchain, libclang, CMake and the crates"]
     fn they_link_for_every_target() {
         with_built("-t all", |built| {
-            assert_eq!(built.artifacts().len(), 4 * 10);
+            assert_eq!(built.artifacts().len(), 4 * 11);
             for target in ["host", "linux-x86_64", "linux-rocm"] {
                 for (name, answer) in ANSWERS.into_iter().chain([("with-opencl", "status 0\n")]) {
                     let ran = run(&mut Command::new(built.file(target, name)));

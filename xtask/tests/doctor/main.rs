@@ -12,4 +12,5 @@ mod machines;
 mod pastes;
 mod program;
 mod runtimes;
+mod windows;
 mod world;

@@ -35,7 +35,8 @@ fn build(arguments: &str, folder: &Path) -> PathBuf {
 #[test]
 #[ignore = "needs CMake, and provisions each target's compiler"]
 fn a_freestanding_project_finds_opencl_and_links_for_every_target() {
-    for target in Target::all() {
+    // The slow tests link for Windows.
+    for target in Target::all().iter().filter(|it| it.family != clforge_targets::Family::Windows) {
         let (folder, arguments) = (scratch(), format!("--target {target}"));
         let installed = build(&arguments, folder.path());
         let binaries = audited(&installed, &arguments, &["opencl-linked"]);

@@ -170,8 +170,10 @@ fn what_is_signed_is_what_is_shipped() {
 #[ignore = "needs the cross toolchains"]
 fn every_target_gives_the_same_bytes_from_any_folder() {
     let [first, second] = ["a", "with a space/b"].map(|folder| Crate::new(folder, METADATA));
-    let report = first.dist(&["--target", "all"]).success().json();
-    second.dist(&["--target", "all"]).success();
+    // The slow tests release for Windows.
+    let targets = "--target=host,android,x86_64,linux-x86_64,linux-arm64,linux-rocm,macos";
+    let report = first.dist(&[targets]).success().json();
+    second.dist(&[targets]).success();
     assert_eq!(sums(&first.out()), sums(&second.out()));
 
     let manifest = json(first.out().join("manifest.json"));

@@ -30,7 +30,7 @@ fn both_matrices_cover_every_target_once() {
     let mut names = each(&targets["targets"], "name");
     names.retain(|name| *name != "host");
     assert_eq!(each(&smoke, "target"), names);
-    assert_eq!(each(&dist, "family"), ["android", "linux", "macos"]);
+    assert_eq!(each(&dist, "family"), ["android", "linux", "macos", "windows"]);
     assert_eq!(each(&dist, "targets").join(","), names.join(","));
 }
 

@@ -10,13 +10,14 @@ use super::format::{self, Format};
 use super::limits::{self, Room};
 use super::{Container, Content, Entries, Entry, Source, zipped};
 use crate::binary::printable;
+use crate::support::paths::Real;
 
 pub fn read(path: &Path) -> Result<Source> {
     let cannot = || format!("cannot read {}", path.display());
     let path = std::path::absolute(path).with_context(cannot)?;
     let mut entries = Entries::new();
     if path.is_dir() {
-        let root = fs::canonicalize(&path).with_context(cannot)?;
+        let root = dunce::canonicalize(&path).with_context(cannot)?;
         walk(&root, &root, "", &mut entries).with_context(cannot)?;
         return Ok(Source { container: Container::Folder(path), entries });
     }
@@ -31,7 +32,7 @@ pub fn read(path: &Path) -> Result<Source> {
         content => entries.insert(name, Entry::new(Ok(content), None)),
     };
     // A loader takes `$ORIGIN` from the file itself, not from a link to it.
-    let real = if path.is_symlink() { fs::canonicalize(&path)? } else { path };
+    let real = if path.is_symlink() { dunce::canonicalize(&path)? } else { path };
     Ok(Source { container: Container::File(real.parent().unwrap_or(&real).to_owned()), entries })
 }
 
@@ -59,7 +60,7 @@ fn walk(root: &Path, folder: &Path, prefix: &str, entries: &mut Entries) -> Resu
         } else if path.is_file() {
             file(&path, &name).map(|mut content| {
                 let leaves = path.read_link().is_ok_and(|to| {
-                    to.is_absolute() || !path.canonicalize().is_ok_and(|it| it.starts_with(root))
+                    to.is_absolute() || !path.real().is_ok_and(|it| it.starts_with(root))
                 });
                 if let Content::Code { rest, .. } = &mut content
                     && leaves
@@ -80,7 +81,7 @@ fn walk(root: &Path, folder: &Path, prefix: &str, entries: &mut Entries) -> Resu
 
 /// A link to anything but a file. None is followed, so there is no cycle.
 fn link(root: &Path, path: &Path) -> Result<Content> {
-    Ok(match fs::canonicalize(path) {
+    Ok(match dunce::canonicalize(path) {
         Ok(real) if real.is_dir() && !real.starts_with(root) => {
             Content::Unsupported("a link to a folder elsewhere")
         }

@@ -22,7 +22,7 @@ use super::packages::Package;
 use crate::support::finding::{Finding, Severity};
 
 /// From the hardware upward, so that among findings of one severity a cause precedes its effects.
-const RULES: [fn(&Case) -> Vec<Finding>; 12] = [
+const RULES: [fn(&Case) -> Vec<Finding>; 13] = [
     paste::findings,
     gpus::findings,
     rocm::findings,

@@ -11,6 +11,7 @@ use etcetera::BaseStrategy;
 use sha2::{Digest, Sha256};
 pub use upkeep::{Entry, mark_used};
 
+use crate::support::paths::Real;
 use crate::support::{lock, paths, progress, variables};
 
 /// Written last: an entry without it was interrupted, and is made again.
@@ -57,7 +58,7 @@ impl Cache {
 
     /// The folder for `purpose` that belongs to the project in `folder` alone.
     pub fn for_project(&self, folder: &Path, purpose: &str) -> Result<PathBuf> {
-        let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
+        let folder = folder.real().unwrap_or_else(|_| folder.to_owned());
         let key = key(folder.as_os_str().as_encoded_bytes());
         self.trim()?;
         Ok(self.workspace(&format!("projects/{key}"))?.join(purpose))

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clforge_targets::{Compiler, Family, Target, Toolchain, Zig};
 
 use super::{Fact, Host, Rust};
+use crate::support::paths::Real;
 use crate::support::{paths, process};
 
 /// Debian and its kin add one of these to the names of LLVM's programs.
@@ -53,8 +54,7 @@ pub fn native(is_wrapper: fn(&Path) -> bool) -> Toolchain {
 pub fn clang(host: &Host, any_archiver: bool) -> Fact<Compiler> {
     let mut fact = Fact::new("clang");
     let Some(program) = llvm_program(host, "clang") else { return fact };
-    let beside =
-        program.canonicalize().ok().map(|it| it.with_file_name(host.executable("llvm-ar")));
+    let beside = program.real().ok().map(|it| it.with_file_name(host.executable("llvm-ar")));
     let ar = (beside.filter(|ar| ar.is_file()))
         .or_else(|| llvm_program(host, "llvm-ar"))
         .or_else(|| host.program("ar").filter(|_| any_archiver));
@@ -71,7 +71,7 @@ pub fn zig(host: &Host) -> Fact<Zig> {
         return fact;
     };
     // zig finds the folder in the same way. Asking it would cost a start of LLVM.
-    let real = program.canonicalize().unwrap_or_default();
+    let real = program.real().unwrap_or_default();
     let near = real.ancestors().skip(1).take(2).flat_map(|it| [it.join("lib/zig"), it.join("lib")]);
     let named = host.path("ZIG_LIB_DIR").map(|folder| paths::without_parents(&folder));
     let mut candidates = named.into_iter().chain(near);
@@ -107,7 +107,7 @@ pub fn lld(host: &Host, rust: Option<&Rust>) -> Fact {
         said.is_ok_and(|it| it.split_once("LLD ").is_some_and(|it| it.1 >= OLDEST_LLD))
     };
     // The numbered name is a link into a folder that has the plain ones.
-    let real = llvm_program(host, "ld.lld").and_then(|program| program.canonicalize().ok());
+    let real = llvm_program(host, "ld.lld").and_then(|program| program.real().ok());
     match real.as_deref().and_then(Path::parent) {
         Some(folder) if is_recent(folder) => fact.found(folder.to_owned(), "PATH"),
         Some(folder) => {

@@ -8,7 +8,6 @@ pub mod macos_sdk;
 pub mod ndk;
 mod rust;
 
-use std::fs;
 use std::path::PathBuf;
 
 use clforge_targets::Target;
@@ -23,6 +22,6 @@ pub fn prebuilt_place(target: &Target, file: &str) -> String {
 
 /// That helper, if this program came with it.
 pub fn prebuilt(target: &Target, file: &str) -> Option<PathBuf> {
-    let program = crate::support::paths::own_program().and_then(fs::canonicalize).ok()?;
+    let program = crate::support::paths::own_program().and_then(dunce::canonicalize).ok()?;
     Some(program.with_file_name(prebuilt_place(target, file))).filter(|path| path.is_file())
 }

@@ -101,7 +101,7 @@ pub fn find(wanted: Option<&str>, host: &Host, root: &Path) -> Result<Fact<Rocm>
     }
     let mut installed = installed.into_iter();
     let Some((chosen, source)) = installed.next() else { return Ok(fact) };
-    let real = |rocm: &Rocm| fs::canonicalize(&rocm.prefix).ok();
+    let real = |rocm: &Rocm| dunce::canonicalize(&rocm.prefix).ok();
     for (other, _) in installed.filter(|(other, _)| real(other) != real(&chosen)) {
         fact.reject(other, "another comes first; --rocm chooses");
     }
@@ -140,7 +140,7 @@ fn version_of(prefix: &Path) -> Option<String> {
     };
     let stated = fs::read_to_string(prefix.join(".info/version")).ok();
     stated.and_then(|text| leading_number(&text)).or_else(|| {
-        let real = fs::canonicalize(prefix).ok()?;
+        let real = dunce::canonicalize(prefix).ok()?;
         leading_number(real.file_name()?.to_str()?.split_once('-')?.1)
     })
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::support::cache::Cache;
+use crate::support::paths::Real;
 use crate::support::variables::COMPILER_ADDITIONS as VARIABLE;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -44,7 +45,7 @@ pub fn remaps(root: &Path, mut folders: Vec<(PathBuf, String)>) -> Result<Vec<(S
     folders.push((cache, "/clforge".to_owned()));
     // A compiler sees its current folder with every link resolved.
     let real = |(folder, name): &(PathBuf, String)| {
-        Some((folder.canonicalize().ok().filter(|real| real != folder)?, name.clone()))
+        Some((folder.real().ok().filter(|real| real != folder)?, name.clone()))
     };
     folders.extend(folders.iter().filter_map(real).collect::<Vec<_>>());
     folders.sort_by_key(|(folder, _)| folder.components().count());

@@ -24,6 +24,7 @@ pub use rustc::RustcSettings;
 use serde::Serialize;
 
 use crate::support::cache::Cache;
+use crate::support::paths::Real;
 use crate::support::{cache, paths, process, progress};
 use crate::toolchain::export;
 use crate::toolchain::provision::rust::RustFor;
@@ -153,7 +154,7 @@ pub fn run_as_cargo_tool(arguments: &[OsString]) -> Option<ExitCode> {
         let arguments = arguments.context("an argument is not valid UTF-8")?;
         match TOOLS.iter().find(|(name, _)| program.file_stem() == Some(name.as_ref())) {
             Some((_, tool)) => {
-                let file = which::which(program)?.canonicalize()?.with_file_name(PLAN_FILE);
+                let file = which::which(program)?.real()?.with_file_name(PLAN_FILE);
                 let json =
                     fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?;
                 file.parent().into_iter().for_each(cache::mark_used);

@@ -17,6 +17,7 @@ use walkdir::WalkDir;
 use self::lock::Lock;
 use super::Supply;
 use super::conda::{Conda, Package, Platform};
+use crate::support::paths::Real;
 use crate::support::{cache, progress};
 
 /// Part of each prefix's key. It rises when unpacking changes.
@@ -132,7 +133,7 @@ fn unpack(conda: &Conda, packages: &[Package], prefix: &Path) -> Result<()> {
         for listed in listing(&about)? {
             let is_text = listed.file_mode.as_deref() == Some("text");
             let file = prefix.join(&listed.path);
-            let is_inside = || anyhow::Ok(file.canonicalize()?.starts_with(prefix.canonicalize()?));
+            let is_inside = || anyhow::Ok(file.real()?.starts_with(prefix.real()?));
             if let Some(placeholder) = listed.prefix_placeholder.filter(|_| is_text)
                 && is_inside()?
             {
