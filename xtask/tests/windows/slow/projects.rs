@@ -12,7 +12,7 @@ use crate::{built, clforge, wine};
 const CHECK: &str = "smoke.checks = [{ name = 'kernel', run = 'doubler --verify' }]";
 
 fn scratch() -> TempDir {
-    tempfile::Builder::new().prefix("a é").tempdir().unwrap()
+    tempfile::Builder::new().prefix("é z").tempdir().unwrap()
 }
 
 fn fixture(name: &str) -> TempDir {
