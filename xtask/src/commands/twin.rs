@@ -2,7 +2,9 @@ use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::process::{Command, ExitCode};
 
-use anyhow::{Context, Result};
+#[cfg(unix)]
+use anyhow::Context;
+use anyhow::Result;
 use clforge_devices::Profile;
 use clforge_opencl::Selector;
 use serde::Serialize;

@@ -23,7 +23,7 @@ pub struct Workspace {
 pub fn read(manifest: PathBuf, args: CargoArgs) -> Result<Project> {
     let metadata = cargo_metadata(&manifest, args)?;
     let root = metadata.workspace_root.clone().into_std_path_buf();
-    let at_root = manifest.parent().map(Path::canonicalize).transpose()?;
+    let at_root = manifest.parent().map(Path::real).transpose()?;
     refuse_misplaced(&metadata)?;
     let (selected, selection) = select(&metadata, args, at_root == Some(root.real()?));
     let target_dir = match args.value("--target-dir") {
