@@ -42,9 +42,12 @@ impl Wine {
     pub fn prepare(&self) -> Result<PathBuf> {
         Cache::open()?.get_or_fill(&self.entry, |prefix| {
             progress::status("Preparing", "a prefix for wine, once");
-            let mut boot = Command::new(&self.program);
-            boot.args(["wineboot", "--init"]).envs(VARIABLES).env("WINEPREFIX", prefix);
-            process::read(&mut boot, DEADLINE)?;
+            // Wine 8 would call itself Windows 7.
+            for words in ["wineboot --init", "winecfg -v win10"] {
+                let mut wine = Command::new(&self.program);
+                wine.args(words.split(' ')).envs(VARIABLES).env("WINEPREFIX", prefix);
+                process::read(&mut wine, DEADLINE)?;
+            }
             // Wine 8 lacks this library, without which no Rust program starts.
             let random = prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
             if random.exists() {

@@ -42,7 +42,7 @@ impl Cache {
 
     /// Where the entry `name` is or would be. `name` may contain `/`.
     pub fn path(&self, name: &str) -> PathBuf {
-        self.root.join(name)
+        self.root.join(name).components().collect()
     }
 
     /// The entry `name`, which a tool writes into as it likes.

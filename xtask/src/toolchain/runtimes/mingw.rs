@@ -29,6 +29,18 @@ const RENAMED: [(&str, &str); 4] = [
 /// What MinGW keeps apart, and is all in `libmingw32.a` here.
 const JOINED: &str = "dxguid gcc_eh m mingwex moldname msvcrt pthread ssp ssp_nonshared strmiids ucrt uuid winpthread";
 
+/// Libraries that are no one DLL's, with the DLLs that they import from.
+const UNIONS: [(&str, &str); 5] = [
+    (
+        "runtimeobject",
+        "api-ms-win-core-winrt-l1-1-0 api-ms-win-core-winrt-error-l1-1-1 api-ms-win-core-winrt-string-l1-1-0",
+    ),
+    ("synchronization", "api-ms-win-core-synch-l1-2-0"),
+    ("vfw32", "avicap32 avifil32 msvfw32"),
+    ("mfuuid", ""),
+    ("wbemuuid", ""),
+];
+
 /// The cache's entry, for zig's `lib` folder `sources`.
 pub fn entry(sources: &Path) -> String {
     let version = fs::read(sources.join("libc/include/any-windows-any/_mingw.h")).map(cache::key);
@@ -77,8 +89,13 @@ pub fn build(plan: &Plan, sources: &Path, folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The list of what Windows's own library `name` exports, if it is one.
-pub fn definition(sources: &Path, name: &str) -> Option<PathBuf> {
+/// The lists of exports that `-lNAME` stands for, if it is a library of Windows.
+pub fn definitions(sources: &Path, name: &str) -> Option<Vec<PathBuf>> {
+    let union = UNIONS.iter().find(|it| it.0.eq_ignore_ascii_case(name));
+    union.map_or(name, |it| it.1).split_whitespace().map(|it| definition(sources, it)).collect()
+}
+
+fn definition(sources: &Path, name: &str) -> Option<PathBuf> {
     let name = name.to_lowercase();
     let places = [format!("lib64/{name}.def"), format!("lib-common/{name}.def")];
     let places = places.into_iter().chain([format!("lib-common/{name}.def.in")]);
@@ -89,12 +106,19 @@ pub fn definition(sources: &Path, name: &str) -> Option<PathBuf> {
 /// them to make them all.
 pub fn add_import_library(plan: &Plan, sources: &Path, sysroot: &Path, name: &str) -> Result<()> {
     let file = sysroot.join("lib").join(format!("lib{name}.a"));
-    let Some(list) = definition(sources, name).filter(|_| !file.exists()) else { return Ok(()) };
-    let mut preprocess = tool(plan, Tool::Cc, "-E -P -w -x c -I");
-    let text = run(preprocess.arg(sources.join("libc/mingw/def-include")).arg(list))?;
-    // Only 32-bit code has the size of its arguments in a function's name.
-let text = regex_lite::Regex::new(r"(?m)^(\w+)@\d+")?.replace_all(&text, "$1");
-files::replace(&file, import_library(plan, &text)?)
+    let Some(lists) = definitions(sources, name).filter(|_| !file.exists()) else { return Ok(()) };
+    let scratch = tempfile::tempdir()?;
+    let mut join = tool(plan, Tool::Ar, "qcsL joined.a");
+    for (index, list) in lists.iter().enumerate() {
+        let mut preprocess = tool(plan, Tool::Cc, "-E -P -w -x c -I");
+        let text = run(preprocess.arg(sources.join("libc/mingw/def-include")).arg(list))?;
+        // Only 32-bit code has the size of its arguments in a function's name.
+        let text = regex_lite::Regex::new(r"(?m)^(\w+)@\d+")?.replace_all(&text, "$1");
+        fs::write(scratch.path().join(index.to_string()), import_library(plan, &text)?)?;
+        join.arg(index.to_string());
+    }
+    run(join.current_dir(&scratch))?;
+    files::replace(&file, fs::read(scratch.path().join("joined.a"))?)
 }
 
 /// The import library for the DLL that the text of a `.def` file describes.

@@ -218,7 +218,7 @@ fn takes_plain_code(words: &[String], sources: &Path) -> bool {
         Some(library) => {
             C_LIBRARIES.contains(&library)
                 || library == "uuid"
-                || mingw::definition(sources, library).is_some()
+                || mingw::definitions(sources, library).is_some()
         }
         None if word.starts_with("-Wl,--out-implib") => true,
         None if word.starts_with('-') => !word.contains(".a") && !word.contains(",-l"),

@@ -171,6 +171,20 @@ fn cxx_has_its_library_and_an_exception_leaves_a_dll() {
 }
 
 #[test]
+#[ignore = "needs zig, wine and CMake"]
+fn windows_own_libraries_link_by_the_names_of_its_sdk() {
+    let project = scratch();
+    let lists = "cmake_minimum_required(VERSION 3.22)\nproject(names C)\nadd_executable(names names.c)\n\
+        target_link_libraries(names Shlwapi runtimeobject.lib synchronization vfw32 wbemuuid)";
+    write(project.path().join("CMakeLists.txt"), lists);
+    let source = "#include <windows.h>\n#include <shlwapi.h>\n#include <winstring.h>\n\
+        int main(int count) { WakeByAddressAll(&count); return StrToIntA(\"7\") + WindowsGetStringLen(0); }";
+    write(project.path().join("names.c"), source);
+    let mut build = clforge(project.path(), "build --json -t windows --build-dir builds");
+    run(&mut wine(&built(&mut build, "names.exe"))).exits(7);
+}
+
+#[test]
 #[ignore = "needs zig and wine"]
 fn a_crash_is_no_expected_failure_and_a_script_cannot_run() {
     let project = scratch();
