@@ -273,6 +273,8 @@ impl Plan {
                 self.use_lld(lld);
                 let headers = zig.library.join("libc").join("include").join("any-windows-any");
                 self.select_headers(vec!["-nostdlibinc".to_owned(), flag("-idirafter", &headers)]);
+                // Windows's own printf takes a `long double` for a `double`, and prints nonsense.
+                self.compile_flags.push("-D__USE_MINGW_ANSI_STDIO=1".to_owned());
                 self.link_flags.push(flag("--sysroot=", sysroot));
                 self.link_flags.extend(words("-nostdlib++ --rtlib=libgcc -static-libgcc"));
                 self.link_flags.extend(words("-Wl,--no-insert-timestamp -Wl,--gc-sections"));
