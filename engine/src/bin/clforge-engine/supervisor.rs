@@ -73,7 +73,9 @@ fn can_start_itself() -> bool {
 fn as_child(verb: impl FnOnce() -> ExitCode) -> ExitCode {
     let _ = thread::Builder::new().spawn(|| {
         // Whoever kills the supervisor means to stop the work.
-        let Some(supervisor) = SUPERVISED.text().and_then(|id| id.parse().ok()) else { return };
+        let Some(supervisor) = SUPERVISED.text().and_then(|id| id.parse::<u32>().ok()) else {
+            return;
+        };
         #[cfg(unix)]
         while std::os::unix::process::parent_id() == supervisor {
             thread::sleep(Duration::from_millis(50));
