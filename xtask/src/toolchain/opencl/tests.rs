@@ -179,7 +179,7 @@ fn a_chosen_folder_gives_each_abi_its_library_or_says_why_not() {
     write(machine.path("sdk/x86_64/libOpenCL.so"), "version https://git-lfs");
     assert_eq!(machine.search("android-arm64").library.value, library);
     assert!(machine.refusal("android-armv7").contains("it is arm64 code"));
-    assert!(machine.refusal("android-x86_64").contains("not an ELF file"));
+    assert!(machine.refusal("android-x86_64").contains("not an ELF, Mach-O or PE file"));
 }
 
 #[test]
