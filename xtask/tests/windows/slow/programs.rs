@@ -57,7 +57,7 @@ fn the_toolkit_audits_and_plans_for_its_own_machine() {
     let alone = write(folder.path().join("katago.exe"), fs::read(katago).unwrap());
     run(toolkit("audit").arg(alone)).exits(1).says("needs zip.dll");
 
-    let targets = run(&mut toolkit("targets --json")).success().json();
+    let targets = run(toolkit("targets --json").current_dir(&folder)).success().json();
     assert_eq!(targets["targets"][0]["triple"], "x86_64-pc-windows-gnullvm");
 }
 
