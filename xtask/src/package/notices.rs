@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::builder::Component;
 use crate::project::licences::is_licence;
+use crate::support::paths::Real;
 use crate::support::progress;
 
 pub const FILE: &str = "THIRD-PARTY-NOTICES.txt";
@@ -16,6 +17,8 @@ const RUNTIME: &str = "\
 LLVM's runtime (compiler-rt, and libunwind and libc++ where a target needs them): \
 Apache-2.0 WITH LLVM-exception, <https://llvm.org/LICENSE.txt>
 zlib, where C or C++ for another machine uses it: Zlib, <https://zlib.net/zlib_license.html>
+MinGW-w64's runtime, for Windows: ZPL-2.1, BSD, MIT and others, \
+<https://github.com/mingw-w64/mingw-w64/tree/master/COPYING.MinGW-w64-runtime>
 Inline functions of bionic's headers, in C or C++ for Android: BSD and Apache-2.0, \
 <https://android.googlesource.com/platform/bionic/+/main/libc/NOTICE>
 ";
@@ -43,7 +46,7 @@ pub fn notices<'a>(
         let source = about.repository.as_ref().map(|url| format!(", <{url}>"));
         writeln!(list, "{name}: {terms}{}", source.unwrap_or_default())?;
         for file in licences {
-            let real = file.canonicalize().unwrap_or_else(|_| file.clone());
+            let real = file.real().unwrap_or_else(|_| file.clone());
             ensure!(
                 !file.is_symlink() || is_licence(&real, false),
                 "{} is a link to {}, which is no licence: put the text in its place",

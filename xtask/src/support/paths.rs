@@ -2,6 +2,17 @@
 
 use std::path::{Component, Path, PathBuf};
 
+pub trait Real {
+    /// As `canonicalize`, without the `\\?\` of Windows, which compilers and CMake do not take.
+    fn real(&self) -> std::io::Result<PathBuf>;
+}
+
+impl Real for Path {
+    fn real(&self) -> std::io::Result<PathBuf> {
+        dunce::canonicalize(self)
+    }
+}
+
 /// The absolute `path` with each `..` resolved as the system does it, and its other links kept.
 ///
 /// zig would drop the name before a `..`: that is another folder after a link, and never the
@@ -14,7 +25,7 @@ pub fn without_parents(path: &Path) -> PathBuf {
             continue;
         }
         if plain.is_symlink() {
-            plain = plain.canonicalize().unwrap_or(plain);
+            plain = plain.real().unwrap_or(plain);
         }
         plain.pop();
     }
@@ -69,6 +80,15 @@ pub fn last_part(path: &Path) -> String {
     let real = || Some(path.canonicalize().ok()?.file_name()?.to_owned());
     let name = path.file_name().map(ToOwned::to_owned).or_else(real);
     name.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The name by which commands call the program in `file`.
+pub fn program_name(file: &Path) -> String {
+    last_part(file).trim_end_matches(".exe").to_owned()
+}
+
+pub fn is_dll(file: &Path) -> bool {
+    file.extension().is_some_and(|it| it.eq_ignore_ascii_case("dll"))
 }
 
 pub fn goes_only_down(path: &Path) -> bool {

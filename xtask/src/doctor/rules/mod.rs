@@ -14,6 +14,7 @@ mod platforms;
 mod program;
 mod quirks;
 mod rocm;
+mod windows;
 
 pub use self::android::{Basis, Verdicts};
 use super::case::{Case, names};
@@ -21,12 +22,13 @@ use super::packages::Package;
 use crate::support::finding::{Finding, Severity};
 
 /// From the hardware upward, so that among findings of one severity a cause precedes its effects.
-const RULES: [fn(&Case) -> Vec<Finding>; 12] = [
+const RULES: [fn(&Case) -> Vec<Finding>; 13] = [
     paste::findings,
     gpus::findings,
     rocm::findings,
     android::findings,
     app::findings,
+    windows::findings,
     entries::findings,
     drivers::findings,
     loaders::findings,

@@ -17,6 +17,7 @@ use walkdir::WalkDir;
 use self::lock::Lock;
 use super::Supply;
 use super::conda::{Conda, Package, Platform};
+use crate::support::paths::Real;
 use crate::support::{cache, progress};
 
 /// Part of each prefix's key. It rises when unpacking changes.
@@ -58,7 +59,7 @@ pub fn add(
     }
     let Some(platform) = platform(plan) else {
         notes.push(
-            "the packages of `conda-forge` serve only Linux and macOS. Elsewhere, build them with \
+            "the packages of `conda-forge` serve only Linux and macOS. For Android, build them with \
              `clforge env --format conan` or `--format vcpkg`"
                 .to_owned(),
         );
@@ -132,7 +133,7 @@ fn unpack(conda: &Conda, packages: &[Package], prefix: &Path) -> Result<()> {
         for listed in listing(&about)? {
             let is_text = listed.file_mode.as_deref() == Some("text");
             let file = prefix.join(&listed.path);
-            let is_inside = || anyhow::Ok(file.canonicalize()?.starts_with(prefix.canonicalize()?));
+            let is_inside = || anyhow::Ok(file.real()?.starts_with(prefix.real()?));
             if let Some(placeholder) = listed.prefix_placeholder.filter(|_| is_text)
                 && is_inside()?
             {
