@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::project::outputs::is_output;
 use crate::project::{SETTINGS_FILE, repository};
 use crate::support::files;
 
@@ -33,11 +34,8 @@ pub fn of(folder: &Path) -> Listing {
 /// Adds what lies in `folder` by its path from `root`, and gives the links among that.
 fn add(folder: &Path, root: &Path, files: &mut Listing) -> Vec<PathBuf> {
     let is_taken = |it: &DirEntry| {
-        let has = |name: &&str| it.file_type().is_dir() && it.path().join(name).exists();
-        let is_staging = it.path().extension().is_some_and(|end| end == "clforge");
         let is_gits = it.path().parent().is_some_and(|above| above.ends_with(".git"));
-        it.depth() == 0
-            || !(is_staging || is_gits || ["CACHEDIR.TAG", "sbom.cdx.json"].iter().any(has))
+        it.depth() == 0 || !is_gits && (it.path_is_symlink() || !is_output(it.path()))
     };
     let mut links = Vec::new();
     for entry in WalkDir::new(folder).into_iter().filter_entry(is_taken).flatten() {
@@ -87,4 +85,27 @@ pub fn remove_if_stale(
     }
     // A name that is no text has no place in JSON, and so no record.
     files::replace(&record, serde_json::to_vec(&(settings, new)).unwrap_or_default())
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::package::sources::Sources;
+
+    #[test]
+    fn builds_scans_and_releases_agree_on_what_is_a_source() {
+        let written = ["a.c", "lib/CMakeLists.txt", "web/manifest.json", "zlib/sbom.cdx.json"];
+        let made = "target/CACHEDIR.TAG cmake/CMakeCache.txt cmake/b.c meson/meson-private/b.c \
+            lib/CMakeCache.txt lib/CMakeFiles/b.c v1/manifest.json v1/sbom.cdx.json .v2.clforge/lock";
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path();
+        for name in made.split(' ').chain(written) {
+            clforge_testkit::write(root.join(name), "");
+        }
+        let listed = of(root).into_iter().filter_map(|(name, file)| file.map(|_| name));
+        assert_eq!(Vec::from_iter(listed), written.map(PathBuf::from));
+        assert_eq!(crate::project::source_files(root), written.map(|it| root.join(it)));
+        let released = Sources::new(root, &root.join("x"), &root.join("y")).tree(root, ".", "");
+        assert_eq!(Vec::from_iter(released.unwrap().into_iter().map(|it| it.0)), written);
+    }
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::sbom;
 use crate::support::{cache, files};
 
-pub const FILE: &str = "manifest.json";
+pub const FILE: &str = crate::project::outputs::MANIFEST;
 pub const SUMS: &str = "SHA256SUMS";
 pub const EVIDENCE: &str = "evidence";
 const SCHEMA: u32 = 1;

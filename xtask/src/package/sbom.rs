@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::builder::Component;
 
-pub const FILE: &str = "sbom.cdx.json";
+pub const FILE: &str = crate::project::outputs::SBOM;
 
 /// Both maps are keyed by `bom-ref`.
 #[derive(Default)]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{manifest, sbom};
+use crate::project::outputs::is_output;
 use crate::support::{paths, process, progress};
 
 /// Files, each after its name in the release.
@@ -102,15 +102,8 @@ impl Sources {
 
     /// Where a `path` that nobody named really is, unless a build or a release made it.
     fn swept(&self, path: &Path) -> Result<Option<PathBuf>> {
-        let is_output = |real: &PathBuf| {
-            let is_release = [manifest::FILE, sbom::FILE].iter().all(|it| real.join(it).exists());
-            [&self.build, &self.out].contains(&real)
-                || is_release
-                || ["CACHEDIR.TAG", "meson-private"].iter().any(|it| real.join(it).exists())
-                || real.join("CMakeCache.txt").exists() && !real.join("CMakeLists.txt").exists()
-                || ["CMakeCache.txt", "CMakeFiles"].iter().any(|it| real.ends_with(it))
-        };
-        if path.canonicalize().is_ok_and(|real| is_output(&real)) {
+        let is_made = |real: PathBuf| [&self.build, &self.out].contains(&&real) || is_output(&real);
+        if path.canonicalize().is_ok_and(is_made) {
             return Ok(None);
         }
         let real = self.follow(path)?;

@@ -5,6 +5,7 @@ mod cargo_args;
 pub mod files;
 pub mod licences;
 mod locate;
+pub mod outputs;
 pub mod placeholders;
 pub mod settings;
 mod sources;

@@ -24,7 +24,7 @@ impl Staging {
         let out = out.canonicalize().or_else(|_| path::absolute(out))?;
         let mut name = OsString::from(".");
         name.push(out.file_name().context("--out must end in the name of a folder")?);
-        let root = out.with_file_name(name).with_added_extension("clforge");
+        let root = out.with_file_name(name).with_added_extension(crate::project::outputs::STAGING);
         let unwritable = || format!("cannot write {}, beside the release", root.display());
         fs::create_dir_all(&root).with_context(unwritable)?;
         let lock = File::create(root.join("lock")).with_context(unwritable)?;
