@@ -123,7 +123,10 @@ impl Plan {
             let is_ndks = links && self.route == Route::Ndk && tool == Tool::Cxx && !is_shared;
             return words(if is_ndks { "-static-libstdc++" } else { "" });
         };
-        let is_cxx = |word: &String| is_source(word.as_ref()) || word == "c++" || word == "-xc++";
+        let is_cxx = |word: &String| {
+            let language = word.trim_start_matches("-x");
+            is_source(word.as_ref()) || language == "c++" || language == "c++-header"
+        };
         let compiles = (tool == Tool::Cxx || given.iter().any(is_cxx)) && !has("-nostdinc++");
         let mut flags = if compiles { self.cxx_header_flags(sources) } else { Vec::new() };
         if links {

@@ -9,6 +9,9 @@ const GET_NDK: &str = "is part of Android's platform, of which clforge has libc,
     zlib and the C++ library. The NDK has the rest: `clforge ndk` fetches it, or ANDROID_NDK_HOME names yours";
 const GET_SDK: &str = "is part of Apple's SDK, of whose frameworks clforge has only OpenCL. Build on a \
     Mac, or set SDKROOT to a copy of MacOSX.sdk, which `xcrun --show-sdk-path` finds on a Mac";
+const ONLY_SHARED: &str = "the system's libraries and OpenCL are only shared ones, and a static \
+    program could load no driver: link them without -static and -Bstatic. For the C++ library \
+    alone there is -static-libstdc++";
 /// The namespaces by which a symbol shows the C++ library that it was compiled for.
 const OTHER_CXX: [&str; 4] = ["std::__cxx11", "[abi:cxx11]", "__gnu_cxx::", "@GLIBCXX_"];
 
@@ -39,9 +42,19 @@ impl Plan {
         if let Some(name) = after(&["framework not found for -framework "]) {
             return lacks_sdk.then(|| format!("{name}.framework {GET_SDK}"));
         }
+        if line.contains("target requires dynamic linking") {
+            return Some(ONLY_SHARED.to_owned());
+        }
         let libraries = ["find library -l", "library not found for -l", "system library '"];
         if let Some(name) = after(&libraries) {
+            // The plan has these, so only a static link misses them. On a Mac that asks for crt0.o.
+            let is_shared = match name {
+                "c" | "m" | "dl" | "log" => self.api_level.is_some(),
+                "OpenCL" => self.opencl.library.is_some(),
+                _ => name == "crt0.o" && self.macos.is_some(),
+            };
             return Some(match lacks_ndk && android::NDK_LIBRARIES.contains(&name) {
+                _ if is_shared => ONLY_SHARED.to_owned(),
                 true => format!("lib{name} {GET_NDK}"),
                 false => self.missing_library(&format!("lib{name}")),
             });

@@ -1,6 +1,8 @@
 //! What a call of the compiler or the archiver becomes under a plan.
 
 use std::collections::HashSet;
+use std::env;
+use std::ffi::{OsStr, OsString};
 
 use crate::plan::flag;
 use crate::{Family, Plan, Route, android, cxx, zig};
@@ -8,8 +10,23 @@ use crate::{Family, Plan, Route, android, cxx, zig};
 /// Flags that stop a compiler before it links.
 const STOPS_EARLY: [&str; 7] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only", "--version"];
 /// Where a Linux machine keeps its own C library. Projects name these out of habit.
-const HOSTS_FOLDERS: [&str; 4] = ["/usr/include", "/usr/lib", "/usr/lib64", "/lib"];
-const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-idirafter", "-L"];
+const HOSTS_FOLDERS: [&str; 5] = ["usr/include", "usr/lib", "usr/lib64", "lib", "lib64"];
+const FOLDER_FLAGS: [&str; 9] = [
+    "-I",
+    "-isystem",
+    "-idirafter",
+    "-iquote",
+    "-cxx-isystem",
+    "--include-directory",
+    "-L",
+    "--library-directory",
+    "--library-path",
+];
+/// The variables in which compilers find more folders of headers.
+pub const HEADER_VARIABLES: [&str; 5] =
+    ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "OBJC_INCLUDE_PATH", "OBJCPLUS_INCLUDE_PATH"];
+const HEADERS: [&str; 4] = [".h", ".hh", ".hpp", ".hxx"];
+const CODE: [&str; 10] = [".c", ".cc", ".cpp", ".cxx", ".C", ".S", ".s", ".o", ".obj", ".a"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -67,10 +84,23 @@ impl Plan {
 
     /// Whether a compiler that is `given` these arguments links.
     pub fn links(given: &[String]) -> bool {
-        let precompiles = |word: &str| word.ends_with("c-header") || word.ends_with("c++-header");
-        let stops =
-            |word: &String| STOPS_EARLY.contains(&&**word) || word == "-r" || precompiles(word);
-        has_input(given) && !given.iter().any(stops)
+        let stops = |word: &String| STOPS_EARLY.contains(&&**word) || word == "-r";
+        has_input(given) && !given.iter().any(stops) && !Self::precompiles(given)
+    }
+
+    /// Whether a compiler that is `given` these arguments precompiles a header.
+    pub fn precompiles(given: &[String]) -> bool {
+        let takes = |ends: &[&str]| given.iter().any(|word| is_file(word, ends, given));
+        given.iter().any(|word| word.ends_with("c-header") || word.ends_with("c++-header"))
+            || takes(&HEADERS) && !takes(&CODE)
+    }
+
+    /// The search path `given`, such as `CPATH`'s, without this machine's own folders.
+    /// `None` if it stays as it is.
+    pub fn confined(&self, given: &OsStr) -> Option<OsString> {
+        let (dropped, kept): (Vec<_>, Vec<_>) =
+            env::split_paths(given).partition(|it| it.to_str().is_some_and(is_hosts));
+        env::join_paths(kept).ok().filter(|_| self.route != Route::Host && !dropped.is_empty())
     }
 
     fn compiler_arguments(&self, tool: Tool, given: &[String]) -> Vec<String> {
@@ -164,7 +194,12 @@ impl Plan {
             return given.iter().filter(|word| *word != cxx::SHARE).cloned().collect();
         }
         let mut kept = Vec::new();
-        let mut words = given.iter().map(String::as_str).peekable();
+        // CMake tells clang itself, with -emit-pch.
+        let differs = |it: &String| it == "-emit-pch" || it != "-c" && STOPS_EARLY.contains(&&**it);
+        let zig_precompiles =
+            self.route == Route::Zig && Self::precompiles(given) && !given.iter().any(differs);
+        let own = without_hosts_folders(&Vec::from_iter(given.iter().map(String::as_str)));
+        let mut words = own.iter().map(String::as_str);
         while let Some(word) = words.next() {
             match word {
                 // The caller's spelling of the target lacks the minimum, and would override the plan's.
@@ -173,17 +208,27 @@ impl Plan {
                 }
                 // A release must run on other processors than this machine's.
                 "-march=native" | "-mcpu=native" | "-mtune=native" => {}
-                _ if FOLDER_FLAGS.contains(&word) && words.next_if(|it| is_hosts(it)).is_some() => {
-                }
-                _ if FOLDER_FLAGS.iter().any(|it| word.strip_prefix(it).is_some_and(is_hosts)) => {}
                 // The C library has these, and the plan links what gcc's runtime would give.
                 "-lpthread" | "-lrt" | "-lutil" | "-lresolv" | "-lgcc"
                     if self.api_level.is_some() => {}
                 "-latomic" if self.route != Route::Ndk => {}
                 _ if self.is_cxx_flag(word) => {}
                 // A C++ compiler takes C's files for C++, and `zig cc` is none.
-                _ if self.route == Route::Zig && tool == Tool::Cxx && is_c_file(word, given) => {
+                _ if self.route == Route::Zig
+                    && tool == Tool::Cxx
+                    && is_file(word, &[".c"], given) =>
+                {
                     kept.extend(["-x", "c++", word, "-x", "none"].map(str::to_owned));
+                }
+                // zig would hand a precompiled header to the linker, and name it in its own way.
+                "-c" if zig_precompiles => {}
+                _ if zig_precompiles && is_file(word, &HEADERS, given) => {
+                    let is_c = tool == Tool::Cc && word.ends_with(".h");
+                    let language = if is_c { "c-header" } else { "c++-header" };
+                    kept.extend(["-x", language, word].map(str::to_owned));
+                    if !given.iter().any(|it| it.starts_with("-o")) {
+                        kept.extend(["-o".to_owned(), format!("{word}.gch")]);
+                    }
                 }
                 _ if self.route == Route::Zig => kept.extend(zig::translate(self, word, given)),
                 _ => kept.push(word.to_owned()),
@@ -197,17 +242,48 @@ fn has_input(given: &[String]) -> bool {
     given.iter().any(|it| !it.starts_with('-') || it.starts_with("-Wl,") || it == "-")
 }
 
-fn is_c_file(word: &str, given: &[String]) -> bool {
-    let takes_a_file = |flag: &str| matches!(flag, "-o" | "-MT" | "-MF" | "-include");
-    let is_value = given.windows(2).any(|pair| pair[1] == word && takes_a_file(&pair[0]));
-    word.ends_with(".c")
+/// Whether `word` is an input that has one of these `ends`, and no `-x` overrides that.
+fn is_file(word: &str, ends: &[&str], given: &[String]) -> bool {
+    let takes_a_file = |flag: &str| {
+        matches!(flag, "-o" | "-MT" | "-MQ" | "-MF" | "-include" | "-imacros" | "-Xclang")
+    };
+    ends.iter().any(|end| word.ends_with(end))
         && !word.starts_with('-')
-        && !is_value
+        && !given.windows(2).any(|pair| pair[1] == word && takes_a_file(&pair[0]))
         && !given.iter().any(|it| it.starts_with("-x"))
 }
 
+fn without_hosts_folders(words: &[&str]) -> Vec<String> {
+    let (mut words, mut kept) = (words.iter().copied().peekable(), Vec::new());
+    while let Some(word) = words.next() {
+        // After a short flag, `=` stands for the target's sysroot.
+        let names_hosts = |flag: &&str| match word.strip_prefix(flag) {
+            Some("") => words.next_if(|it| is_hosts(it)).is_some(),
+            Some(rest) if flag.starts_with("--") => rest.strip_prefix('=').is_some_and(is_hosts),
+            rest => rest.is_some_and(is_hosts),
+        };
+        if let Some((to @ ("-Wl" | "-Wp"), list)) = word.split_once(',') {
+            let list = without_hosts_folders(&Vec::from_iter(list.split(',')));
+            kept.extend((!list.is_empty()).then(|| format!("{to},{}", list.join(","))));
+        } else if FOLDER_FLAGS.iter().any(names_hosts) {
+            kept.pop_if(|it| matches!(&**it, "-Xlinker" | "-Xpreprocessor" | "-Xclang"));
+        } else {
+            kept.push(word.to_owned());
+        }
+    }
+    kept
+}
+
 fn is_hosts(folder: &str) -> bool {
-    let folder = folder.trim_end_matches('/');
-    let multiarch = folder.rsplit_once('/').filter(|(_, last)| last.contains("-linux-gnu"));
-    HOSTS_FOLDERS.contains(&multiarch.map_or(folder, |it| it.0))
+    let mut parts = Vec::new();
+    for part in folder.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(parts.pop()),
+            _ => parts.push(part),
+        }
+    }
+    // A multiarch folder.
+    parts.pop_if(|last| last.contains("-linux-gnu"));
+    folder.starts_with('/') && HOSTS_FOLDERS.contains(&&*parts.join("/"))
 }

@@ -16,7 +16,7 @@ mod stub;
 mod target;
 mod zig;
 
-pub use invoke::Tool;
+pub use invoke::{HEADER_VARIABLES, Tool};
 pub use minimum::{MinimumOs, Version};
 pub use plan::{Compiler, OpenCl, Plan, Route, Toolchain, Zig};
 pub use stub::opencl_stub;

@@ -166,11 +166,54 @@ fn the_compiler_lists_the_folders_that_a_link_searches() {
 #[test]
 fn nothing_of_this_machine_reaches_another_ones_build() {
     let habits = "-march=native -mcpu=native -mtune=native -I/usr/include -isystem /usr/include/ \
-        -I/usr/include/x86_64-linux-gnu -L /usr/lib64 -L/usr/lib/aarch64-linux-gnu";
+        -I/usr/include/x86_64-linux-gnu -L /usr/lib64 -L/usr/lib/aarch64-linux-gnu \
+        -I//usr/include -I/usr/include/. -I/usr/local/../include -iquote /usr//include -L/lib64 \
+        --include-directory=/usr/include -Wp,-I/usr/include -Wl,-L,/usr/lib -Xlinker -L/usr/lib";
     let ndk = plan("android-armv7", Toolchain::Ndk { prebuilt: "/ndk".into(), builtins: None });
     for plan in [linux(), mac(), plan("android-arm64", android_stubs()), ndk] {
         let line = call(&plan, Tool::Cc, &format!("-c a.c {habits} -I /usr/include/eigen3"));
         assert!(line.ends_with("-c a.c -I /usr/include/eigen3"), "{line}");
+        let others =
+            "-Iusr/include -I=/usr/include -I/opt/usr/include -L../lib -Wl,-rpath,/usr/lib";
+        let line = call(&plan, Tool::Cc, &format!("-c a.c {others} -Wl,-L/usr/lib,-z,now"));
+        assert!(line.ends_with(&format!("{others} -Wl,-z,now")), "{line}");
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn a_search_path_loses_only_this_machines_folders() {
+    let confined = |given: &str| linux().confined(given.as_ref());
+    assert_eq!(confined("/mine:/usr/include/.::rel").unwrap(), "/mine::rel");
+    assert_eq!(confined("/usr/lib").unwrap(), "");
+    assert_eq!(confined("/usr/include/eigen3"), None);
+    let [cc, cxx, ar] = ["cc", "c++", "ar"].map(|name| vec![name.to_owned()]);
+    assert_eq!(plan("host", Toolchain::Host { cc, cxx, ar }).confined("/usr/lib".as_ref()), None);
+}
+
+#[test]
+fn a_header_alone_is_precompiled_and_not_linked() {
+    for (given, links) in [
+        ("-x c++-header a.h -o a.h.gch", false),
+        ("-I include a.hpp -o a.hpp.gch", false),
+        ("a.h", false),
+        ("-include a.h a.c", true),
+        ("a.o a.h -o a", true),
+    ] {
+        let words = Vec::from_iter(given.split(' ').map(str::to_owned));
+        assert_eq!(Plan::links(&words), links, "{given}");
+    }
+    assert!(call(&linux(), Tool::Cc, "-xc++-header a.h").contains("libcxx/include"));
+    assert!(call(&linux(), Tool::Cxx, "-c a.h").contains("-x c++-header a.h -o a.h.gch"));
+}
+
+#[test]
+fn a_choice_of_cxx_library_does_not_reach_the_compiler() {
+    for plan in [linux(), mac(), with_cxx("android-arm64", android_stubs())] {
+        for given in ["-c a.cpp", "a.o"] {
+            let chosen = format!("{given} -stdlib=libc++ -stdlib=libstdc++");
+            assert_eq!(call(&plan, Tool::Cxx, &chosen), call(&plan, Tool::Cxx, given));
+        }
     }
 }
 

@@ -131,6 +131,38 @@ fn optimised_code_keeps_its_assertions() {
 }
 
 #[test]
+#[ignore = "needs zig, and the headers of this machine's Linux"]
+fn the_environment_brings_the_users_headers_and_none_of_this_machines() {
+    let project = Project::empty();
+    let own = project.write("own/own.h", "").with_file_name("");
+    let source = "#include <own.h>\n#if __has_include(<linux/fs.h>)\n#error\n#endif";
+    assert!(Path::new("/usr/include/linux/fs.h").exists());
+    for name in ["CPATH", "C_INCLUDE_PATH"] {
+        let mut env = project.clforge("env --json -t macos-arm64");
+        env.env(name, format!("/usr/include/.:{}", own.display()));
+        compile(&project, &mut env, source, &["-c"]).success();
+        // What bindgen reads.
+        assert_eq!(run(&mut env).json()["environment"][name], own.to_str().unwrap());
+    }
+}
+
+#[test]
+#[ignore = "needs zig"]
+fn a_static_link_of_what_is_only_shared_gets_one_note() {
+    let project = Project::empty();
+    for (target, flags) in [
+        ("android-arm64", &["-static", "-ffreestanding", "-lm", "-llog"][..]),
+        ("linux-x86_64", &["-static"]),
+        ("linux-x86_64", &["-Wl,-Bstatic", "-lOpenCL"]),
+        ("macos-arm64", &["-static"]),
+    ] {
+        let mut env = project.clforge(&format!("env --json -t {target}"));
+        let refused = compile(&project, &mut env, "int main(void) { return 0; }", flags).exits(1);
+        assert_eq!(refused.says("without -static").stderr.matches("note:").count(), 1, "{target}");
+    }
+}
+
+#[test]
 #[ignore = "needs zig and Khronos's headers"]
 fn code_that_was_written_for_apples_opencl_compiles() {
     let project = Project::empty();
@@ -138,7 +170,8 @@ fn code_that_was_written_for_apples_opencl_compiles() {
     let source = "#define CL_TARGET_OPENCL_VERSION 300
         #include <OpenCL/opencl.h>
         #include <zlib.h>
-        #if defined(CL_VERSION_2_0) || defined(CL_PLATFORM_ICD_SUFFIX_KHR)
+        #if defined(CL_VERSION_2_0) || defined(CL_PLATFORM_ICD_SUFFIX_KHR) \\
+            || defined(CL_PLATFORM_NOT_FOUND_KHR)
         #error
         #endif
         int main(void) {

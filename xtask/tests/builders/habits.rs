@@ -181,3 +181,17 @@ fn makes_copy_keeps_times_and_empty_folders_and_no_stale_output() {
     );
     project.run("build -- V=2").exits(1).says("would drop `V=2`");
 }
+
+#[test]
+#[ignore = "needs make and zig"]
+fn make_precompiles_a_header_however_it_asks() {
+    let rules = "doubler:\n\techo '#define V 7' | tee v.h.c >v.h && $(CC) $(HOW) -o v.pch\n\
+        \t$(CC) -include-pch v.pch main.c -o $@\n\
+        \techo 'int v(void) { return 0; }' >v.c && $(CC) -shared v.c -o libv.so";
+    let project = Project::with(MAKE, rules);
+    let cmakes = "-Xclang -emit-pch -x c-header -c v.h.c";
+    for how in ["v.h", "-c v.h", "-xc-header v.h", "-c -x c-header -MD v.h", cmakes] {
+        write(project.folder.join(MAKE), format!("HOW = {how}\n{rules}"));
+        assert_eq!(project.says("-t linux-x86_64"), "7", "{how}");
+    }
+}

@@ -114,6 +114,33 @@ fn a_listed_package_is_found_tested_and_released_with_what_it_needs() {
 }
 
 #[test]
+#[ignore = "needs micromamba, curl, CMake and zig"]
+fn beside_a_package_a_shared_library_may_leave_nothing_undefined() {
+    let project = user(CMAKE);
+    let mirror = format!("file://{}", channel(project.scratch.path().join("channel")).display());
+    let script =
+        "cmake_minimum_required(VERSION 3.20)\nproject(user C)\nadd_library(user SHARED main.c)";
+    write(project.folder.join(CMAKE), script);
+    write(project.folder.join("main.c"), "int absent(void);\nint f(void) { return absent(); }");
+    let mut build = project.clforge("build -t linux-x86_64");
+    run(build.env("CLFORGE_CONDA_MIRROR", mirror)).exits(1).says("undefined symbol: absent");
+}
+
+#[test]
+#[ignore = "needs Meson, pkg-config and zig"]
+fn meson_finds_a_header_library_below_cmake_prefix_path() {
+    let project = Project::with(MESON, "executable('a', 'main.c', dependencies: dependency('v'))");
+    let prefix = project.scratch.path().join("prefix");
+    write(
+        prefix.join("share/pkgconfig/v.pc"),
+        "Name: v\nDescription: -\nVersion: 1\nCflags: -DV=5",
+    );
+    let mut build = project.clforge("build --json -t linux-x86_64");
+    let built = run(build.env("CMAKE_PREFIX_PATH", prefix)).success().json();
+    assert_eq!(run(&mut Command::new(built["artifacts"][0]["path"].as_str().unwrap())).stdout, "5");
+}
+
+#[test]
 fn a_word_that_is_no_package_is_refused() {
     let project = Project::new(CMAKE);
     for word in ["--channel=other", "other::zlib", "https://example.org/a.conda", "a.yml", ""] {

@@ -109,6 +109,7 @@ fn zlib_is_found_unasked_and_the_users_own_comes_first() {
     export("--format cmake --target linux-arm64", &at("toolchain.cmake"));
     let script = "cmake_minimum_required(VERSION 3.16)\nproject(finds C)\n\
         find_package(ZLIB REQUIRED)\nmessage(\"<${ZLIB_INCLUDE_DIR} ${ZLIB_LIBRARY}>\")\n\
+        message(\"version ${ZLIB_VERSION_STRING}.\")\n\
         find_file(LATER include/zlib.h PATHS / NO_CACHE)\nmessage(\"later: ${LATER}\")";
     write(at("CMakeLists.txt"), script);
     write(at("mine/include/zlib.h"), "#define ZLIB_VERSION \"1.2.13\"");
@@ -122,7 +123,12 @@ fn zlib_is_found_unasked_and_the_users_own_comes_first() {
         run(&mut cmake).success()
     };
     // The machine's own prefix holds nothing for the target.
-    find(&|cmake| _ = cmake.env("CMAKE_PREFIX_PATH", "/usr")).says("/runtimes/zlib-aarch64");
+    for usr in ["/usr", "//usr/."] {
+        let found = find(&|cmake| _ = cmake.env("CMAKE_PREFIX_PATH", usr));
+        let said = found.says("/runtimes/zlib-aarch64").stderr;
+        let version = said.lines().find_map(|it| it.strip_prefix("version ")).unwrap();
+        assert!(["1.4.", "1.4.0."].contains(&version), "{version}");
+    }
     let expected = format!("<{mine}/include {mine}/lib/libz.a>");
     for name in ["CMAKE_PREFIX_PATH", "ZLIB_ROOT"] {
         find(&|cmake| _ = cmake.env(name, &mine)).says(&expected);

@@ -32,7 +32,7 @@ set(CLFORGE_COMPILER "${CMAKE_C_COMPILER}" CACHE INTERNAL "")"#;
 const CONFINE_SEARCHES: &str = r#"function(clforge_search_first)
   foreach(folder IN LISTS ARGN)
     get_filename_component(folder "${folder}" ABSOLUTE)
-    if(NOT folder MATCHES "^/(usr)?$")
+    if(NOT folder MATCHES "^/+(usr)?/*$")
       list(APPEND roots "${folder}")
     endif()
   endforeach()

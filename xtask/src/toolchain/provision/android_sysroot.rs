@@ -126,7 +126,7 @@ impl Workshop {
         let mut command = Command::new(&program[0]);
         command.args(&program[1..]).args(arguments).current_dir(self.scratch.path());
         // These would bring the host's headers back.
-        for variable in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+        for variable in clforge_targets::HEADER_VARIABLES {
             command.env_remove(variable);
         }
         process::read(&mut command, DEADLINE).map(drop)

@@ -125,7 +125,7 @@ impl Runtimes {
                 || word.ends_with(".S")
                 || cxx::is_source(word.as_ref())
         };
-        let compiles = words.iter().any(is_source);
+        let compiles = words.iter().any(is_source) || Plan::precompiles(words);
         let offline = variables::text(OFFLINE).is_some_and(|it| it == "true" || it == "1");
         let mut missing = Vec::new();
         if compiles && !has("-ffreestanding") || has("-lz") {
@@ -171,7 +171,8 @@ impl Runtimes {
     }
 
     fn entry(&self, name: &str) -> String {
-        format!("runtimes/{name}-{}-{}", self.oldest.target.compiler_target, self.key)
+        let own = if name == "zlib" { zlib::REVISION } else { "" };
+        format!("runtimes/{name}-{}-{}{own}", self.oldest.target.compiler_target, self.key)
     }
 
     /// Has `supply` fill `entry`, unless it has just failed to.

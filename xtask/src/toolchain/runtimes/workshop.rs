@@ -78,7 +78,7 @@ impl<'a> Workshop<'a> {
 
     fn run(&self, command: &mut Command) -> Result<()> {
         // These would bring the host's headers back.
-        for variable in ["CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"] {
+        for variable in clforge_targets::HEADER_VARIABLES {
             command.env_remove(variable);
         }
         process::read(command.current_dir(&self.scratch), DEADLINE).map(drop)

@@ -14,6 +14,8 @@ use crate::support::{files, process, progress, variables};
 use crate::toolchain::discover::Rust;
 use crate::toolchain::provision::copy_tree;
 
+/// Ends its entry's name, and rises when only this library changes.
+pub const REVISION: &str = "-2";
 const CRATE: &str = "libz-sys-1.1.33";
 const PIN: Pin = Pin::Sha256("fee3f59f4321dab0c78d828942e7aa09d0bd8ad6e78a501977e6bf3d02938045");
 const MANIFEST: &str = "[package]\nname = 'empty'\n[lib]\npath = 'empty.rs'\n[workspace]\n\
@@ -65,10 +67,17 @@ pub fn build(workshop: &Workshop, source: &Path) -> Result<()> {
     files.sort();
     workshop.archive(&workshop.compile(&files)?, "lib/libz.a")?;
 
-    let header = fs::read_to_string(source.join("zlib.h"))?;
+    let mut header = fs::read_to_string(source.join("zlib.h"))?;
     let version =
         header.split("#define ZLIB_VERSION \"").nth(1).and_then(|it| it.split('"').next());
-    let version = version.context("zlib.h states no version")?;
+    let version = version.context("zlib.h states no version")?.to_owned();
+    // The real macro must stay what `zlibVersion()` answers.
+    if version.split('.').count() == 2 {
+        header += &format!(
+            "\n#if 0 /* Added by clforge: older releases of CMake read only a version of three parts. */\n\
+             #define ZLIB_VERSION \"{version}.0\"\n#endif\n"
+        );
+    }
     // What zlib's configure does, so that the library and its users agree on `z_off_t`.
     let settings =
         format!("#define Z_HAVE_UNISTD_H\n{}", fs::read_to_string(source.join("zconf.h"))?);

@@ -46,7 +46,8 @@ pub fn run(
             _ => words.push(word.clone()),
         }
     }
-    if has("-o") && !["-c", "-S", "-E", "-r", "-static"].into_iter().any(has) {
+    let takes_none = ["-c", "-S", "-E", "-r", "-static"].into_iter().any(has);
+    if has("-o") && !takes_none && !Plan::precompiles(&words) {
         words.extend(added.link);
     }
     let lists_folders = compiles && (has("--print-search-dirs") || has("-print-search-dirs"));
@@ -62,6 +63,13 @@ pub fn run(
     let (program, arguments) = plan.invoke(tool, &words);
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).envs(plan.environment.iter().cloned());
+    for name in clforge_targets::HEADER_VARIABLES.into_iter().chain(["LIBRARY_PATH"]) {
+        match std::env::var_os(name).and_then(|given| plan.confined(&given)) {
+            Some(rest) if rest.is_empty() => _ = command.env_remove(name),
+            Some(rest) => _ = command.env(name, rest),
+            None => {}
+        }
+    }
     let runtime = plan.zig_library.as_ref().filter(|_| plan.route == Route::Zig);
     let _kept = runtime.map(|it| zig_paths::hide(&mut command, it)).transpose()?;
     let file = is_long.then(tempfile::NamedTempFile::new).transpose()?;
