@@ -185,13 +185,15 @@ fn makes_copy_keeps_times_and_empty_folders_and_no_stale_output() {
 #[test]
 #[ignore = "needs make and zig"]
 fn make_precompiles_a_header_however_it_asks() {
-    let rules = "doubler:\n\techo '#define V 7' | tee v.h.c >v.h && $(CC) $(HOW) -o v.pch\n\
+    let rules = "doubler:\n\techo '#define V $(V)' | tee v.h.c >v.h && $(CC) $(HOW) -o v.pch\n\
         \t$(CC) -include-pch v.pch main.c -o $@\n\
         \techo 'int v(void) { return 0; }' >v.c && $(CC) -shared v.c -o libv.so";
-    let project = Project::with(MAKE, rules);
-    let cmakes = "-Xclang -emit-pch -x c-header -c v.h.c";
-    for how in ["v.h", "-c v.h", "-xc-header v.h", "-c -x c-header -MD v.h", cmakes] {
-        write(project.folder.join(MAKE), format!("HOW = {how}\n{rules}"));
-        assert_eq!(project.says("-t linux-x86_64"), "7", "{how}");
+    let cmakes = "-Xclang -emit-pch -x c-header -MD -MT v.pch -MF v.d -c v.h.c";
+    let ways =
+        ["v.h", "v.h", "-c v.h", "-xc-header v.h", "-c -x c-header -MMD -MF v.d v.h", cmakes];
+    // The first two differ only in their folders.
+    for (how, value) in ways.into_iter().zip([1, 1, 2, 3, 4, 5]) {
+        let project = Project::with(MAKE, &format!("HOW = {how}\nV = {value}\n{rules}"));
+        assert_eq!(project.says("-t linux-x86_64"), value.to_string(), "{how}");
     }
 }

@@ -72,6 +72,10 @@ pub fn run(
     }
     let runtime = plan.zig_library.as_ref().filter(|_| plan.route == Route::Zig);
     let _kept = runtime.map(|it| zig_paths::hide(&mut command, it)).transpose()?;
+    // A precompiled header names its folder, and zig's cache would give another folder's.
+    let uncached = runtime.filter(|_| compiles && Plan::precompiles(&words));
+    let uncached = uncached.map(|_| tempfile::tempdir()).transpose()?;
+    command.envs(uncached.iter().map(|it| ("ZIG_LOCAL_CACHE_DIR", it.path())));
     let file = is_long.then(tempfile::NamedTempFile::new).transpose()?;
     match &file {
         Some(file) => {
