@@ -24,12 +24,6 @@ pub fn of(
     let mut variables = opencl::environment(plan);
     let mut set = |name: &str, value: String| variables.push((name.to_owned(), value));
     set(&format!("BINDGEN_EXTRA_CLANG_ARGS_{suffix}"), bindgen_arguments(plan, tools, &suffix));
-    // bindgen's libclang reads these, and no wrapper stands before it.
-    for name in clforge_targets::HEADER_VARIABLES {
-        if let Some(rest) = env::var_os(name).and_then(|given| plan.confined(&given)) {
-            set(name, text(rest.as_ref()));
-        }
-    }
     // Microsoft's tools are left as they are.
     if target.family != Family::Windows {
         set(&linker_variable(plan), text(&tools.cc));
@@ -44,6 +38,12 @@ pub fn of(
     if let (Some(version), Some(sdk)) = (plan.macos, &plan.sysroot) {
         set("MACOSX_DEPLOYMENT_TARGET", version.to_string());
         set("SDKROOT", text(sdk));
+    }
+    // bindgen's libclang reads these, and no wrapper stands before it.
+    for name in clforge_targets::HEADER_VARIABLES {
+        if let Some(rest) = env::var_os(name).and_then(|given| plan.confined(&given)) {
+            set(name, text(rest.as_ref()));
+        }
     }
     // What cargo-ndk tells build scripts.
     if let (Some(level), Some(abi)) = (plan.api_level, &target.abi) {
