@@ -40,6 +40,12 @@ pub fn of(
         set("MACOSX_DEPLOYMENT_TARGET", version.to_string());
         set("SDKROOT", text(sdk));
     }
+    // bindgen's libclang reads these, and no wrapper stands before it.
+    for name in clforge_targets::HEADER_VARIABLES {
+        if let Some(rest) = env::var_os(name).and_then(|given| plan.confined(&given)) {
+            set(name, text(rest.as_ref()));
+        }
+    }
     // What cargo-ndk tells build scripts.
     if let (Some(level), Some(abi)) = (plan.api_level, &target.abi) {
         set("CARGO_NDK_ANDROID_PLATFORM", level.to_string());
