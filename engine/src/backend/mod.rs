@@ -71,11 +71,13 @@ impl Batch<'_> {
         let own = &tensor[index * shape.len(canvas)..][..shape.len(canvas)];
         let size = self.0[index].size;
         match shape.extent {
-            Extent::Sample | Extent::Rows(_) => own.to_vec(),
-            Extent::Board => (own.chunks(canvas.width * shape.channels).take(size.height))
-                .flat_map(|row| &row[..size.width * shape.channels])
-                .copied()
-                .collect(),
+            Extent::Board if size != canvas => {
+                (own.chunks(canvas.width * shape.channels).take(size.height))
+                    .flat_map(|row| &row[..size.width * shape.channels])
+                    .copied()
+                    .collect()
+            }
+            _ => own.to_vec(),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Reading network files. The format is recognised by content, never by name.
 
+mod ahead;
 pub mod embedded;
 mod error;
 mod katago;
@@ -17,7 +18,7 @@ use std::sync::Arc;
 pub use error::{Cause, Error};
 pub use spec::{ChessPolicy, ChessSpec, GoSpec, Multipliers, Spec};
 
-use self::packaging::Content;
+use self::packaging::{Content, Stream};
 use crate::graph::Graph;
 
 /// A network whose every weight has been checked.
@@ -39,22 +40,24 @@ pub struct Network {
 
 /// Loads the network in a file.
 pub fn load(path: &Path) -> Result<Network, Error> {
-    let file = path.display().to_string();
-    match File::open(path) {
-        Ok(source) => read(&file, source),
-        Err(error) => Err(Error { file, cause: Cause::Io(error) }),
-    }
+    let name = path.display().to_string();
+    let read = File::open(path)
+        .map_err(Cause::Io)
+        .and_then(|file| ahead::unwrap(file, |it| decode(&name, it)));
+    read.map_err(|cause| Error { file: name, cause })
 }
 
 /// Loads a network from a stream or from bytes. `name` stands for it in errors.
 pub fn read(name: &str, source: impl Read) -> Result<Network, Error> {
-    let read = || {
-        let network = match packaging::unwrap(source)? {
-            (Content::KataGo, stream) => katago::read(stream)?,
-            (Content::Lc0, stream) => lc0::read(name, stream)?,
-        };
-        weights::check_folded(&network.graph)?;
-        Ok(network)
+    let read = packaging::unwrap(source).and_then(|it| decode(name, it));
+    read.map_err(|cause| Error { file: name.to_owned(), cause })
+}
+
+fn decode(name: &str, unwrapped: (Content, Stream<'_>)) -> Result<Network, Cause> {
+    let network = match unwrapped {
+        (Content::KataGo, stream) => katago::read(stream)?,
+        (Content::Lc0, stream) => lc0::read(name, stream)?,
     };
-    read().map_err(|cause| Error { file: name.to_owned(), cause })
+    weights::check_folded(&network.graph)?;
+    Ok(network)
 }

@@ -66,7 +66,9 @@ impl Device {
         // vendors, so a card with memory of its own comes before any that shares the host's.
         devices.sort_by_cached_key(|device| {
             let own_memory = device.handle.is_some_and(|handle| !handle.has_unified_memory());
-            let own_driver = device.description.vendor() != Vendor::Mesa;
+            // Mesa's, and Microsoft's layer over Direct3D, stand beside the vendor's for the same GPU.
+            let own_driver = device.description.vendor() != Vendor::Mesa
+                && device.description.platform.name.trim() != "OpenCLOn12";
             std::cmp::Reverse((device.class(), own_memory, own_driver, device.compute_units()))
         });
         Ok(devices)

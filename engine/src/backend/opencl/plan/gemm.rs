@@ -50,11 +50,14 @@ impl Planner<'_> {
             has_norm: norm.is_some() && tile.family.does_norms(),
             is_common: layers.alike[index] >= COMMON && !mixed,
         };
-        let tiles = self.ranked.entry((shape, rows));
-        let tiles =
-            tiles.or_insert_with(|| self.choices.tiles(device, &shape, rows)).clone().into_iter();
-        let (tile, variant) =
-            self.first_that_builds(tiles.map(|tile| (tile, tile.variant(device, &layer(&tile)))))?;
+        let key = (shape, rows, steps, norm.is_some());
+        if !self.chosen.contains_key(&key) {
+            let tiles = self.choices.tiles(device, &shape, rows).into_iter();
+            let first =
+                self.first_that_builds(tiles.map(|it| (it, it.variant(device, &layer(&it)))))?;
+            self.chosen.insert(key, first);
+        }
+        let (tile, variant) = self.chosen[&key].clone();
         let Layer { has_norm, shape: own_shape, .. } = layer(&tile);
         self.plan.tiles.push(tile);
 

@@ -103,9 +103,12 @@ pub fn plan(
     choices: &Choices,
     pass: Pass,
 ) -> Result<Plan> {
-    let (plan, ranked) = Default::default();
-    Planner { device, takes, layers, choices, pass, plan, ranked }.plan()
+    let (plan, chosen) = Default::default();
+    Planner { device, takes, layers, choices, pass, plan, chosen }.plan()
 }
+
+/// A GEMM's shape, its rows, its epilogue's steps, and whether a norm comes before it.
+type Alike = (GemmShape, usize, [usize; 3], bool);
 
 struct Planner<'a> {
     device: &'a Device,
@@ -114,8 +117,8 @@ struct Planner<'a> {
     choices: &'a Choices,
     pass: Pass,
     plan: Plan,
-    /// The tiles for each shape and number of rows, best first.
-    ranked: HashMap<(GemmShape, usize), Vec<Tile>>,
+    /// A search meets a new length of batch every so often, and a network repeats its layers.
+    chosen: HashMap<Alike, (Tile, Variant)>,
 }
 
 impl Planner<'_> {
