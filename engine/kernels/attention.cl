@@ -13,13 +13,7 @@
     loadV(input + ((point) / board.x * width + (point) % board.x) * pitch +                        \
           ((n) < KEY_VECTORS ? keys : values - KEY_DIM) + (n) * VW)
 
-KERNEL attention(__global const stored* restrict input, __global stored* restrict output,
-#if BIASED
-                 __global const stored* restrict bias, const int bias_pitch,
-#endif
-                 __global const int2* restrict boards, const int heads, const int kv_heads,
-                 const int pitch, const int output_pitch, const int width, const int height,
-                 const int first_group) {
+KERNEL attention(ATTENTION_PARAMETERS) {
     const int first = (first_group * LANES + (int)get_global_id(0)) * QUERIES;
     const int head = get_group_id(1), sample = get_group_id(2);
     const int2 board = boards[sample];

@@ -5,13 +5,7 @@
 
 #define PARTS (VALUE_DIM / PART)
 
-KERNEL attention_lean(__global const stored* restrict input, __global stored* restrict output,
-#if BIASED
-                      __global const stored* restrict bias, const int bias_pitch,
-#endif
-                      __global const int2* restrict boards, const int heads, const int kv_heads,
-                      const int pitch, const int output_pitch, const int width, const int height,
-                      const int first_group) {
+KERNEL attention_lean(ATTENTION_PARAMETERS) {
     const int item = first_group * LANES + (int)get_global_id(0), own = item / PARTS;
     const int head = get_group_id(1), sample = get_group_id(2), group = head / (heads / kv_heads);
     const int points = width * height, part = item % PARTS * PART;

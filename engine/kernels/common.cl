@@ -116,3 +116,14 @@ INLINE floatV activate(floatV x, int kind) {
 INLINE bool on_board(int point, int canvas_width, int2 board) {
     return point % canvas_width < board.x && point / canvas_width < board.y;
 }
+
+// The parameters of every kernel for attention: see attention.cl.
+#if BIASED
+#define BIAS_PARAMETERS __global const stored *restrict bias, const int bias_pitch,
+#else
+#define BIAS_PARAMETERS
+#endif
+#define ATTENTION_PARAMETERS                                                                       \
+    __global const stored *restrict input, __global stored *restrict output, BIAS_PARAMETERS       \
+        __global const int2 *restrict boards, const int heads, const int kv_heads, const int pitch, \
+        const int output_pitch, const int width, const int height, const int first_group

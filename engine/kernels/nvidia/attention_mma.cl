@@ -12,13 +12,7 @@
 #define SLACK 8.0f
 #define ONES 0x3c003c00u
 
-KERNEL attention_mma(__global const stored* restrict input, __global stored* restrict output,
-#if BIASED
-                     __global const stored* restrict bias, const int bias_pitch,
-#endif
-                     __global const int2* restrict boards, const int heads, const int kv_heads,
-                     const int pitch, const int output_pitch, const int width, const int height,
-                     const int first_group) {
+KERNEL attention_mma(ATTENTION_PARAMETERS) {
     reserve_local_memory(ring, 2 * STAGE_BYTES / 16);
     const uint item = get_local_id(0), lane = item % 32;
     const int first = (first_group * LANES + (int)get_global_id(0)) / 32 * (QUERIES * 16) + lane / 4, pair = lane % 4 * 2;

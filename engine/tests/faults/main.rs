@@ -2,8 +2,8 @@
 
 #![cfg(target_os = "linux")]
 
-#[path = "../common/compare.rs"]
-mod compare;
+#[path = "../common/cases.rs"]
+mod cases;
 mod injected;
 mod profiles;
 mod stopped;

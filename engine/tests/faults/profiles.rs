@@ -59,6 +59,35 @@ mod slow {
 
         #[test]
         #[ignore = "needs PoCL and the reference material"]
+        fn recorded_answers_agree_under_every_profile() {
+            let networks = [
+                "g170-b6c96-s175395328-d26788732.bin",
+                "b7c96h6kv3qk32v16tflrs-fson-bnh.bin",
+                "maia-1500.pb",
+            ];
+            for (profile, network) in
+                Profile::all().iter().flat_map(|it| networks.map(|net| (it, net)))
+            {
+                let (twin, model) = (
+                    Twin::new(&profile.id, ""),
+                    clforge_testkit::data(&format!("nets/{network}.gz")),
+                );
+                for precision in ["fp16", "fp32"] {
+                    let options = ["--backend", "opencl", "--precision", precision];
+                    for answer in crate::cases::check(&|| twin.engine(&[]), &model, &options, 18) {
+                        assert_eq!(
+                            answer["kernels"],
+                            format!("default {precision}"),
+                            "{}",
+                            profile.id
+                        );
+                    }
+                }
+            }
+        }
+
+        #[test]
+        #[ignore = "needs PoCL and the reference material"]
         fn every_check_passes_with_a_real_network() {
             let model = clforge_testkit::data("nets/g170-b6c96-s175395328-d26788732.bin.gz");
             for profile in ["mali-g710", "mali-g72", "apple-intel-cpu"] {

@@ -10,7 +10,7 @@ use clforge_twin_library::{DRIVER_VARIABLE, environment};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::compare::disagreement;
+use crate::cases::compare::disagreement;
 
 const ENGINE: &str = env!("CARGO_BIN_EXE_clforge-engine");
 

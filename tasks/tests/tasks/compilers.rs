@@ -22,7 +22,7 @@ mod slow {
             options: &[&str],
         ) -> Vec<Value> {
             let mut description = Profile::find(profile).unwrap().device.clone();
-            description.set_extensions("cl_khr_fp16");
+            description.set_extensions("cl_khr_fp16 cl_amd_media_ops");
             change(&mut description);
             let (device, mut sources) = (Device::imagined(description), BTreeSet::new());
             for network in [

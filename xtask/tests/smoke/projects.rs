@@ -250,7 +250,7 @@ fn bad_input_is_refused_by_name() {
         ("smoke --on=qemu:.", 1, "connect failed"),
         ("smoke --require=phone", 2, "driver"),
         ("smoke --junit=clforge.toml/x", 1, "cannot write"),
-        ("smoke --archive=clforge.toml", 1, "no .tar.gz file"),
+        ("smoke --archive=clforge.toml", 1, "no .tar.gz or .zip file"),
         ("tune --model=clforge.toml", 1, "names no tuner"),
         ("test", 1, "Cargo.toml"),
     ] {

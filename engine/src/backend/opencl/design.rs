@@ -60,13 +60,16 @@ impl Units {
                 (8.., _) => Some(Self::Mma),
                 _ => None,
             },
-            Vendor::Amd => match chip.strip_prefix("gfx")?.as_bytes() {
-                [b'1', b'0', b'3', _] => Some(Self::Dot2),
-                [b'1', b'1', _, _] => Some(Self::Wmma11),
-                [b'1', b'2', b'0', _] => Some(Self::Wmma12),
-                b"908" | b"90a" | [b'9', b'4' | b'5', _] => Some(Self::Mfma),
-                _ => None,
-            },
+            // A twin has AMD's names, but neither its compiler nor its extensions.
+            Vendor::Amd if device.has_extension("cl_amd_media_ops") => {
+                match chip.strip_prefix("gfx")?.as_bytes() {
+                    [b'1', b'0', b'3', _] => Some(Self::Dot2),
+                    [b'1', b'1', _, _] => Some(Self::Wmma11),
+                    [b'1', b'2', b'0', _] => Some(Self::Wmma12),
+                    b"908" | b"90a" | [b'9', b'4' | b'5', _] => Some(Self::Mfma),
+                    _ => None,
+                }
+            }
             _ => None,
         }
     }
@@ -98,6 +101,7 @@ mod tests {
         ] {
             let mut device = Device::default();
             (device.platform.name, device.name) = (platform.into(), name.into());
+            device.set_extensions("cl_amd_media_ops");
             device.device_type = Some(DeviceType::Gpu);
             device.local_mem_type = Some(if platform == "rusticl" {
                 LocalMemType::Global
