@@ -118,6 +118,8 @@ impl<'a> Stage<'a> {
     pub fn obstacle(&self, job: &Job) -> Option<String> {
         match &self.app {
             Some(app) => app.obstacle(&self.workspace, job),
+            // That a program of the project's own is missing is a failure.
+            None if self.payload.own.contains(&job.program) => None,
             None => self.workspace.obstacle(job),
         }
     }
@@ -125,7 +127,7 @@ impl<'a> Stage<'a> {
     pub fn capture(&self, job: &Job, deadline: Duration) -> Result<Captured> {
         match &self.app {
             Some(app) => app.capture(&self.workspace, job, deadline),
-            None => self.workspace.capture(job, deadline),
+            None => Ok(self.machine.as_judged(self.workspace.capture(job, deadline)?)),
         }
     }
 

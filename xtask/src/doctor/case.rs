@@ -98,7 +98,10 @@ impl<'a> Case<'a> {
             file if entry.is_file() => format!("\n{}", self.set_aside(file)),
             key if key == VENDORS_KEY => format!("\n{}", switch(driver, false)),
             key if key.starts_with(r"HKLM\") => "\n# disable its GPU in Device Manager".to_owned(),
-            variable if self.report.windows.is_some() => format!("\nRemove-Item Env:{variable}"),
+            variable if self.report.windows.is_some() => {
+                let name = process::powershell_string(&format!("Env:{variable}"));
+                format!("\n# in PowerShell\nRemove-Item -LiteralPath {name}")
+            }
             variable => format!("\nunset {}", process::quote(variable)),
         });
         commands.collect()
@@ -129,6 +132,10 @@ impl<'a> Case<'a> {
     }
 
     pub fn set_aside(&self, file: &str) -> String {
+        if self.report.windows.is_some() {
+            let [from, to] = [file, &format!("{file}.disabled")].map(process::powershell_string);
+            return format!("{AS_ADMINISTRATOR}\nMove-Item -LiteralPath {from} {to}");
+        }
         format!("{}mv {} {}", self.sudo(), path(file), path(&format!("{file}.disabled")))
     }
 }
@@ -138,10 +145,14 @@ pub fn is_phones(driver: &Driver) -> bool {
     !driver.names.is_empty()
 }
 
+/// cmd has no quoting in which every name stays text.
+const AS_ADMINISTRATOR: &str = "# in PowerShell, as an administrator";
+
 /// The command that switches `driver` on or off in Windows's registry.
 pub fn switch(driver: &Driver, on: bool) -> String {
-    let library = process::quote_for_windows(&driver.library);
-    format!("reg add {VENDORS_KEY} /v {library} /t REG_DWORD /d {} /f", u8::from(!on))
+    let library = process::powershell_string(&driver.library);
+    let value = u8::from(!on);
+    format!("{AS_ADMINISTRATOR}\nreg add {VENDORS_KEY} /v {library} /t REG_DWORD /d {value} /f")
 }
 
 /// A driver as its user knows it: by the files that name it.

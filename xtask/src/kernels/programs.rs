@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::project::{Package, Project, settings, source_files};
 use crate::support::cache;
-use crate::support::paths::without_parents;
+use crate::support::paths::{Real, without_parents};
 
 const MAX_SOURCE: u64 = 16 << 20;
 
@@ -98,7 +98,7 @@ impl Program {
                 let name = name.strip_prefix(['"', '<'])?.split(['"', '>']).next()?;
                 // Every file that it may mean counts, whichever the compiler takes.
                 for path in [&own].into_iter().chain(&folders).map(|folder| folder.join(name)) {
-                    let Ok(path) = path.canonicalize() else { continue };
+                    let Ok(path) = path.real() else { continue };
                     if seen.insert(path.clone()) {
                         let text = text_of(&path).ok()?;
                         all += &format!("\0{}\0{text}", path.display());

@@ -11,6 +11,8 @@ use crate::support::progress;
 
 /// In a workspace while a job runs: the operands with which `kill` ends it.
 pub const RUNNING: &str = ".running";
+/// In a workspace: a script that ends those children of a job which [`RUNNING`] does not lead to.
+pub const STRAYS: &str = ".clforge-strays";
 /// In a workspace: a script that takes back what was done outside it.
 pub const UNDO: &str = ".clforge-undo";
 /// A machine that has hung or gone must not hold up the others for long.
@@ -82,10 +84,11 @@ fn remove(link: &Link, folder: &str, left: Option<&String>) {
 
 /// A job that reads the terminal has no process group of its own, so its children are looked up.
 fn stop_script(folder: &str) -> String {
-    let running = quote(&format!("{folder}/{RUNNING}"));
+    let [running, strays] = [RUNNING, STRAYS].map(|name| quote(&format!("{folder}/{name}")));
     format!(
         "end() {{ case $1 in -*) ;; *) kill -STOP $1 && for c in $(pgrep -P $1); do end $c; done;; \
          esac; kill -9 $1; }}\n\
-         for p in $(cat {running} 2>/dev/null); do end $p 2>/dev/null; done; rm -f {running}"
+         for p in $(cat {running} 2>/dev/null); do end $p 2>/dev/null; done\n\
+         [ ! -f {strays} ] || sh {strays} 2>/dev/null; rm -f {running}"
     )
 }

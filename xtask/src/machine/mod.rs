@@ -34,6 +34,7 @@ pub use self::qemu::unmask_crash;
 pub use self::system::System;
 use self::wine::Wine;
 pub use self::workspace::{Workspace, private_folder};
+use crate::support::process::Captured;
 
 /// The value of `--on`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -176,6 +177,14 @@ impl Machine {
 
     pub fn is_wine(&self) -> bool {
         self.wine.is_some()
+    }
+
+    /// `ran` as a test or a check is judged, where a status may stand for a death.
+    pub fn as_judged(&self, mut ran: Captured) -> Captured {
+        if self.is_wine() {
+            wine::tell_abort(&mut ran);
+        }
+        ran
     }
 
     /// The target that it runs best.

@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use clforge_targets::{Family, Target};
 
-use super::interrupt::{self, RUNNING, UNDO};
+use super::interrupt::{self, RUNNING, STRAYS, UNDO};
 use super::link::{self, Link};
 use super::wine::{self, Wine};
 use super::{Job, Machine, On, housekeeping, qemu};
@@ -245,6 +245,9 @@ impl<'a> Workspace<'a> {
                 return wait(job.command(&self.folder));
             }
             // It stays in this process's group, or it could not read the terminal.
+            if self.machine.is_wine() {
+                fs::write(self.path(STRAYS), wine::stray_ender(&self.folder))?;
+            }
             let running = self.path(RUNNING);
             let script = format!("echo $$ >{}\n{}", quote(&running), self.script(job)?);
             let end = wait(link.command(&script));
@@ -272,7 +275,7 @@ impl<'a> Workspace<'a> {
 
     fn script(&self, job: &Job) -> Result<String> {
         if let Some(wine) = &self.machine.wine {
-            return wine.job(job)?.script(&self.folder, Target::host().family, &[]);
+            return wine.job(job, &self.folder)?.script(&self.folder, Target::host().family, &[]);
         }
         let prefix = match &self.machine.on {
             On::Qemu(root) => qemu::prefix(root, Path::new(&job.program))?,

@@ -61,6 +61,7 @@ impl Archive {
             .system(zip::System::Unix);
         let mut folded = BTreeMap::new();
         for (name, source) in &self.files {
+            check_for_windows(&format!("{top}/{name}"))?;
             if let Some(other) = folded.insert(name.to_lowercase(), name) {
                 bail!("{other} and {name} would be one file on Windows: rename one of them");
             }
@@ -105,6 +106,26 @@ impl Archive {
     }
 }
 
+/// Refuses a path that Windows cannot unpack.
+fn check_for_windows(path: &str) -> Result<()> {
+    for part in path.split('/') {
+        let stem = part.split('.').next().unwrap_or(part).trim_end_matches(' ').to_lowercase();
+        let port = stem.strip_prefix("com").or(stem.strip_prefix("lpt"));
+        let is_device = matches!(&*stem, "con" | "prn" | "aux" | "nul" | "conin$" | "conout$")
+            || port
+                .and_then(|it| it.parse().ok())
+                .is_some_and(|it: char| "123456789¹²³".contains(it));
+        let why = match part.chars().find(|it| *it < ' ' || r#"<>:"\|?*"#.contains(*it)) {
+            Some(letter) => format!("no name there holds `{}`", letter.escape_debug()),
+            None if is_device => format!("`{stem}` is a device there"),
+            None if part.ends_with(['.', ' ']) => "no name there ends in a dot or a space".into(),
+            None => continue,
+        };
+        bail!("Windows could not unpack `{path}`, since {why}: rename it");
+    }
+    Ok(())
+}
+
 #[cfg(unix)]
 fn is_executable(metadata: &fs::Metadata) -> bool {
     std::os::unix::fs::MetadataExt::mode(metadata) & 0o100 != 0
@@ -113,4 +134,28 @@ fn is_executable(metadata: &fs::Metadata) -> bool {
 #[cfg(not(unix))]
 fn is_executable(_: &fs::Metadata) -> bool {
     false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_zip_refuses_the_names_that_windows_cannot_have() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = clforge_testkit::write(folder.path().join("source"), "text");
+        let packs = |name: &str, family| {
+            let mut archive = Archive::default();
+            archive.add(name, &source).unwrap();
+            archive.write(folder.path(), "top", family).is_ok()
+        };
+        let letters = "<>:\"\\|?*\t".chars().map(|it| format!("a{it}b"));
+        let names = ["aux", "d/AUX.tar.gz", "nul .txt", "Com1/a", "lpt²", "a.", "a /b"];
+        for name in letters.chain(names.map(String::from)) {
+            assert!(!packs(&name, Family::Windows) && packs(&name, Family::Linux), "{name}");
+        }
+        for name in ["auxiliary", "a.aux", "com", "com10", ".hidden", "a b/é.txt"] {
+            assert!(packs(name, Family::Windows), "{name}");
+        }
+    }
 }

@@ -108,7 +108,9 @@ impl Executions {
     pub fn test(&mut self, stage: &Stage, job: &Job, test: &Test) -> Result<()> {
         let slowness = if stage.machine.is_native(stage.payload.target) { 1 } else { 10 };
         let own = test.timeout.filter(|it| !it.is_zero()).map(|it| it * slowness);
-        let reads = test.reads_output() || test.must_fail;
+        // Under wine, only the output tells a crash from a status that the test expects.
+        let may_skip = stage.machine.is_wine() && test.skips_with.is_some();
+        let reads = test.reads_output() || test.must_fail || may_skip;
         let ran = self.start(stage, job, &test.name, self.deadline.or(own), reads)?;
         let outcome = test.judge(&ran)?;
         let run = self.runs.last_mut().expect("was just added");
@@ -153,6 +155,7 @@ impl Executions {
             let end = stage.workspace.attach(job, deadline)?;
             Captured { end, stdout: String::new(), stderr: String::new(), is_cut: false }
         };
+        let ran = if reads { stage.machine.as_judged(ran) } else { ran };
         if !self.output.is_json() {
             io::stdout().write_all(ran.stdout.as_bytes())?;
             io::stderr().write_all(ran.stderr.as_bytes())?;

@@ -176,17 +176,25 @@ pub fn all_at_once<T: Send, R: Send>(
 /// `command` as one would type it.
 pub fn show(command: &Command) -> String {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
-    let quote = if cfg!(windows) { quote_for_windows } else { quote };
+    let quote = if cfg!(windows) { powershell_word } else { quote };
     words.map(|word| quote(&word.to_string_lossy())).collect::<Vec<_>>().join(" ")
 }
 
-/// A path or an option as one word of cmd and of PowerShell, where a backslash is a plain letter.
-pub fn quote_for_windows(word: &str) -> String {
+/// `word` as one word of PowerShell, in quotes only if it needs them.
+fn powershell_word(word: &str) -> String {
     let is_plain = |it: char| it.is_alphanumeric() || r"\/:._-+=".contains(it);
     match !word.is_empty() && word.chars().all(is_plain) {
         true => word.to_owned(),
-        false => format!("\"{}\"", word.replace('"', "\"\"")),
+        false => powershell_string(word),
     }
+}
+
+/// PowerShell ends a string at a typographic quote too, and reads each doubled one as itself.
+pub fn powershell_string(text: &str) -> String {
+    let is_quote = |letter| matches!(letter, '\'' | '\u{2018}'..='\u{201b}');
+    let doubled =
+        text.chars().flat_map(|it| std::iter::repeat_n(it, 1 + usize::from(is_quote(it))));
+    format!("'{}'", doubled.collect::<String>())
 }
 
 /// `word` as exactly one word of a POSIX shell. No argument can hold a NUL, so any is dropped.
@@ -240,6 +248,12 @@ mod tests {
     fn a_hung_child_is_killed_and_its_output_kept() {
         let ran = sh("echo started; exec sleep 600", 2);
         assert_eq!((ran.end, &*ran.stdout), (End::TimedOut(Duration::from_secs(2)), "started\n"));
+    }
+
+    #[test]
+    fn powershell_gets_every_kind_of_single_quote_doubled() {
+        assert_eq!(powershell_string(r"C:\it's $(a) `b`"), r"'C:\it''s $(a) `b`'");
+        assert_eq!(powershell_string("Ann\u{2019}s"), "'Ann\u{2019}\u{2019}s'");
     }
 
     #[test]

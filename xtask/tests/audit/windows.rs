@@ -61,6 +61,8 @@ fn a_compilers_runtime_and_opencl_each_have_their_own_advice() {
         ("MSVCP140D", "error library-not-shipped", "debug runtime"),
         ("libstdc++-6", "error library-not-shipped", "MinGW's runtime"),
         ("OpenCL", "info opencl-linked", "--forwarder"),
+        ("nvcuda", "info driver-linked", "installed nvcuda.dll"),
+        ("Vulkan-1", "info driver-linked", "LoadLibrary"),
         ("api-ms-win-crt-heap-l1-1-0", "", ""),
     ] {
         dll(&shop, &format!("sdk/{name}.dll"), &defines("its"), "");

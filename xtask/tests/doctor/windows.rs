@@ -76,10 +76,15 @@ fn microsofts_layer_matters_where_a_program_would_get_it() {
 
 #[test]
 fn the_registry_is_mended_with_its_own_commands() {
-    let on = format!("reg add {VENDORS} /v \"{LIBRARY}\" /t REG_DWORD /d 0 /f");
-    doctor("", &[driver(VENDORS, &["disabled"])], &[]).finds("error[icd-disabled]", &[&on]);
+    let on = format!("reg add {VENDORS} /v '{LIBRARY}' /t REG_DWORD /d 0 /f");
+    doctor("", &[driver(VENDORS, &["disabled"])], &[])
+        .finds("error[icd-disabled]", &[&on, "in PowerShell"]);
     geforce(&[driver(ADAPTER, &[])], &[]).only(&["icd-ignored"]);
-    let off = format!(r"reg add {VENDORS} /v C:\gone.dll /t REG_DWORD /d 1 /f");
+    let off = format!(r"reg add {VENDORS} /v 'C:\gone.dll' /t REG_DWORD /d 1 /f");
     geforce(&[driver(ADAPTER, &[]), gone(VENDORS)], &[CUDA])
         .finds("warning[driver-removed]", &[&off]);
+    let mut odd = gone(VENDORS);
+    odd["library"] = r"C:\it's $(a) `b` %C%.dll".into();
+    geforce(&[driver(ADAPTER, &[]), odd], &[CUDA])
+        .finds("warning[driver-removed]", &[r"/v 'C:\it''s $(a) `b` %C%.dll' /t", "in PowerShell"]);
 }

@@ -122,6 +122,7 @@ pub fn check(subject: &Subject) -> Vec<Finding> {
         minimums::api_level,
         minimums::macos,
         windows::too_new,
+        windows::driver_linked,
         opencl::linked,
         opencl::desktop_name,
         opencl::shipped,

@@ -5,7 +5,7 @@ use clforge_targets::windows::OLDEST;
 
 use super::{Subject, error_if, list};
 use crate::binary::{Kind, Libc};
-use crate::support::finding::Finding;
+use crate::support::finding::{Finding, Severity};
 
 /// The libraries of every Windows 10 that programs commonly link, without `.dll`.
 const SYSTEM: &str = "activeds advapi32 authz avicap32 avifil32 avrt bcrypt bcryptprimitives \
@@ -60,6 +60,19 @@ pub fn runtime_fix(library: &str) -> Option<&'static str> {
             "It is MinGW's runtime. Ship the compiler's copy beside it, or link with -static.",
         )
     }
+}
+
+pub fn driver_linked(subject: &Subject) -> Option<Finding> {
+    let absent = subject.dependencies.iter().filter(|it| it.found.is_none()).map(|it| it.name);
+    let drivers = list(absent.filter(|it| DRIVERS.contains(&&*stem(it))));
+    let matters = subject.is_for(Libc::Windows) && !subject.expected.is_for_host();
+    (matters && !drivers.is_empty()).then(|| {
+        let predicate = format!("starts only where a GPU's driver has installed {drivers}");
+        subject
+            .finding("driver-linked", Severity::Info, predicate)
+            .evidence(format!("it needs {drivers}"))
+            .fix("To have it start everywhere, use LoadLibrary, or link with --delayload.")
+    })
 }
 
 pub fn too_new(subject: &Subject) -> Option<Finding> {

@@ -7,7 +7,7 @@ use super::loaders::sees;
 use crate::doctor::case::{Case, describe, file_name, names, path};
 use crate::doctor::packages::Package;
 use crate::support::finding::{Finding, Severity};
-use crate::support::process::{quote, quote_for_windows};
+use crate::support::process::quote;
 
 pub fn findings(case: &Case) -> Vec<Finding> {
     let Some(program) = &case.report.program else { return Vec::new() };
@@ -159,10 +159,8 @@ fn remedy(case: &Case, program: &Program, loader: &Loader) -> String {
     if !variables.is_empty() {
         format!("Start it without {}.", variables.join(" and "))
     } else if case.report.windows.is_some() {
-        let own = quote_for_windows(&loader.path);
-        format!(
-            "Its own OpenCL.dll comes before the system's. Rename it:\nren {own} OpenCL.dll.disabled"
-        )
+        let rename = case.set_aside(&loader.path);
+        format!("Its own OpenCL.dll comes before the system's. Rename it:\n{rename}")
     } else if loader.own_vendors.is_some() && case.variable("OCL_ICD_VENDORS").is_none() {
         format!("Give it the system's drivers:\nOCL_ICD_VENDORS=/etc/OpenCL/vendors {command}")
     } else if let Some(best) = best.filter(|best| best.path != loader.path) {

@@ -95,7 +95,7 @@ fn unloaded(case: &Case, driver: &Driver) -> Option<Finding> {
     let loader = case.report.loaders.first().filter(|it| it.session.listed && !lost.is_empty())?;
     let is_off = driver.entries.iter().all(|it| it.flaws.contains(&Flaw::Disabled));
     let (id, summary, fix) = if is_off {
-        let fix = format!("Switch it on, as an administrator:\n{}", switch(driver, true));
+        let fix = format!("Switch it on:\n{}", switch(driver, true));
         ("icd-disabled", format!("the registry has {} switched off", driver.library), fix)
     } else {
         let summary = format!("{} does not load {}", loader.path, label(driver));

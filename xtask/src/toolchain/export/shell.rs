@@ -41,7 +41,7 @@ pub fn sh(prepared: &Prepared) -> String {
 }
 
 pub fn powershell(prepared: &Prepared) -> String {
-    script(prepared, |name, value| format!("$env:{name} = {}", powershell_string(value)))
+    script(prepared, |name, value| format!("$env:{name} = {}", process::powershell_string(value)))
 }
 
 fn script(prepared: &Prepared, assign: impl Fn(&str, &str) -> String) -> String {
@@ -51,23 +51,4 @@ fn script(prepared: &Prepared, assign: impl Fn(&str, &str) -> String) -> String 
     // Last, since an unquoted `eval $(...)` joins the lines, and a comment would end them all.
     lines.push(format!("# {}\n", heading(&prepared.plan)));
     lines.join("\n")
-}
-
-/// PowerShell ends a string at a typographic quote too, and reads each doubled one as itself.
-fn powershell_string(text: &str) -> String {
-    let is_quote = |letter| matches!(letter, '\'' | '\u{2018}'..='\u{201b}');
-    let doubled =
-        text.chars().flat_map(|it| std::iter::repeat_n(it, 1 + usize::from(is_quote(it))));
-    format!("'{}'", doubled.collect::<String>())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn powershell_gets_every_kind_of_single_quote_doubled() {
-        assert_eq!(powershell_string(r"C:\it's $(a) `b`"), r"'C:\it''s $(a) `b`'");
-        assert_eq!(powershell_string("Ann\u{2019}s"), "'Ann\u{2019}\u{2019}s'");
-    }
 }

@@ -90,7 +90,7 @@ fn doctor_tests_the_device_and_reads_the_registry() {
     reg(&["delete", ADAPTER]);
     reg(&["delete", VENDORS]);
 
-    let fix = format!("reg add {VENDORS} /v \"{GONE}\" /t REG_DWORD /d 1 /f");
+    let fix = format!("reg add {VENDORS} /v '{GONE}' /t REG_DWORD /d 1 /f");
     let ran = ran.success().says("info[wine]").says("warning[driver-removed]").says(&fix);
     assert!(!ran.stdout.contains("off.dll") && !ran.stdout.contains("device-untested"), "{ran:?}");
     let report: Value = serde_json::from_slice(&fs::read(saved).unwrap()).unwrap();

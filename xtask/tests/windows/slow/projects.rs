@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use clforge_testkit::{run, tool, workspace, write};
 use tempfile::TempDir;
@@ -189,13 +189,43 @@ fn windows_own_libraries_link_by_the_names_of_its_sdk() {
 fn a_crash_is_no_expected_failure_and_a_script_cannot_run() {
     let project = scratch();
     let lists = "cmake_minimum_required(VERSION 3.22)\nproject(crash C)\nenable_testing()\n\
-        add_executable(crash crash.c)\nadd_test(NAME crash COMMAND crash)\n\
-        set_tests_properties(crash PROPERTIES WILL_FAIL TRUE)";
+        add_executable(crash crash.c)\nforeach(way page stack fast abort exit)\n\
+        add_test(NAME ${way} COMMAND crash ${way})\n\
+        set_tests_properties(${way} PROPERTIES WILL_FAIL TRUE)\nendforeach()";
     write(project.path().join("CMakeLists.txt"), lists);
-    write(project.path().join("crash.c"), "int main(void) { *(volatile int *)8 = 1; }");
-    let ran =
-        run(&mut clforge(project.path(), "test --on wine --build-dir builds")).says("SIGSEGV");
+    let source = r#"#include <stdlib.h>
+        int main(int count, char **words) {
+            if (*words[1] == 'p') *(volatile int *)8 = 1;
+            while (*words[1] == 's') __asm__ volatile("push %rax");
+            if (*words[1] == 'f') __asm__ volatile("mov $7, %ecx; int $0x29");
+            if (*words[1] == 'a') abort();
+            return 1;
+        }"#;
+    write(project.path().join("crash.c"), source);
+    let ran = run(&mut clforge(project.path(), "test --json --on wine --build-dir builds"));
     assert_ne!(ran.code, Some(0));
+    let report = ran.json();
+    let runs = report["runs"].as_array().unwrap();
+    let passed = runs.iter().filter(|it| it["status"] == "pass").map(|it| &it["program"]);
+    assert_eq!(runs.len(), 5);
+    assert_eq!(Vec::from_iter(passed), ["exit"]);
     let script = write(project.path().join("script.sh"), "#!/bin/sh\n");
     run(&mut wine(&script)).exits(1).says("no Windows program");
+}
+
+#[test]
+#[ignore = "needs wine"]
+fn a_batch_file_runs_apart_from_the_users_home_and_its_children_end_with_it() {
+    let folder = scratch();
+    let lines = "@echo [%~1]\r\n@dir /b \"%USERPROFILE%\\Documents\"\r\n@exit /b 3\r\n";
+    let mut batch = wine(&write(folder.path().join("a check.bat"), lines));
+    let ran = run(batch.arg("a b").env("WINEARCH", "win32")).exits(3);
+    assert_eq!(ran.stdout.trim(), "[a b]");
+
+    let mark = format!("mark{}", std::process::id());
+    let line = format!("run --on wine --timeout 10 -- cmd /c cmd /c pause {mark}");
+    let mut waiting = clforge(folder.path(), &line).stdin(Stdio::piped()).spawn().unwrap();
+    let _input = waiting.stdin.take();
+    assert_eq!(waiting.wait().unwrap().code(), Some(124));
+    run(Command::new("pgrep").args(["-f", &mark])).exits(1);
 }
