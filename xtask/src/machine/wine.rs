@@ -124,9 +124,10 @@ fn starter(job: &Job, workspace: &str, prefix: &Path) -> Result<Vec<String>> {
         let is_text = !word.contains(['"', '%', '&', '|', '<', '>', '^', '\r', '\n']);
         ensure!(is_text, "cmd, which runs {name}, would not take `{word}` as text");
     }
-    // The drive Z: is this machine's root. Without `call`, cmd drops the outermost quotes.
+    // The drive Z: is this machine's root. Without `@`, cmd drops the outermost quotes, and `call`
+    // would lose the exit status.
     let path = format!("Z:{}", path.replace('/', "\\"));
-    Ok(["cmd", "/c", "call", &path].map(String::from).into())
+    Ok(["cmd", "/c", "@", &path].map(String::from).into())
 }
 
 /// The file of a job's program, whose name may lack its extension and be in any case.
@@ -209,7 +210,7 @@ mod tests {
             starter(&job, folder.path().to_str().unwrap(), folder.path())
                 .map_or_else(|error| error.to_string(), |words| words.join(" "))
         };
-        assert!(start("check", "a b").starts_with(r"cmd /c call Z:\"));
+        assert!(start("check", "a b").starts_with(r"cmd /c @ Z:\"));
         assert!(start("check.bat", "a&b").contains("as text"));
         assert!(start("./check.sh", "").contains("no Windows program"));
         assert_eq!(start("sh", ""), "wine has no `sh`");

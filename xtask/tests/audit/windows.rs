@@ -68,6 +68,8 @@ fn a_compilers_runtime_and_opencl_each_have_their_own_advice() {
         dll(&shop, &format!("sdk/{name}.dll"), &defines("its"), "");
         finds(&program(&shop, "its", &format!("-l{name}")), "", found).says(advice);
     }
+    dll(&shop, "bin/Vulkan-1.dll", &defines("its"), "");
+    finds(&program(&shop, "its", "-lVulkan-1"), "", "");
     // What is loaded at its first use does not stop the start.
     let source = calls("its") + &defines("__delayLoadHelper2");
     passes(&shop.link("late.exe", &source, "-Wl,-e,use,--delayload,MSVCP140D.dll -lMSVCP140D"), "");

@@ -123,7 +123,10 @@ pub fn resolve<'a>(
     expected: &Expectations,
     shipped: Shipped,
 ) -> Vec<Dependency<'a>> {
-    let foreign = binary.needed.iter().filter(|needed| !platform::supplies(system, &needed.name));
+    let foreign = binary
+        .needed
+        .iter()
+        .filter(|it| !platform::supplies(system, &it.name) || windows::is_drivers(&it.name));
     let dependencies = foreign.map(|needed| {
         let file = file_name(&needed.name);
         let stated = stated_paths(binary, &needed.name, expected);
@@ -244,8 +247,8 @@ fn check_one(subject: &Subject, dependency: &Dependency) -> Option<Finding> {
                 },
             ))
         }
-        // The rule on linking to OpenCL speaks of this one.
-        None if platform::is_opencl(name) => None,
+        // The rules on linking to OpenCL and to drivers speak of these.
+        None if platform::is_opencl(name) || windows::is_drivers(name) => None,
         None if subject.expected.system_libraries.iter().any(|it| it == name) => {
             let unchecked = list(imports::left_to(subject, name));
             (subject.is_for(Libc::Android) && !unchecked.is_empty()).then(|| {

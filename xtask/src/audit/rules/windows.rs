@@ -34,6 +34,10 @@ fn stem(library: &str) -> String {
     library.to_lowercase().trim_end_matches(".dll").to_owned()
 }
 
+pub fn is_drivers(library: &str) -> bool {
+    DRIVERS.iter().any(|it| library.eq_ignore_ascii_case(&format!("{it}.dll")))
+}
+
 pub fn supplies(library: &str) -> bool {
     let stem = stem(library);
     stem.starts_with("api-ms-win-")
@@ -64,7 +68,7 @@ pub fn runtime_fix(library: &str) -> Option<&'static str> {
 
 pub fn driver_linked(subject: &Subject) -> Option<Finding> {
     let absent = subject.dependencies.iter().filter(|it| it.found.is_none()).map(|it| it.name);
-    let drivers = list(absent.filter(|it| DRIVERS.contains(&&*stem(it))));
+    let drivers = list(absent.filter(|it| is_drivers(it)));
     let matters = subject.is_for(Libc::Windows) && !subject.expected.is_for_host();
     (matters && !drivers.is_empty()).then(|| {
         let predicate = format!("starts only where a GPU's driver has installed {drivers}");
