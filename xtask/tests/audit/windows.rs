@@ -61,11 +61,15 @@ fn a_compilers_runtime_and_opencl_each_have_their_own_advice() {
         ("MSVCP140D", "error library-not-shipped", "debug runtime"),
         ("libstdc++-6", "error library-not-shipped", "MinGW's runtime"),
         ("OpenCL", "info opencl-linked", "--forwarder"),
+        ("nvcuda", "info driver-linked", "installed nvcuda.dll"),
+        ("Vulkan-1", "info driver-linked", "LoadLibrary"),
         ("api-ms-win-crt-heap-l1-1-0", "", ""),
     ] {
         dll(&shop, &format!("sdk/{name}.dll"), &defines("its"), "");
         finds(&program(&shop, "its", &format!("-l{name}")), "", found).says(advice);
     }
+    dll(&shop, "bin/Vulkan-1.dll", &defines("its"), "");
+    finds(&program(&shop, "its", "-lVulkan-1"), "", "");
     // What is loaded at its first use does not stop the start.
     let source = calls("its") + &defines("__delayLoadHelper2");
     passes(&shop.link("late.exe", &source, "-Wl,-e,use,--delayload,MSVCP140D.dll -lMSVCP140D"), "");
