@@ -8,6 +8,8 @@ use std::thread;
 use super::Cause;
 use super::packaging::{self, Content, Stream};
 
+/// A smaller file is read in less time than a GPU's driver takes to start.
+const WORTH_A_THREAD: u64 = 16 << 20;
 const CHUNK: u64 = 1 << 20;
 const CHUNKS_AHEAD: usize = 4;
 
@@ -16,6 +18,9 @@ pub fn unwrap<T>(
     file: File,
     decode: impl FnOnce((Content, Stream<'_>)) -> Result<T, Cause>,
 ) -> Result<T, Cause> {
+    if !file.metadata().is_ok_and(|it| it.len() >= WORTH_A_THREAD) {
+        return decode(packaging::unwrap(file)?);
+    }
     let ((tell, told), (send, chunks)) = (mpsc::channel(), mpsc::sync_channel(CHUNKS_AHEAD));
     let unpack = move || {
         let (content, mut stream) = match packaging::unwrap(file) {
@@ -55,5 +60,36 @@ impl Read for Chunks {
             self.current = Cursor::new(self.chunks.recv().unwrap_or(Ok(Vec::new()))?);
         }
         self.current.read(buffer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Seek, Write};
+
+    use flate2::Compression;
+    use flate2::write::GzEncoder;
+
+    use super::*;
+
+    #[test]
+    fn a_large_file_gives_the_same_bytes_and_the_same_faults() {
+        let text = b"name 15 ".repeat(WORTH_A_THREAD as usize / 8 + 999);
+        let mut packed = GzEncoder::new(Vec::new(), Compression::none());
+        packed.write_all(&text).unwrap();
+        let packed = packed.finish().unwrap();
+        let through = |bytes: &[u8], most: u64| {
+            let (mut file, mut read) = (tempfile::tempfile().unwrap(), Vec::new());
+            file.write_all(bytes).and_then(|()| file.rewind()).unwrap();
+            let outcome =
+                unwrap(file, |(_, stream)| Ok(stream.take(most).read_to_end(&mut read)?));
+            outcome.map(|_| read).map_err(|cause| cause.to_string())
+        };
+        assert!(through(&packed, u64::MAX).unwrap() == text);
+        assert_eq!(through(&packed, 4).unwrap(), b"name");
+        assert!(
+            through(&packed[..packed.len() - 99], u64::MAX).unwrap_err().contains("does not end")
+        );
+        assert!(through(&vec![b'<'; text.len()], u64::MAX).unwrap_err().contains("HTML"));
     }
 }
