@@ -18,7 +18,7 @@ use crate::support::console::Usage;
 use crate::support::{meter, process, progress};
 
 /// Raised when a cached [`Outcome`] would now come out otherwise.
-const RESULTS: u32 = 2;
+const RESULTS: u32 = 3;
 pub const DEADLINE: u32 = 600;
 
 /// What became of one program.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 /// How often a loop is taken to run, where only its depth is known.
-const TRIPS: f64 = 8.0;
+const TRIPS: f64 = 16.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Work {
@@ -32,7 +32,7 @@ pub enum Step<'a> {
 pub struct Code {
     pub instructions: u64,
     pub matrix_instructions: u64,
-    /// The loop with the most arithmetic for its depth, without the loops inside it.
+    /// The loop with the most and densest arithmetic for its depth, without the loops inside it.
     pub inner_loop: Option<Loop>,
 }
 
@@ -59,7 +59,9 @@ impl Code {
             let depth = loops.values().filter(|outer| outer.contains(head)).count();
             let tally = tally(own.iter().map(|&step| &steps[step]));
             let trips = TRIPS.powi(depth as i32);
-            ((tally.arithmetic as f64 * trips, tally.instructions as f64 * trips), tally)
+            // By the count alone, a long epilogue outweighs the short loop that feeds it.
+            let dense = tally.arithmetic as f64 * tally.arithmetic_share;
+            ((dense * trips, tally.instructions as f64 * trips), tally)
         });
         let hottest = weighed.reduce(|best, next| if next.0 > best.0 { next } else { best });
         let whole = tally(steps.iter());

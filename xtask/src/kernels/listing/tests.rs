@@ -98,6 +98,18 @@ fn a_figure_that_is_missing_is_not_guessed() {
     }
 }
 
+#[test]
+fn a_long_epilogue_is_not_taken_for_the_inner_loop() {
+    let mut steps = Vec::new();
+    for (label, arithmetic, other) in [("products", 50, 10), ("epilogue", 70, 120)] {
+        steps.push(Step::Label(label));
+        steps.extend(vec![Step::Do(Work::Arithmetic); arithmetic]);
+        steps.extend(vec![Step::Do(Work::Other); other]);
+        steps.push(Step::Branch(label));
+    }
+    assert_eq!(Code::of(&steps).inner_loop.unwrap().arithmetic, 50);
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(17), cases: 64, ..Default::default() })]
 
