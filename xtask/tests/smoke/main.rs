@@ -76,6 +76,13 @@ impl Project {
         command
     }
 
+    /// Takes signals as at a terminal, though the tests themselves may run under nohup.
+    fn interruptible(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new("env");
+        self.surround(command.arg("--default-signal").arg(&self.program).args(arguments));
+        command
+    }
+
     fn surround(&self, command: &mut Command) {
         command.current_dir(self.path(""));
         command.env("CLFORGE_CACHE", self.scratch.path().join("cache"));

@@ -185,10 +185,7 @@ fn a_program_that_times_out_is_ended_with_its_children() {
 #[test]
 fn an_interruption_leaves_nothing_behind() {
     let project = Project::new(HANGS);
-    // The tests themselves may run under nohup.
-    let mut command = Command::new("env");
-    command.arg("--default-signal").arg(&project.program);
-    project.surround(command.args(["smoke", "--timeout=600", "--junit=report.xml"]));
+    let mut command = project.interruptible(&["smoke", "--timeout=600", "--junit=report.xml"]);
     command.env("ID", project.path("id")).stderr(Stdio::null()).stdout(Stdio::null());
     let mut child = command.spawn().unwrap();
     eventually(|| fs::read_to_string(project.path("id")).is_ok_and(|id| id.ends_with('\n')));

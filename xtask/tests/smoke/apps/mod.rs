@@ -16,7 +16,7 @@ const SOLVER: &str = include_str!("solver.c");
 
 /// With the machine's cache, which has the toolchain.
 fn clforge(project: &Project, arguments: &[&str]) -> Command {
-    let mut command = project.clforge(arguments);
+    let mut command = project.interruptible(arguments);
     match std::env::var_os("CLFORGE_CACHE") {
         Some(cache) => command.env("CLFORGE_CACHE", cache),
         None => command.env_remove("CLFORGE_CACHE"),
