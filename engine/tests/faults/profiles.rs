@@ -55,41 +55,55 @@ mod slow {
     }
 
     mod with_data {
-        use super::*;
+        use clforge_testkit::{data, provisioned};
 
-        #[test]
-        #[ignore = "needs PoCL and the reference material"]
-        fn recorded_answers_agree_under_every_profile() {
-            let networks = [
+        use super::*;
+        use crate::cases;
+
+        fn every_recorded_answer_agrees_under_every_profile(precision: &str) {
+            let small = [
                 "g170-b6c96-s175395328-d26788732.bin",
+                "g170e-b10c128-s1141046784-d204142634.bin",
+                "b7c96h3tfrs-test5-cnorm.bin",
                 "b7c96h6kv3qk32v16tflrs-fson-bnh.bin",
                 "maia-1500.pb",
             ];
-            for (profile, network) in
-                Profile::all().iter().flat_map(|it| networks.map(|net| (it, net)))
-            {
-                let (twin, model) = (
-                    Twin::new(&profile.id, ""),
-                    clforge_testkit::data(&format!("nets/{network}.gz")),
-                );
-                for precision in ["fp16", "fp32"] {
-                    let options = ["--backend", "opencl", "--precision", precision];
-                    for answer in crate::cases::check(&|| twin.engine(&[]), &model, &options, 18) {
-                        assert_eq!(
-                            answer["kernels"],
-                            format!("default {precision}"),
-                            "{}",
-                            profile.id
-                        );
-                    }
+            let large = [
+                "katrain/katrain/models/b10c384h6nbttflrs.bin.gz",
+                "katago/var/katago/weights/kata1-b28c512nbt-s8209287936-d4596492266.bin.gz",
+            ];
+            let small = small.map(|network| data(&format!("nets/{network}.gz")));
+            let large = large.map(provisioned);
+            let options = ["--backend", "opencl", "--precision", precision];
+            for Profile { id, .. } in Profile::all() {
+                let twin = Twin::new(id, "");
+                let answers: Vec<_> = (small.iter().chain(&large))
+                    .flat_map(|model| cases::check(&|| twin.engine(&[]), model, &options, 1))
+                    .collect();
+                assert_eq!(answers.len(), 185, "{id}");
+                for answer in answers {
+                    assert_eq!(answer["kernels"], format!("default {precision}"), "{id}");
                 }
+                println!("{id} agrees in {precision}");
             }
+        }
+
+        #[test]
+        #[ignore = "needs PoCL, the large networks and the reference material"]
+        fn every_recorded_answer_agrees_under_every_profile_in_fp16() {
+            every_recorded_answer_agrees_under_every_profile("fp16");
+        }
+
+        #[test]
+        #[ignore = "needs PoCL, the large networks and the reference material"]
+        fn every_recorded_answer_agrees_under_every_profile_in_fp32() {
+            every_recorded_answer_agrees_under_every_profile("fp32");
         }
 
         #[test]
         #[ignore = "needs PoCL and the reference material"]
         fn every_check_passes_with_a_real_network() {
-            let model = clforge_testkit::data("nets/g170-b6c96-s175395328-d26788732.bin.gz");
+            let model = data("nets/g170-b6c96-s175395328-d26788732.bin.gz");
             for profile in ["mali-g710", "mali-g72", "apple-intel-cpu"] {
                 passes_every_check(&Twin::new(profile, ""), &["--model", model.to_str().unwrap()]);
             }
