@@ -1,6 +1,7 @@
-// For tests: AMD's builtins in plain OpenCL C, with the lanes laid out as its instruction set guides
-// give them. Each computes D = A * B + C, where a lane's first operand is part of a row of A, and
-// its second part of a column of B. Halves stay in their words.
+// For tests: AMD's builtins in plain OpenCL C, with the lanes laid out as AMD's Matrix Instruction
+// Calculator 1.3.2 gives them. Each computes D = A * B + C, where a lane's first operand is part of
+// a row of A, and its second part of a column of B. Halves stay in their words. RDNA 4 numbers the
+// depth otherwise, in runs of 4, but alike for A and B, so the same values meet.
 
 #define PREPARE __local uint operands[LANES * 16];
 #undef as_half2

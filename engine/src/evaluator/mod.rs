@@ -15,7 +15,7 @@ use crate::backend::cpu::Threads;
 use crate::backend::{Backend, Batch, Logits, Sample};
 use crate::formats::Spec;
 use crate::games::{self, Decoder};
-use crate::select::{Selected, select};
+use crate::select::{Selected, Status, select};
 use crate::support::lock;
 use crate::{BackendKind, Cancel, Error, Evaluation, Model, Options, Position, Precision};
 
@@ -141,10 +141,10 @@ impl Evaluator {
         std::mem::take(&mut lock(&self.0.notes))
     }
 
-    /// Which OpenCL kernels compute, such as `tuned fp16`. Not part of the stable API.
+    /// Not part of the stable API.
     #[doc(hidden)]
-    pub fn kernels(&self) -> Option<String> {
-        self.selected().status().kernels.clone()
+    pub fn status(&self) -> Status {
+        self.selected().status().clone()
     }
 
     #[doc(hidden)]

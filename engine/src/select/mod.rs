@@ -22,6 +22,7 @@ use clforge_tune::Reason;
 use fallback::Fallback;
 use on_cpu::OnCpu;
 pub use reference::{Kind, Reference};
+use serde::Serialize;
 pub use settings::{Settings, Tuning};
 pub use watched::Watched;
 
@@ -32,8 +33,9 @@ use crate::formats::Network;
 use crate::{BackendKind, Options, Precision};
 
 /// What computes now. It can change during a run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Status {
+    #[serde(rename = "backend")]
     pub kind: BackendKind,
     pub device: String,
     pub precision: Precision,
@@ -42,6 +44,7 @@ pub struct Status {
     /// Why the CPU computes although the caller left the choice open.
     pub fallback: Option<String>,
     /// How many positions the CPU computed, because the device had no finite answer for them.
+    #[serde(skip)]
     pub recomputed: usize,
 }
 

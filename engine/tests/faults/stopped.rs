@@ -91,7 +91,7 @@ fn act_as_app_if_asked() {
             clforge_engine::tune(&model, &options, Some(Duration::ZERO), |_, _| true).unwrap();
         } else {
             options.precision = Some(Precision::Fp32);
-            eprintln!("{:?}", Evaluator::new(&model, &options).unwrap().kernels());
+            eprintln!("{:?}", Evaluator::new(&model, &options).unwrap().status().kernels);
         }
         process::exit(0);
     }

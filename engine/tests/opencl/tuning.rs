@@ -156,7 +156,8 @@ fn the_library_reports_progress_cancels_and_resumes() {
     assert!(
         Evaluator::new(&model, &caching_in("there"))
             .unwrap()
-            .kernels()
+            .status()
+            .kernels
             .unwrap()
             .starts_with("tuned")
     );

@@ -11,6 +11,7 @@ mod options;
 mod output;
 mod play;
 mod selftest;
+mod setup;
 mod supervisor;
 mod tune;
 

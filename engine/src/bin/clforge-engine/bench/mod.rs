@@ -7,9 +7,9 @@ mod answers;
 mod report;
 pub mod search;
 
+use std::fs;
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
-use std::{fs, path};
 
 use anyhow::{Context, Result, ensure};
 use clforge_engine::internals::backend::cpu::{Cpu, Threads};
@@ -25,6 +25,7 @@ use self::report::{Measured, Searched};
 use self::search::Game;
 use crate::options::{BackendArgs, ModelArgs};
 use crate::output::{self, Output, Usage};
+use crate::setup::Setup;
 
 /// Small batches take turns through this many positions.
 const POSITIONS: usize = 16;
@@ -155,13 +156,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     };
     let check = answers.check(network, &samples, &status, threads)?;
     output.report(&Measured {
-        model: path::absolute(&args.model.model)?,
-        name: model.name().to_owned(),
-        backend: status.kind,
-        device: status.device,
-        precision: status.precision,
-        kernels: status.kernels,
-        fallback: status.fallback,
+        setup: Setup::new(&args.model.model, &model, status)?,
         threads,
         batch,
         size: size.width,
@@ -192,12 +187,7 @@ fn time_searches(args: &Args, model: &Model, options: &Options, size: usize) -> 
     network.take_notes().iter().for_each(output::note);
     Ok(Searched {
         rates: rates?,
-        model: path::absolute(&args.model.model)?,
-        name: model.name().to_owned(),
-        backend: network.backend(),
-        device: network.device(),
-        precision: network.precision(),
-        kernels: network.kernels(),
+        setup: Setup::new(&args.model.model, model, network.status())?,
         size,
         visits: args.visits,
         moves: game.moves,

@@ -1,26 +1,20 @@
 //! What `bench` found, for a program and for a person.
 
 use std::fmt;
-use std::path::PathBuf;
 
 use clforge_engine::internals::backend::Timing;
 use clforge_engine::internals::tuning::Gemms;
-use clforge_engine::{BackendKind, Precision};
 use serde::Serialize;
 
 use super::answers::Check;
 use super::search::Rates;
 use crate::output::Report;
+use crate::setup::Setup;
 
 #[derive(Serialize)]
 pub struct Measured {
-    pub model: PathBuf,
-    pub name: String,
-    pub backend: BackendKind,
-    pub device: String,
-    pub precision: Precision,
-    pub kernels: Option<String>,
-    pub fallback: Option<String>,
+    #[serde(flatten)]
+    pub setup: Setup,
     pub threads: usize,
     pub batch: usize,
     pub size: usize,
@@ -46,12 +40,8 @@ pub struct Measured {
 
 #[derive(Serialize)]
 pub struct Searched {
-    pub model: PathBuf,
-    pub name: String,
-    pub backend: BackendKind,
-    pub device: String,
-    pub precision: Precision,
-    pub kernels: Option<String>,
+    #[serde(flatten)]
+    pub setup: Setup,
     pub size: usize,
     pub visits: u32,
     #[serde(flatten)]
@@ -65,10 +55,9 @@ impl Report for Searched {}
 
 impl fmt::Display for Searched {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, size, visits, device, backend, rates, .. } = self;
-        let kernels = self.kernels.clone().unwrap_or_else(|| self.precision.to_string());
-        writeln!(f, "network   {name}, {size}x{size}")?;
-        writeln!(f, "device    {device}, {backend} backend, {kernels}")?;
+        let Self { setup, size, visits, rates, .. } = self;
+        writeln!(f, "network   {}, {size}x{size}", setup.name)?;
+        writeln!(f, "device    {}", setup.device())?;
         writeln!(f, "rate      {:.1} visits a second", rates.visits_per_second)?;
         let Rates { evals_per_second, mean_batch, seconds, .. } = rates;
         writeln!(f, "of those  {evals_per_second:.1} evaluations, in batches of {mean_batch:.1}")?;
@@ -82,10 +71,9 @@ impl Report for Gemms {}
 
 impl fmt::Display for Measured {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { name, size, batch, device, backend, precision, evals_per_second, .. } = self;
-        writeln!(f, "network       {name}, {size}x{size}, batch {batch}")?;
-        let kernels = self.kernels.clone().unwrap_or_else(|| precision.to_string());
-        writeln!(f, "device        {device}, {backend} backend, {kernels}")?;
+        let Self { setup, size, batch, evals_per_second, .. } = self;
+        writeln!(f, "network       {}, {size}x{size}, batch {batch}", setup.name)?;
+        writeln!(f, "device        {}", setup.device())?;
         writeln!(
             f,
             "rate          {evals_per_second:.1} evaluations a second, worth {:.1} GFLOP/s",

@@ -64,7 +64,7 @@ pub fn time(
     positions: &[Position],
     visits: u64,
 ) -> Result<Rates> {
-    let (before, kernels) = (network.counts(), network.kernels());
+    let (before, kernels) = (network.counts(), network.status().kernels);
     let (mut seconds, mut visited) = (0.0, 0.0);
     for position in positions {
         let (mut player, started) = (player()?, Instant::now());
@@ -73,7 +73,7 @@ pub fn time(
         visited += analysis.visits as f64;
     }
     ensure!(
-        network.kernels() == kernels,
+        network.status().kernels == kernels,
         "the device failed during the measurement, and other code took over"
     );
     let [evaluations, batches] = [0, 1].map(|at| (network.counts()[at] - before[at]) as f64);
@@ -93,7 +93,7 @@ pub fn warm_up(
     positions: &[Position],
     visits: u64,
 ) -> Result<()> {
-    match network.kernels() {
+    match network.status().kernels {
         Some(_) => time(network, player, &spread(positions, 3), visits),
         None => time(network, player, &positions[..1], visits.min(16)),
     }

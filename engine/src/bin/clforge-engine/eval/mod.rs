@@ -4,18 +4,18 @@ mod json;
 mod text;
 
 use std::io::{self, Read};
-use std::path::{self, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clforge_engine::{
-    BackendKind, Colour, Evaluation, Evaluator, GameKind, Model, Position, Precision, Record,
-    RecordOptions, Rules,
+    Colour, Evaluation, Evaluator, GameKind, Model, Position, Record, RecordOptions, Rules,
 };
 use serde::Serialize;
 
 use crate::options::{BackendArgs, ModelArgs};
 use crate::output::{self, Output, Report, Usage};
+use crate::setup::Setup;
 
 /// How many positions of a long game are held at once.
 const BATCH: usize = 1024;
@@ -69,14 +69,8 @@ pub struct Args {
 
 #[derive(Serialize)]
 struct Evaluated {
-    model: PathBuf,
-    name: String,
-    backend: BackendKind,
-    device: String,
-    precision: Precision,
-    /// Which OpenCL kernels, such as `tuned fp16`.
-    kernels: Option<String>,
-    fallback: Option<String>,
+    #[serde(flatten)]
+    setup: Setup,
     warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     rules: Option<String>,
@@ -136,13 +130,7 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
     evaluator.take_notes().iter().for_each(output::note);
     evaluator.fallback().iter().for_each(output::note_fallback);
     output.report(&Evaluated {
-        model: path::absolute(&args.model.model)?,
-        name: model.name().to_owned(),
-        backend: evaluator.backend(),
-        device: evaluator.device(),
-        precision: evaluator.precision(),
-        kernels: evaluator.kernels(),
-        fallback: evaluator.fallback(),
+        setup: Setup::new(&args.model.model, &model, evaluator.status())?,
         warnings,
         rules: last.rules_and_komi().map(|(rules, _)| rules.to_string()),
         komi: last.rules_and_komi().map(|(_, komi)| komi),

@@ -20,8 +20,7 @@ impl Display for Evaluated {
         if let Some((rules, komi)) = self.last.rules_and_komi() {
             writeln!(f, "Rules       {rules}, komi {komi}")?;
         }
-        let Self { name, backend, device, precision, .. } = self;
-        writeln!(f, "Network     {name} on {device}, {backend} backend, {precision}")
+        writeln!(f, "Network     {} on {}", self.setup.name, self.setup.device())
     }
 }
 
