@@ -1,11 +1,12 @@
 //! KataGo and lc0 as they search, each with the settings that are fastest for it.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::Command;
-use std::thread;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use clforge::internal::progress;
 
 use super::engine::{Backend, Engine, Speed};
 use super::katago::{KataGo, Running};
@@ -30,38 +31,37 @@ pub struct Peer {
 }
 
 impl Peer {
-    /// One for each number of server threads that is worth trying, unless `--katago-config` names it, with
-    /// at most `most` search threads.
-    pub fn katagos(katago: &KataGo, like: &Engine, model: &Path, most: u32) -> Result<Vec<Self>> {
+    /// The numbers of server threads that are worth trying, unless `--katago-config` names one.
+    pub fn servers(katago: &KataGo, like: &Engine) -> RangeInclusive<u32> {
         let settings = katago.overrides.iter().flat_map(|settings| settings.split(','));
         let given = settings
             .filter_map(|it| it.strip_prefix("numNNServerThreadsPerModel=")?.parse().ok())
             .next_back();
-        let start = |servers: u32| {
-            let setting = format!("numNNServerThreadsPerModel = {servers}");
-            let more =
-                if like.backend == Backend::Cpu { String::new() } else { format!("{setting}\n") };
-            let running = katago.launch(like, model, LONGEST_BATCH.min(most), &more)?;
-            let doublings = (0..=10).map(|power| 1 << power).filter(|&threads| threads <= most);
-            let widths = match like.backend {
-                Backend::Cpu => {
-                    doublings.filter(|it| (like.threads..=4 * like.threads).contains(it)).collect()
-                }
-                Backend::Opencl => doublings.rev().take(3).collect(),
-            };
-            let (name, settings) =
-                (running.name.clone(), more.replace('\n', ", ") + "numSearchThreads");
-            Ok(Self { program: Program::KataGo(running), name, settings, widths, width: 1 })
+        given.map_or(1..=if like.backend == Backend::Opencl { 3 } else { 1 }, |it| it..=it)
+    }
+
+    /// With at most `most` search threads.
+    pub fn katago(
+        katago: &KataGo,
+        like: &Engine,
+        model: &Path,
+        servers: u32,
+        most: u32,
+    ) -> Result<Self> {
+        let setting = format!("numNNServerThreadsPerModel = {servers}");
+        let more =
+            if like.backend == Backend::Cpu { String::new() } else { format!("{setting}\n") };
+        let running = katago.launch(like, model, LONGEST_BATCH.min(most), &more)?;
+        let doublings = (0..=10).map(|power| 1 << power).filter(|&threads| threads <= most);
+        let widths = match like.backend {
+            Backend::Cpu => {
+                doublings.filter(|it| (like.threads..=4 * like.threads).contains(it)).collect()
+            }
+            Backend::Opencl => doublings.rev().take(3).collect(),
         };
-        // The first may have to tune, and the others then find its results.
-        let mut all = vec![start(given.unwrap_or(1))];
-        if like.backend == Backend::Opencl && given.is_none() {
-            thread::scope(|scope| {
-                let others = [2, 3].map(|servers| scope.spawn(move || start(servers)));
-                all.extend(others.map(|it| it.join().expect("starting does not panic")));
-            });
-        }
-        all.into_iter().collect()
+        let (name, settings) =
+            (running.name.clone(), more.replace('\n', ", ") + "numSearchThreads");
+        Ok(Self { program: Program::KataGo(running), name, settings, widths, width: 1 })
     }
 
     pub fn lc0(program: &Path, like: &Engine, model: &Path) -> Result<Self> {
@@ -78,24 +78,59 @@ impl Peer {
         Ok(Self { program: Program::Lc0(talk), name, settings, widths, width: 1 })
     }
 
-    /// The fastest of `peers` and of their widths.
-    pub fn fastest(peers: Vec<Self>, positions: &[&[String]], visits: u32) -> Result<Self> {
-        let mut rated = Vec::new();
-        for mut peer in peers {
-            let mut best = (0.0, 1);
-            for width in peer.widths.clone() {
-                peer.width = width;
-                // For what it sets up lazily.
-                peer.time(&positions[..1], (visits / 4).max(2))?;
-                let speed = peer.time(positions, visits)?;
-                if speed.visits_per_second > best.0 {
-                    best = (speed.visits_per_second, width);
+    /// The fastest of the peers that `start` gives, at its fastest width. Only one runs at a time,
+    /// since each may fill the device's memory. The first must work, and the rest end where one fails.
+    pub fn fastest(
+        choices: RangeInclusive<u32>,
+        start: impl Fn(u32) -> Result<Self>,
+        positions: &[&[String]],
+        visits: u32,
+    ) -> Result<Self> {
+        let (mut rated, mut running) = (Vec::new(), None);
+        for choice in choices {
+            running = None;
+            match start(choice).and_then(|mut peer| Ok((peer.rate(positions, visits)?, peer))) {
+                Ok((rate, peer)) => {
+                    rated.push((rate, choice, peer.width));
+                    running = Some((choice, peer));
+                }
+                Err(error) if rated.is_empty() => return Err(error),
+                Err(error) => {
+                    progress::warning(format!(
+                        "the peer fails with {choice} server threads: {error:#}"
+                    ));
+                    break;
                 }
             }
-            peer.width = best.1;
-            rated.push((best.0, peer));
         }
-        Ok(rated.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).context("there is no peer")?.1)
+        let (_, choice, width) =
+            rated.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).context("there is no peer")?;
+        let mut peer = match running.filter(|it| it.0 == choice) {
+            Some((_, peer)) => peer,
+            None => start(choice)?,
+        };
+        peer.warm_up(width, positions, visits)?;
+        Ok(peer)
+    }
+
+    /// Takes its fastest width, and gives the visits a second there.
+    fn rate(&mut self, positions: &[&[String]], visits: u32) -> Result<f64> {
+        let mut best = (0.0, 1);
+        for width in self.widths.clone() {
+            self.warm_up(width, positions, visits)?;
+            let speed = self.time(positions, visits)?;
+            if speed.visits_per_second > best.0 {
+                best = (speed.visits_per_second, width);
+            }
+        }
+        self.width = best.1;
+        Ok(best.0)
+    }
+
+    /// For what it sets up lazily at this width.
+    fn warm_up(&mut self, width: u32, positions: &[&[String]], visits: u32) -> Result<()> {
+        self.width = width;
+        self.time(&positions[..1], (visits / 4).max(2)).map(drop)
     }
 
     pub fn settings(&self) -> String {

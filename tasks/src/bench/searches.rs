@@ -27,16 +27,21 @@ impl Bench {
 
     fn peer(&self, model: &Path, visits: u32, first: &Searched) -> Result<Option<Peer>> {
         let most = (visits / 6).max(QUICK_THREADS);
-        let peers = match (&self.katago, &self.lc0) {
-            (Some(katago), _) => Peer::katagos(katago, &self.engine, model, most)?,
-            (_, Some(lc0)) => vec![Peer::lc0(lc0, &self.engine, model)?],
+        let two = [1, 2].map(|third| &self.game[..first.turns[third * first.turns.len() / 3]]);
+        let peer = match (&self.katago, &self.lc0) {
+            (Some(katago), _) => {
+                let start = |servers| Peer::katago(katago, &self.engine, model, servers, most);
+                Peer::fastest(Peer::servers(katago, &self.engine), start, &two, visits)?
+            }
+            (_, Some(lc0)) => {
+                Peer::fastest(1..=1, |_| Peer::lc0(lc0, &self.engine, model), &two, visits)?
+            }
             _ => return Ok(None),
         };
-        if let Program::KataGo(running) = &peers[0].program {
+        if let Program::KataGo(running) = &peer.program {
             require_same_device(running, &first.device)?;
         }
-        let two = [1, 2].map(|third| &self.game[..first.turns[third * first.turns.len() / 3]]);
-        Peer::fastest(peers, &two, visits).map(Some)
+        Ok(Some(peer))
     }
 
     pub fn search(&self, work: Work, model: &Path) -> Result<Vec<Row>> {

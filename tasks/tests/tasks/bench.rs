@@ -64,9 +64,10 @@ fn katago_searches_the_engines_positions_with_its_own_best_settings() {
     const ENGINE: &str = r#"echo '{"device": "cpu", "precision": "fp16", "mean_batch": 4,
   "visits_per_second": 900, "evals_per_second": 800, "seconds_per_move": 1,
   "moves": ["D4", "Q16", "C3"], "turns": [0, 2]}'"#;
-    // It is fastest with two servers and 64 threads.
+    // It is fastest with two servers and 64 threads, and has no memory for three.
     const KATAGO: &str = r#"echo "Cuda backend thread 0: Found GPU cpu memory 1" >&2
 servers=$(sed -n 's/^numNNServerThreadsPerModel = //p' "$5")
+[ "$servers" = 3 ] && echo 'out of memory' >&2 && exit 1
 while read -r question name value; do
   case $question in
     clear_board) moves= ;;
@@ -84,7 +85,10 @@ done"#;
     fake_program(folder.join("engine"), ENGINE);
     fake_program(folder.join("katago"), KATAGO);
     command.args(["--katago=./katago", "--work=search", "--visits=900", "--rounds=1", "--model"]);
-    let report = run(command.arg(write(folder.join("net"), ""))).success().json();
+    let report = run(command.arg(write(folder.join("net"), "")))
+        .says("fails with 3 server threads")
+        .success()
+        .json();
     assert_eq!([0, 1].map(|row| &report["rows"][row]["ratio"]), [3.0, 4.0]);
     assert_eq!(
         report["rows"][0]["notes"][1],
