@@ -12,6 +12,19 @@ use clforge_testkit::{data, run};
 use flate2::read::GzDecoder;
 use serde_json::Value;
 
+/// The cases of the network `model`. There is at least one.
+pub fn recorded(model: &Path) -> Vec<Value> {
+    let name = model.file_name().unwrap().to_str().unwrap();
+    let game = if name.ends_with(".pb.gz") { "chess" } else { "go" };
+    let file = File::open(data(&format!("reference/{game}.jsonl.gz"))).unwrap();
+    let cases: Vec<_> = (BufReader::new(GzDecoder::new(file)).lines())
+        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap())
+        .filter(|case| case["net"] == name)
+        .collect();
+    assert!(!cases.is_empty(), "no case was recorded for {name}");
+    cases
+}
+
 /// Runs `engine`'s `eval` with `options` on every `stride`th recorded case of the network `model`,
 /// and gives the documents that it printed. Panics unless each agrees within its tolerances.
 pub fn check(
@@ -20,16 +33,9 @@ pub fn check(
     options: &[&str],
     stride: usize,
 ) -> Vec<Value> {
-    let name = model.file_name().unwrap().to_str().unwrap();
-    let recorded = if name.ends_with(".pb.gz") { "chess" } else { "go" };
-    let file = File::open(data(&format!("reference/{recorded}.jsonl.gz"))).unwrap();
-    let cases = (BufReader::new(GzDecoder::new(file)).lines())
-        .map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap())
-        .filter(|case| case["net"] == name);
-
     let cache = tempfile::tempdir().unwrap();
     let (mut answers, mut failures) = (Vec::new(), Vec::new());
-    for case in cases.step_by(stride) {
+    for case in recorded(model).into_iter().step_by(stride) {
         let mut command = engine();
         command.env("CLFORGE_ENGINE_CACHE", cache.path());
         command.args(["eval", "--json", "--model"]).arg(model).args(options);
@@ -46,7 +52,6 @@ pub fn check(
         failures.extend(difference.map(|difference| format!("{command:?}: {difference}")));
         answers.push(answer);
     }
-    assert!(!answers.is_empty(), "no case was recorded for {name}");
     assert!(
         failures.is_empty(),
         "{} of {}:\n{}",

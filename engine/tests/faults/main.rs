@@ -5,6 +5,10 @@
 #[path = "../common/cases.rs"]
 mod cases;
 mod injected;
+#[path = "../common/katago.rs"]
+#[expect(dead_code, reason = "only its parser is used")]
+mod katago;
 mod profiles;
+mod recorded;
 mod stopped;
 mod twin;

@@ -55,50 +55,9 @@ mod slow {
     }
 
     mod with_data {
-        use clforge_testkit::{data, provisioned};
+        use clforge_testkit::data;
 
         use super::*;
-        use crate::cases;
-
-        fn every_recorded_answer_agrees_under_every_profile(precision: &str) {
-            let small = [
-                "g170-b6c96-s175395328-d26788732.bin",
-                "g170e-b10c128-s1141046784-d204142634.bin",
-                "b7c96h3tfrs-test5-cnorm.bin",
-                "b7c96h6kv3qk32v16tflrs-fson-bnh.bin",
-                "maia-1500.pb",
-            ];
-            let large = [
-                "katrain/katrain/models/b10c384h6nbttflrs.bin.gz",
-                "katago/var/katago/weights/kata1-b28c512nbt-s8209287936-d4596492266.bin.gz",
-            ];
-            let small = small.map(|network| data(&format!("nets/{network}.gz")));
-            let large = large.map(provisioned);
-            let options = ["--backend", "opencl", "--precision", precision];
-            for Profile { id, .. } in Profile::all() {
-                let twin = Twin::new(id, "");
-                let answers: Vec<_> = (small.iter().chain(&large))
-                    .flat_map(|model| cases::check(&|| twin.engine(&[]), model, &options, 1))
-                    .collect();
-                assert_eq!(answers.len(), 185, "{id}");
-                for answer in answers {
-                    assert_eq!(answer["kernels"], format!("default {precision}"), "{id}");
-                }
-                println!("{id} agrees in {precision}");
-            }
-        }
-
-        #[test]
-        #[ignore = "needs PoCL, the large networks and the reference material"]
-        fn every_recorded_answer_agrees_under_every_profile_in_fp16() {
-            every_recorded_answer_agrees_under_every_profile("fp16");
-        }
-
-        #[test]
-        #[ignore = "needs PoCL, the large networks and the reference material"]
-        fn every_recorded_answer_agrees_under_every_profile_in_fp32() {
-            every_recorded_answer_agrees_under_every_profile("fp32");
-        }
 
         #[test]
         #[ignore = "needs PoCL and the reference material"]
