@@ -28,6 +28,8 @@ pub const DOCUMENTED: [Variable; 6] =
 
 /// The id of a parent process that will notice a crash, so that no note of it is needed on disk.
 pub const SUPERVISED: Variable = Variable("CLFORGE_ENGINE_SUPERVISED");
+/// Set by that parent to why it has retreated to the safe kernels.
+pub const CRASHED: Variable = Variable("CLFORGE_ENGINE_CRASHED");
 /// Set by that parent to why OpenCL must not be touched again.
 pub const NO_OPENCL: Variable = Variable("CLFORGE_ENGINE_NO_OPENCL");
 

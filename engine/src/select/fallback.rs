@@ -32,8 +32,7 @@ pub struct Fallback {
     inherited: Option<Record>,
     gpu: Option<Rc<Gpu>>,
     current: Option<(String, Checked)>,
-    /// What a person should know, since it was last taken.
-    pub notes: Vec<String>,
+    notes: Vec<String>,
 }
 
 impl Fallback {
@@ -81,6 +80,20 @@ impl Fallback {
             }
         }
         self.current.as_mut().map(|(name, checked)| (name.as_str(), checked)).ok_or(last)
+    }
+
+    /// What a person should know and has not been told yet.
+    pub fn take_notes(&mut self) -> Vec<String> {
+        if let Some(failure) = self.take_refused() {
+            let name = self.device.name();
+            self.notes
+                .push(format!("{name}: not using a kernel, and a slower one runs: {failure}"));
+        }
+        std::mem::take(&mut self.notes)
+    }
+
+    fn take_refused(&self) -> Option<Failure> {
+        self.gpu.as_ref()?.refused.take()
     }
 
     /// Evaluates `batch`, on safer kernels if this one fails.
@@ -165,6 +178,7 @@ impl Fallback {
     }
 
     fn demote(&mut self, name: &str, failure: Failure) -> Failure {
+        self.take_refused();
         // A failed launch can leave a context that fails everything after it.
         self.release(failure.reason == Reason::LaunchFailed);
         if !self.below.is_empty() {

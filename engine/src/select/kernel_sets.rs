@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use clforge_tune::Record;
 
-use super::Reference;
+use super::{Reference, may_use_cpu};
 use crate::backend::opencl::{Choices, Class, Design, Device, Kernels, gemm_shapes};
 use crate::{Options, Precision};
 
@@ -20,11 +20,16 @@ impl KernelSet {
     pub fn is_suspect(&self, device: &Device, reference: &Reference) -> bool {
         let shapes = gemm_shapes(&reference.graph).unwrap_or_default();
         shapes.iter().any(|(shape, _)| {
-            let tile = self.choices.tiles(device, shape, reference.graph.board.points())[0];
-            let twins = [tile, tile.with_half_math(true)].map(|tile| tile.config(true));
-            twins.iter().any(|twin| self.choices.blocked.contains(twin))
+            let tiles = self.choices.tiles(device, shape, reference.graph.board.points());
+            (tiles.iter().take(1).flat_map(|&tile| [tile, tile.with_half_math(true)]))
+                .any(|twin| self.choices.blocked.contains(&twin.config(true)))
         })
     }
+}
+
+/// Whether the CPU comes before work-groups of one item: a phone's own cores are faster.
+pub fn prefers_cpu(device: &Device, options: &Options) -> bool {
+    may_use_cpu(options) && device.class() == Class::Phone
 }
 
 pub fn kernel_sets(
@@ -35,7 +40,7 @@ pub fn kernel_sets(
     record: Option<&Record>,
 ) -> VecDeque<KernelSet> {
     let wanted = options.precision;
-    let may_use_cpu = options.backend.is_none() && wanted != Some(Precision::Fp16);
+    let lone_items = !prefers_cpu(device, options);
     let shapes = gemm_shapes(&reference.graph).unwrap_or_default();
     let blocked = record.map(|record| record.blocked.clone());
     let mut kernel_sets = VecDeque::new();
@@ -44,7 +49,7 @@ pub fn kernel_sets(
     };
     for &precision in device.precisions(wanted).iter().filter(|_| kernels != Kernels::Safe) {
         let blocked = blocked.clone().unwrap_or_default();
-        let best = Choices { blocked, ..Choices::best(device, precision, kernels) };
+        let best = Choices { blocked, lone_items, ..Choices::best(device, precision, kernels) };
         let mut tuned =
             record.map_or(best.clone(), |record| best.clone().with_tuned(device, record));
         tuned.fastest.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
@@ -68,8 +73,7 @@ pub fn kernel_sets(
             add("storage-only", Choices { half_type: false, kernels, ..wide });
         }
     }
-    // A phone's own cores are faster than one work-item at a time.
-    if !(may_use_cpu && device.class() == Class::Phone) || kernels == Kernels::Safe {
+    if lone_items || kernels == Kernels::Safe {
         add("safe", Choices::untuned(wanted.unwrap_or(Precision::Fp32), Kernels::Safe));
     }
     kernel_sets

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use checked::is_finite;
 use clforge_tune::Reason;
 use fallback::Fallback;
+use kernel_sets::prefers_cpu;
 use on_cpu::OnCpu;
 pub use reference::{Kind, Reference};
 use serde::Serialize;
@@ -126,14 +127,19 @@ pub fn select_among(
         Err(failure) => why = failure.text,
     }
     // A CPU behind OpenCL is slower than the CPU backend, so it is used only when asked for.
-    if options.backend.is_none()
-        && options.device.is_none()
-        && options.precision != Some(Precision::Fp16)
-    {
+    if may_use_cpu(options) && options.device.is_none() {
         selected.devices.retain(|device| device.class() != Class::Cpu);
+    }
+    if let Some(crash) = &selected.settings.crashed {
+        why.clone_from(crash);
+        selected.devices.retain(|device| !prefers_cpu(device, options));
     }
     selected.move_on(why)?;
     Ok(selected)
+}
+
+fn may_use_cpu(options: &Options) -> bool {
+    options.backend.is_none() && options.precision != Some(Precision::Fp16)
 }
 
 fn names_a_kind(options: &Options) -> bool {
@@ -184,7 +190,7 @@ impl Selected {
                 Err(text) => (why, has_failed) = (text, true),
             }
         }
-        if self.options.backend.is_none() && self.options.precision != Some(Precision::Fp16) {
+        if may_use_cpu(&self.options) {
             return self.use_cpu(Some(why));
         }
         self.running = Running::Nothing(why.clone());
@@ -219,7 +225,7 @@ impl Selected {
                 let (name, checked) = fallback.current()?;
                 Ok((result, name.to_owned(), checked.precision))
             });
-            (result, std::mem::take(&mut fallback.notes))
+            (result, fallback.take_notes())
         });
         let result = reply.and_then(|(result, notes)| {
             self.notes.extend(notes);

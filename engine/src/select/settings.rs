@@ -7,7 +7,9 @@ use clforge_tune::Record;
 use crate::Options;
 use crate::backend::Error;
 use crate::backend::opencl::Kernels;
-use crate::environment::{CPU_INSTRUCTIONS, DRIVER_DEADLINE, KERNELS, NO_OPENCL, SUPERVISED};
+use crate::environment::{
+    CPU_INSTRUCTIONS, CRASHED, DRIVER_DEADLINE, KERNELS, NO_OPENCL, SUPERVISED,
+};
 
 /// Which tuning results are used.
 #[derive(Clone, Debug)]
@@ -27,6 +29,8 @@ pub struct Settings {
     /// Whether fp16 that was not asked for must be faster than fp32.
     pub race: bool,
     pub supervised: bool,
+    /// Why only the safe kernels are left, if the user did not ask for them.
+    pub crashed: Option<String>,
     /// Why OpenCL must not be touched.
     pub no_opencl: Option<String>,
     pub instructions: Option<String>,
@@ -54,6 +58,7 @@ impl Settings {
             until: None,
             race: true,
             supervised: SUPERVISED.text().is_some(),
+            crashed: CRASHED.text(),
             no_opencl: NO_OPENCL.text(),
             instructions: CPU_INSTRUCTIONS.text(),
         })

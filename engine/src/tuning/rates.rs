@@ -47,7 +47,8 @@ pub fn gemm(model: &Model, options: &Options, batch: usize) -> Result<Gemms, Err
             continue;
         }
         let shape = GemmShape { size: 1, depth: k, columns: n, pairs: false };
-        let task = GemmTask { shape, board: graph.board, batch, precision, tensor_cores: false };
+        let (board, tensor_cores, no_winograd) = (graph.board, false, false);
+        let task = GemmTask { shape, board, batch, precision, tensor_cores, no_winograd };
         let tasks = [tasks::for_gemm(&task, &device, &choices)];
         let mut results = search.run(&tasks, &mut runner, &mut Journal::in_memory(), &mut |_| true);
         let result = results.tasks.remove(0);

@@ -3,7 +3,7 @@
 use clforge_tune::{Reason, Task};
 
 use crate::Precision;
-use crate::backend::opencl::{Choices, Class, Device, GemmTask, Result, Tile, gemm_shapes};
+use crate::backend::opencl::{Choices, Class, Device, GemmTask, Layers, Result, Tile, gemm_shapes};
 use crate::graph::Graph;
 
 /// A GEMM with less of the arithmetic than this keeps its default.
@@ -25,11 +25,13 @@ pub fn for_graph(
     choices: &Choices,
     batches: &[usize],
 ) -> Result<Vec<Task>> {
+    let choices = &choices.clone().within_memory(device, &Layers::new(graph)?);
     let mut tasks = Vec::new();
     for (rank, (shape, share)) in gemm_shapes(graph)?.into_iter().enumerate() {
         for &batch in batches.iter().filter(|_| rank == 0 || share >= LEAST_SHARE) {
             let (precision, tensor_cores) = (choices.precision, choices.uses_tensor_cores(device));
-            let gemm = GemmTask { shape, board: graph.board, batch, precision, tensor_cores };
+            let (board, no_winograd) = (graph.board, shape.size == 3 && !choices.winograd);
+            let gemm = GemmTask { shape, board, batch, precision, tensor_cores, no_winograd };
             tasks.push(for_gemm(&gemm, device, choices).weighted(share.sqrt()));
         }
     }

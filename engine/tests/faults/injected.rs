@@ -155,7 +155,22 @@ fn with_no_candidate_left_it_counts_the_reasons_and_the_engine_still_runs() {
     let twin = Twin::new(PHONE, "kernel-limit=1");
     let tuned = run(&mut twin.engine(&["tune", "--seconds=0"])).exits(1).says("no candidate works");
     tuned.says("1 over the kernel's own work-group limit").says("over the local memory");
-    twin.eval_on("default");
+    assert_eq!(twin.eval().says("may have 1 work-items").json()["backend"], "cpu");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn a_phones_cpu_comes_before_one_work_item_at_a_time() {
+    // Its default tiles, and no others, have 4 rows for each work-item.
+    for (action, why, forced) in [("fail", "gemm_direct", "default"), ("crash", "crashed", "safe")]
+    {
+        let mut twin = Twin::new(PHONE, &format!("{action}:build,match=#define TM 4"));
+        twin.precision = "fp32";
+        let open = twin.eval().json();
+        assert!(open["backend"] == "cpu" && open["fallback"].to_string().contains(why), "{action}");
+        twin.backend = "opencl";
+        twin.eval_on(forced).says(if action == "fail" { "a slower one runs" } else { "crashed" });
+    }
 }
 
 #[test]

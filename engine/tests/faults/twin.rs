@@ -24,6 +24,7 @@ pub struct Twin {
     pub faults: String,
     /// Whether it wraps Intel's CPU runtime, which computes in fp16, in place of PoCL.
     pub half_math: bool,
+    pub backend: &'static str,
     pub precision: &'static str,
     /// Seconds after which the driver counts as hung.
     pub deadline: u32,
@@ -34,7 +35,8 @@ impl Twin {
     pub fn new(profile: &'static str, faults: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let faults = faults.replace("ONCE", &format!("once={}/fired", folder.path().display()));
-        Self { folder, profile, faults, half_math: false, precision: "auto", deadline: 600 }
+        let (backend, precision) = ("auto", "auto");
+        Self { folder, profile, faults, half_math: false, backend, precision, deadline: 600 }
     }
 
     pub fn cache(&self) -> PathBuf {
@@ -69,8 +71,8 @@ impl Twin {
             whole_game(Command::new(ENGINE).args(["eval", "--backend=cpu"])).json()
         });
         // Naming the device makes it use even a CPU, and still allows it to fall back.
-        let ran =
-            whole_game(&mut self.engine(&["eval", "--device=0", "--precision", self.precision]));
+        let mut eval = self.engine(&["eval", "--device=0", "--backend", self.backend]);
+        let ran = whole_game(eval.args(["--precision", self.precision]));
         let (document, katago) =
             (ran.json(), serde_json::from_str(embedded::KATAGO_ANSWER).unwrap());
         let [ours, theirs] =

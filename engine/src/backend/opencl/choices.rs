@@ -20,13 +20,16 @@ pub struct GemmTask {
     pub precision: Precision,
     /// Whether they may be used.
     pub tensor_cores: bool,
+    /// Whether Winograd would suit it, but its network leaves no memory for that.
+    pub no_winograd: bool,
 }
 
 impl fmt::Display for GemmTask {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { shape, board: Size { width, height }, batch, precision, tensor_cores } = self;
-        let units = if *tensor_cores { " on tensor cores" } else { "" };
-        write!(f, "{shape}, {width}x{height} board, batch {batch}, {precision}{units}")
+        let Self { shape, board: Size { width, height }, batch, precision, .. } = self;
+        let units = if self.tensor_cores { " on tensor cores" } else { "" };
+        let way = if self.no_winograd { ", no Winograd" } else { "" };
+        write!(f, "{shape}, {width}x{height} board, batch {batch}, {precision}{units}{way}")
     }
 }
 
@@ -42,7 +45,8 @@ impl GemmTask {
             board: Size { width, height },
             batch,
             precision: if bits == 16 { Precision::Fp16 } else { Precision::Fp32 },
-            tensor_cores: name.ends_with("tensor cores"),
+            tensor_cores: name.contains("tensor cores"),
+            no_winograd: name.ends_with("no Winograd"),
         };
         let real = size % 2 == 1 && ![depth, columns, width, height, batch].contains(&0);
         (real && task.to_string() == name).then_some(task)
@@ -62,6 +66,8 @@ pub struct Choices {
     pub half_type: bool,
     /// Whether there is memory for Winograd's weights, which are four times as large.
     pub winograd: bool,
+    /// Whether work-groups of one item stand behind the others.
+    pub lone_items: bool,
     /// The one tile for every GEMM that it suits, with nothing to fall back on.
     pub forced: Option<Tile>,
     pub fastest: Vec<(GemmTask, Tile)>,
@@ -76,6 +82,7 @@ impl Choices {
             kernels,
             half_type: false,
             winograd: true,
+            lone_items: true,
             forced: None,
             fastest,
             blocked,
@@ -90,7 +97,7 @@ impl Choices {
 
     /// Leaves out Winograd if its weights, with the plain ones, would take more than their share of
     /// the device's memory.
-    pub(super) fn within_memory(self, device: &Device, layers: &Layers) -> Self {
+    pub fn within_memory(self, device: &Device, layers: &Layers) -> Self {
         let bytes = |shape: GemmShape| {
             let copies = if shape.size == 3 { 5.0 } else { 1.0 };
             shape.flops() * copies * if self.half() { 1.0 } else { 2.0 }
@@ -137,15 +144,21 @@ impl Choices {
                 .collect();
         }
         let mut tiles: Vec<_> = self.fastest(device, shape, rows).into_iter().collect();
-        tiles.extend(defaults(device, shape, rows));
-        tiles.iter_mut().for_each(|tile| tile.winograd &= self.winograd);
+        tiles.extend(self.defaults(device, shape, rows));
         tiles.retain(|tile| {
             tile.suits(shape, self.stored())
                 && tile.check(device, self.kernels).is_ok()
                 && !self.blocked.contains(&tile.config(self.half()))
         });
-        tiles.push(Tile::SAFE);
+        tiles.extend(self.lone_items.then_some(Tile::SAFE));
         tiles
+    }
+
+    fn defaults(&self, device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
+        (FAMILIES.iter().flat_map(|family| family.defaults(device, shape, rows)))
+            .filter(|it| it.family.applies(device, it) && (self.lone_items || it.lanes() > 1))
+            .map(|tile| tile.with_winograd(tile.winograd && self.winograd))
+            .collect()
     }
 
     /// The fastest candidate for the nearest number of rows. A distant one still counts if it was found with
@@ -158,16 +171,17 @@ impl Choices {
             task.shape == *shape
                 && (small_device || gap(task) <= 1.6 || full(task) && task.rows() < rows)
         };
-        let fastest = self.fastest.iter().filter(|(task, _)| applies(task));
-        fastest
+        (self.fastest.iter().filter(|(task, _)| applies(task)))
+            .filter(|(task, tile)| if self.winograd { !task.no_winograd } else { !tile.winograd })
             .min_by(|left, right| gap(&left.0).total_cmp(&gap(&right.0)))
             .map(|fastest| fastest.1)
     }
 
     /// Every candidate for `task`, in order of promise: the default, then its likeliest rivals.
     pub fn candidates(&self, device: &Device, task: &GemmTask) -> Vec<Tile> {
-        let defaults = defaults(device, &task.shape, task.rows());
-        let suits = |tile: &Tile| tile.suits(&task.shape, self.stored());
+        let defaults = self.defaults(device, &task.shape, task.rows());
+        let suits =
+            |it: &Tile| it.suits(&task.shape, self.stored()) && (self.winograd || !it.winograd);
         let usable = |tile: &&Tile| suits(tile) && tile.check(device, self.kernels).is_ok();
         let first = defaults.iter().find(usable).copied().unwrap_or(Tile::SAFE);
         let near = [first, first.with_winograd(!first.winograd), first.with_half_math(true)];
@@ -183,17 +197,13 @@ impl Choices {
 
     /// The sizes of work-group to try for the kernels that are not tuned.
     pub(super) fn lanes(&self, device: &Device) -> &'static [usize] {
-        match (self.kernels, device.class()) {
+        let all: &[usize] = match (self.kernels, device.class()) {
             (Kernels::Safe, _) | (_, Class::Cpu) => &[1],
             (_, Class::Phone) => &[64, 16, 1],
             (_, Class::Desktop) => &[128, 32, 1],
-        }
+        };
+        &all[..all.len() - usize::from(!self.lone_items)]
     }
-}
-
-fn defaults(device: &Device, shape: &GemmShape, rows: usize) -> Vec<Tile> {
-    let tiles = FAMILIES.iter().flat_map(|family| family.defaults(device, shape, rows));
-    tiles.filter(|tile| tile.family.applies(device, tile)).collect()
 }
 
 #[cfg(test)]
@@ -204,7 +214,8 @@ mod tests {
 
     fn task(precision: Precision, batch: usize) -> GemmTask {
         let shape = GemmShape { size: 3, depth: 96, columns: 128, pairs: false };
-        GemmTask { shape, board: Size::square(19), batch, precision, tensor_cores: false }
+        let board = Size::square(19);
+        GemmTask { shape, board, batch, precision, tensor_cores: false, no_winograd: false }
     }
 
     #[test]
@@ -213,7 +224,7 @@ mod tests {
         let shape = GemmShape { pairs: true, ..plain.shape };
         let fancy = GemmTask { shape, tensor_cores: true, ..task(Precision::Fp16, 1) };
         assert_eq!(plain.to_string(), "3x3 96 to 128, 19x19 board, batch 7, fp32");
-        for task in [plain, fancy] {
+        for task in [plain, fancy, GemmTask { no_winograd: true, ..fancy }] {
             assert_eq!(GemmTask::parse(&task.to_string()), Some(task));
         }
         for (from, to) in [("3x3", "2x2"), ("3x3", "3x5"), ("7", "0"), ("96", "99999"), ("32", "8")]
@@ -237,6 +248,29 @@ mod tests {
                     assert_eq!(Tile::from_config(&tile.config(choices.half())), Some(tile));
                 }
             }
+        }
+    }
+
+    #[test]
+    fn with_no_memory_for_winograd_what_is_tuned_is_what_runs() {
+        let device = Device::imagined(Profile::find("mali-g72").unwrap().device.clone());
+        let roomy = Choices::best(&device, Precision::Fp32, Kernels::All);
+        let tight = Choices { winograd: false, ..roomy.clone() };
+        let usual = task(Precision::Fp32, 1);
+        let direct = GemmTask { no_winograd: true, ..usual };
+        let first = |choices: &Choices, fastest: &[(GemmTask, Tile)]| {
+            let choices = Choices { fastest: fastest.to_vec(), ..choices.clone() };
+            choices.tiles(&device, &usual.shape, usual.rows())[0]
+        };
+        let candidates = tight.candidates(&device, &direct);
+        assert!(first(&roomy, &[]).winograd && candidates.iter().all(|tile| !tile.winograd));
+        assert_eq!(candidates[0], first(&tight, &[]));
+
+        // Two networks with this layer, of which only one has the memory.
+        let results = [(usual, candidates[1].with_winograd(true)), (direct, candidates[2])];
+        for (at, choices) in [&roomy, &tight].into_iter().enumerate() {
+            assert_eq!(first(choices, &results), results[at].1);
+            assert_eq!(first(choices, &[results[1 - at]]), first(choices, &[]));
         }
     }
 

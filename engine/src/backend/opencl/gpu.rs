@@ -67,6 +67,8 @@ pub struct Gpu {
     binaries: Option<Binaries>,
     /// Failures are kept too, so that nothing is compiled twice.
     built: RefCell<HashMap<Variant, Result<Rc<Built>>>>,
+    /// The first program that the compiler has refused since this was last taken.
+    pub refused: RefCell<Option<Failure>>,
 }
 
 impl Gpu {
@@ -76,7 +78,8 @@ impl Gpu {
         let queue = Context::new(&device.handle.ok_or_else(unreal)?)?.queue()?;
         let binaries = cache.map(|folder| Binaries::new(folder, &device.key()));
         pulse.beat();
-        Ok(Rc::new(Self { device, queue, pulse, binaries, built: RefCell::default() }))
+        let (built, refused) = Default::default();
+        Ok(Rc::new(Self { device, queue, pulse, binaries, built, refused }))
     }
 
     pub(super) fn context(&self) -> &Context {
@@ -94,6 +97,9 @@ impl Gpu {
             Failure::new(reason, format!("{}: {text}", variant.name()))
         });
         self.pulse.beat();
+        if let Err(failure @ Failure { reason: Reason::BuildFailed, .. }) = &result {
+            self.refused.borrow_mut().get_or_insert_with(|| failure.clone());
+        }
         built.insert(variant.clone(), result.clone());
         result
     }

@@ -34,7 +34,7 @@ pub use device::{Class, Device, Kernels};
 pub use exercises::Exercise;
 pub use gpu::{Gpu, Pulse};
 pub use kernels::{Dialect, Kernel, Stored, Variant};
-pub use layers::{GemmShape, gemm_shapes};
+pub use layers::{GemmShape, Layers, gemm_shapes};
 pub use plan::default_variants;
 pub use session::Session;
 pub use tile::Tile;

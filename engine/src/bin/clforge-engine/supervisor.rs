@@ -13,7 +13,7 @@ use std::{env, thread};
 use anyhow::{Result, bail};
 use clap::ArgMatches;
 use clforge_engine::Record;
-use clforge_engine::internals::environment::{KERNELS, NO_OPENCL, SUPERVISED};
+use clforge_engine::internals::environment::{CRASHED, KERNELS, NO_OPENCL, SUPERVISED};
 use clforge_tune::{End, Process};
 
 use crate::conversation::Relay;
@@ -133,6 +133,7 @@ fn supervise(words: &[OsString], verb: &str, reads_input: bool) -> Result<ExitCo
         match kernels {
             "the same" => &mut command,
             "no" => command.env(NO_OPENCL.0, why),
+            "safe" => command.env(KERNELS.0, kernels).env(CRASHED.0, why),
             kernels => command.env(KERNELS.0, kernels),
         };
     }
