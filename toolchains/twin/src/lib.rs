@@ -11,6 +11,7 @@
 #[allow(unsafe_code)]
 mod driver;
 mod fault;
+mod headers;
 mod imitation;
 mod installed;
 #[cfg(unix)]
@@ -21,6 +22,7 @@ mod settings;
 #[doc(hidden)]
 pub use driver::extension_function;
 pub use fault::{BadFault, Faults};
+pub use headers::{headers, include_folders, split_options};
 pub use imitation::Imitation;
 pub use installed::installed_drivers;
 pub use settings::{

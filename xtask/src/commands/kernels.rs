@@ -18,6 +18,9 @@ use crate::support::finding::{self, Finding};
 use crate::support::process::End;
 use crate::support::{progress, variables};
 
+const WITHOUT_TWIN: &str =
+    " A twin has its driver's defects, such as an abort on PTX: leave out --like to see the rest.";
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   clforge kernels --for adreno-750 --for mali-g710 --for gfx1100 gemm.cl
@@ -106,10 +109,14 @@ pub fn run(args: Args, output: Output) -> Result<ExitCode> {
         match recording.watch(&args.program, &request, limit)? {
             End::Exited(0) => {}
             End::TimedOut(limit) => progress::note(format_args!("stopped it after {limit:?}")),
-            end => findings.push(
-                Finding::error("program-failed", format!("`{}` {end}", name.display()))
-                    .fix("Only what it built until then is reported. Its own output says more."),
-            ),
+            end => {
+                let cure = args.like.as_ref().map_or("", |_| WITHOUT_TWIN);
+                let finding =
+                    Finding::error("program-failed", format!("`{}` {end}", name.display()));
+                findings.push(finding.fix(format!(
+                    "Only what it built until then is reported. Its own output says more.{cure}"
+                )));
+            }
         }
         programs = recording.programs(true)?;
         let all = programs.len();

@@ -73,22 +73,40 @@ impl Baseline {
             .with_context(|| format!("{} is no report of `clforge kernels --json`", file.display()))
     }
 
+    /// For each of `kernels`, the saved row that it continues. No row stands for two. A process's
+    /// program is named after its text, and options change with an edit too, so after the equal
+    /// ones come those that share less.
+    fn partners(&self, kernels: &[Kernel]) -> Vec<Option<usize>> {
+        let (mut partners, mut is_taken) =
+            (vec![None; kernels.len()], vec![false; self.kernels.len()]);
+        for (program, options) in [(true, true), (true, false), (false, true), (false, false)] {
+            for (Kernel { build, figures, .. }, partner) in kernels.iter().zip(&mut partners) {
+                let fits = |(it, is_taken): (&Saved, &bool)| {
+                    !is_taken
+                        && (&*it.gpu, it.compiler, &it.name)
+                            == (build.gpu, build.compiler, &figures.name)
+                        && (!program || it.program == build.program)
+                        && (!options || it.options == build.options)
+                };
+                if partner.is_none() {
+                    *partner = self.kernels.iter().zip(&is_taken).position(fits);
+                    partner.inspect(|&at| is_taken[at] = true);
+                }
+            }
+        }
+        partners
+    }
+
     /// Adds an error for each kernel that got worse or that `compilers` no longer made, and for a
     /// new one that spills or has scratch.
     pub fn hold(&self, report: &mut Report, compilers: &[Compiler]) {
-        let same_kernel = |saved: &Saved, Kernel { build, figures, .. }: &Kernel| {
-            (&*saved.gpu, saved.compiler, &saved.name) == (build.gpu, build.compiler, &figures.name)
-        };
-        let (mut worse, mut compared) = (Vec::new(), 0);
-        for kernel @ Kernel { build, figures, .. } in &report.kernels {
-            // A process's program is named after its text, and options change with an edit too.
-            let likeness = |it: &Saved| (it.options == build.options, it.program == build.program);
-            let namesakes = || self.kernels.iter().filter(|it| same_kernel(it, kernel));
-            let closest = namesakes().map(likeness).max();
-            let peers = namesakes().filter(|it| Some(likeness(it)) == closest);
-            let losses = match peers.map(|it| (it.losses(kernel), it)).min_by_key(|it| it.0.len()) {
-                Some((mut losses, saved)) => {
-                    compared += 1;
+        let (partners, mut worse) = (self.partners(&report.kernels), Vec::new());
+        for (kernel @ Kernel { build, figures, .. }, partner) in
+            report.kernels.iter().zip(&partners)
+        {
+            let losses = match partner.map(|at| &self.kernels[at]) {
+                Some(saved) => {
+                    let mut losses = saved.losses(kernel);
                     if !losses.is_empty() && saved.compiler_version != build.compiler_version {
                         losses.push(format!("the baseline is from {}", saved.compiler_version));
                     }
@@ -104,17 +122,19 @@ impl Baseline {
             }
         }
         let mut gone = BTreeSet::new();
-        for saved @ Saved { gpu, compiler, program, name, .. } in &self.kernels {
-            let namesakes = || report.kernels.iter().filter(|it| same_kernel(saved, it));
+        for (at, saved @ Saved { gpu, compiler, program, name, .. }) in
+            self.kernels.iter().enumerate()
+        {
+            let now = partners.iter().position(|it| *it == Some(at)).map(|at| &report.kernels[at]);
             let is_intact =
-                namesakes().any(|it| saved.is_from(&it.build) && it.build.options == saved.options);
+                now.is_some_and(|it| saved.is_from(&it.build) && it.build.options == saved.options);
             let failure = report.failures.iter().find(|it| saved.is_from(&it.build));
             let is_asked = compilers.iter().any(|it| it.gpu.name == gpu && it.maker == *compiler);
             let kernel = format!("`{name}` in {program} on {gpu} ({})", compiler.name());
             match failure {
                 _ if is_intact => {}
                 Some(it) => worse.push(format!("{kernel} no longer builds: {}", it.complaint)),
-                None if namesakes().next().is_some() => {}
+                None if now.is_some() => {}
                 None if is_asked => worse.push(format!("{kernel} is gone")),
                 None => drop(gone.insert(format!("`{name}` on {gpu} ({})", compiler.name()))),
             }
@@ -122,7 +142,8 @@ impl Baseline {
         let again = "save the report again with --json.";
         if !gone.is_empty() {
             let summary = "kernels of the baseline were not compiled";
-            let finding = if compared == 0 { Finding::error } else { Finding::warning };
+            let is_any_held = partners.iter().any(Option::is_some);
+            let finding = if is_any_held { Finding::warning } else { Finding::error };
             let finding = finding("baseline-unmatched", summary).facts(gone);
             report
                 .findings

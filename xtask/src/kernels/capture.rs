@@ -3,17 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use clforge_twin::{RECORD_VARIABLE, SOURCES_ONLY};
+use clforge_twin::{RECORD_VARIABLE, SOURCES_ONLY, include_folders};
 use serde::Deserialize;
 
 use super::programs::{Program, labelled};
 use crate::deploy::twin;
-use crate::support::cache;
+use crate::support::cache::{self, Cache};
+use crate::support::files;
+use crate::support::paths::without_parents;
 use crate::support::process::{self, End};
 
 const PART: &str = "It went to clCompileProgram, and may need the headers or parts given with it.";
@@ -23,6 +25,8 @@ struct Record {
     source: String,
     options: String,
     folder: PathBuf,
+    /// As they were at the build, if the twin could tell which it reads.
+    headers: Option<BTreeMap<PathBuf, String>>,
     is_part: bool,
 }
 
@@ -48,22 +52,21 @@ impl Recording {
         let (mut programs, mut seen) = (Vec::new(), BTreeSet::new());
         for file in files.iter().filter(|it| with_refused || !it.with_extension("refused").exists())
         {
-            let Record { source, options, folder, is_part } =
+            let Record { source, options, folder, headers, is_part } =
                 serde_json::from_slice(&fs::read(file)?).context("a twin's record is damaged")?;
-            let label = format!("program-{:.8}", cache::key(&source));
+            let texts = String::from_iter(headers.iter().flatten().map(|(_, text)| &**text));
+            let label = format!("program-{:.8}", cache::key(format!("{source}{texts}")));
             if seen.insert((label.clone(), options.clone())) {
-                let folder = if folder.is_dir() { folder } else { self.0.path().to_owned() };
+                let live = [vec![folder.clone()], include_folders(&options, &folder)].concat();
+                let mut folders = match headers.filter(|headers| !headers.is_empty()) {
+                    Some(headers) => restored(&headers, &live)?,
+                    None => live,
+                };
+                if !folders[0].is_dir() {
+                    folders[0] = self.0.path().to_owned();
+                }
                 let (text, excuse) = (labelled(&label, &source), is_part.then_some(PART));
-                let include = vec![folder.clone()];
-                programs.push(Program {
-                    label,
-                    file: None,
-                    text,
-                    options,
-                    folder,
-                    include,
-                    excuse,
-                });
+                programs.push(Program { label, file: None, text, options, folders, excuse });
             }
         }
         Ok(programs)
@@ -88,6 +91,24 @@ impl Recording {
         let id = child.id();
         process::wait_or(&mut child, limit, || end_family(id))
     }
+}
+
+/// Lays `headers` out in the cache as they lay, and gives the folders there that stand for `folders`.
+fn restored(headers: &BTreeMap<PathBuf, String>, folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let under = |root: &Path, path: &Path| {
+        let path = without_parents(path);
+        root.join(PathBuf::from_iter(
+            path.components().filter(|it| matches!(it, Component::Normal(_))),
+        ))
+    };
+    let entry = format!("kernels/headers-{}", cache::key(format!("{:?}", (headers, folders))));
+    let root = Cache::open()?.get_or_fill(&entry, |root| {
+        folders.iter().try_for_each(|folder| fs::create_dir_all(under(root, folder)))?;
+        headers.iter().try_for_each(|(path, text)| {
+            files::update(&under(root, path), text.as_bytes(), None).map(drop)
+        })
+    })?;
+    Ok(folders.iter().map(|folder| under(&root, folder)).collect())
 }
 
 /// Kills a process and all below it. A process group would keep Ctrl-C from reaching them.

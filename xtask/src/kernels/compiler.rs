@@ -18,7 +18,7 @@ use crate::support::console::Usage;
 use crate::support::{meter, process, progress};
 
 /// Raised when a cached [`Outcome`] would now come out otherwise.
-const RESULTS: u32 = 3;
+const RESULTS: u32 = 4;
 pub const DEADLINE: u32 = 600;
 
 /// What became of one program.
@@ -40,6 +40,11 @@ pub struct Built {
 }
 
 impl Outcome {
+    /// The compiler finished, but its listing is not as expected.
+    pub fn unreadable(why: &anyhow::Error) -> Self {
+        Self::Crashed(format!("clforge cannot read what it printed: {why:#}"))
+    }
+
     /// Why it did not build, in one line.
     pub fn complaint(&self) -> Option<String> {
         match self {

@@ -167,7 +167,7 @@ impl Mesa {
         for (index, program) in programs.iter().enumerate() {
             let (text, options) = for_rusticl(program, &self.headers, &job(index))?;
             fs::write(job(index).with_extension("cl"), &text)?;
-            command.arg(job(index)).arg(options).arg(&program.folder);
+            command.arg(job(index)).arg(options).arg(&program.folders[0]);
             texts.push(text);
         }
         let ran = process::capture(&mut command, &[], START + limit * programs.len() as u32)?;
@@ -184,10 +184,7 @@ impl Mesa {
                     }
                     // Radeon's driver does not name code that it has seen in an earlier program.
                     Err(_) if index > 0 => self.run(gpu, &[program], limit)?.remove(0),
-                    Err(error) => {
-                        let (mesa, label, gpu) = (self.version(), &program.label, gpu.name);
-                        bail!("cannot read what {mesa} printed of {label} for {gpu}: {error}")
-                    }
+                    Err(error) => Outcome::unreadable(&error),
                 },
                 Some(code) if log.trim().is_empty() => {
                     Outcome::Refused(format!("clBuildProgram gave the error {code}"))
@@ -206,22 +203,21 @@ impl Mesa {
 /// The text and the options that give Rusticl the words of `program`. It has no way to quote a `"`,
 /// so such a macro goes into the text, and such a folder is reached by a link beside `job`.
 pub fn for_rusticl(program: &Program, headers: &Path, job: &Path) -> Result<(String, String)> {
-    let (mut macros, mut words, mut folders) = (String::new(), Vec::new(), Vec::new());
+    let (mut macros, mut words) = (String::new(), Vec::new());
     for word in program.words()? {
-        match (word.strip_prefix("-I"), word.strip_prefix("-D")) {
-            (Some(folder), _) => folders.push(PathBuf::from(folder)),
-            (_, Some(definition)) if word.contains('"') => {
+        match word.strip_prefix("-D") {
+            Some(definition) if word.contains('"') => {
                 macros += &format!("#define {}\n", definition.replacen('=', " ", 1));
             }
             _ => words.push(word),
         }
     }
-    let folders = folders.iter().chain(&program.include).map(PathBuf::as_path).chain([headers]);
+    let folders = program.folders.iter().map(PathBuf::as_path).chain([headers]);
     for (index, folder) in folders.enumerate() {
         let link = job.with_extension(format!("include-{index}"));
         let is_plain = folder.to_str().is_some_and(|it| !it.contains('"'));
         if !is_plain {
-            files::link(&program.folder.join(folder), &link)?;
+            files::link(folder, &link)?;
         }
         words.push(format!("-I{}", if is_plain { folder } else { &link }.display()));
     }

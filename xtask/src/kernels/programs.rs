@@ -1,14 +1,14 @@
 //! The programs to compile: named files, or those that a project has.
 
-use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use clforge_twin::{headers, include_folders, split_options};
 
 use crate::project::{Package, Project, settings, source_files};
 use crate::support::cache;
-use crate::support::paths::{Real, without_parents};
+use crate::support::paths::without_parents;
 
 const MAX_SOURCE: u64 = 16 << 20;
 
@@ -21,10 +21,8 @@ pub struct Program {
     pub text: String,
     /// As given to `clBuildProgram`.
     pub options: String,
-    /// Where it is built.
-    pub folder: PathBuf,
-    /// Where else `#include` looks.
-    pub include: Vec<PathBuf>,
+    /// Where `#include` looks, in order, with those of `-I`. It is built in the first.
+    pub folders: Vec<PathBuf>,
     /// Why it may fail to build through no fault of its own.
     pub excuse: Option<&'static str>,
 }
@@ -35,39 +33,49 @@ const UNLISTED: &str =
 impl Program {
     /// `files` in `folder`, joined so that errors keep their own file and line.
     pub fn read(folder: &Path, files: &[impl AsRef<Path>], options: &str) -> Result<Self> {
-        let (folder, options) = (folder.to_owned(), options.to_owned());
-        let mut program =
-            Self { include: vec![folder.clone()], folder, options, ..Self::default() };
+        let mut program = Self { options: options.to_owned(), ..Self::default() };
+        let mut own = vec![folder.to_owned()];
         for name in files {
-            let path = without_parents(&program.folder.join(name));
+            let path = without_parents(&folder.join(name));
             let cannot = || format!("cannot read {}", path.display());
             program.label = name.as_ref().display().to_string();
             program.text += &labelled(&program.label, &text_of(&path).with_context(cannot)?);
-            program.include.insert(0, path.parent().unwrap_or(&path).to_owned());
+            own.insert(0, path.parent().unwrap_or(&path).to_owned());
             program.file = Some(path);
         }
         ensure!(program.file.is_some(), "an entry of `kernels` has no `files`");
-        program.include.dedup();
+        program.folders = [&own[..1], &include_folders(options, folder), &own[1..]].concat();
+        program.folders.dedup();
         Ok(program)
     }
 
     /// What each package lists, or else each `.cl` file that may define a kernel.
     pub fn of(project: &Project) -> Result<Vec<Self>> {
-        let of = |Package { settings, folder, .. }: &Package| {
+        let mut all = Vec::new();
+        for Package { name, settings, folder, .. } in &project.packages {
             let excuse = settings.kernels.is_none().then_some(UNLISTED);
-            let read = |it: settings::Program| {
-                Ok(Self { excuse, ..Self::read(folder, &it.files, &it.options)? })
-            };
-            let programs = settings.kernels.clone().unwrap_or_else(|| found_in(folder));
-            Vec::from_iter(programs.into_iter().map(read))
+            for it in settings.kernels.clone().unwrap_or_else(|| found_in(folder)) {
+                let program = Self { excuse, ..Self::read(folder, &it.files, &it.options)? };
+                all.push((format!("{name}: {}", it.files.join(" + ")), program));
+            }
+        }
+        let told_apart = |(in_full, program): &(String, Self)| {
+            let is_alike =
+                |it: &Self| (&it.label, &it.options) == (&program.label, &program.options);
+            let is_unique = all.iter().filter(|(_, other)| is_alike(other)).count() == 1;
+            Self {
+                label: if is_unique { &program.label } else { in_full }.clone(),
+                ..program.clone()
+            }
         };
-        project.packages.iter().flat_map(of).collect()
+        Ok(all.iter().map(told_apart).collect())
     }
 
-    /// Its options, each joined with its value. A driver takes none that loads or writes a file,
-    /// and neither does this.
+    /// Its options, each joined with its value, without `-I`. A driver takes none that loads or
+    /// writes a file, and neither does this.
     pub fn words(&self) -> Result<Vec<String>> {
-        let (mut given, mut words) = (split(&self.options)?.into_iter(), Vec::new());
+        let given = split_options(&self.options).context("the options have an unclosed quote")?;
+        let (mut given, mut words) = (given.into_iter(), Vec::new());
         while let Some(mut word) = given.next() {
             let is_opencl = match word.as_str() {
                 "-D" | "-U" | "-I" => {
@@ -80,57 +88,18 @@ impl Program {
             if !is_opencl {
                 bail!("`{word}` is not an option of clBuildProgram");
             }
-            words.push(word);
+            words.extend(Some(word).filter(|word| !word.starts_with("-I")));
         }
         Ok(words)
     }
 
-    /// Stands for all that a compiler reads. `None` if a macro names an included file.
+    /// Stands for all that a compiler reads, if that can be known.
     pub fn digest(&self) -> Option<String> {
-        let words = self.words().ok()?;
-        let given = words.iter().filter_map(|word| word.strip_prefix("-I"));
-        let folders =
-            Vec::from_iter(given.map(|it| self.folder.join(it)).chain(self.include.clone()));
-        let (mut all, mut seen) = (format!("{}\0{}", self.options, self.text), BTreeSet::new());
-        let mut open = vec![(self.folder.clone(), self.text.clone())];
-        while let Some((own, text)) = open.pop() {
-            for name in text.lines().filter_map(included) {
-                let name = name.strip_prefix(['"', '<'])?.split(['"', '>']).next()?;
-                // Every file that it may mean counts, whichever the compiler takes.
-                for path in [&own].into_iter().chain(&folders).map(|folder| folder.join(name)) {
-                    let Ok(path) = path.real() else { continue };
-                    if seen.insert(path.clone()) {
-                        let text = text_of(&path).ok()?;
-                        all += &format!("\0{}\0{text}", path.display());
-                        open.push((path.parent()?.to_owned(), text));
-                    }
-                }
-            }
-        }
-        Some(cache::sha256(all))
+        let headers = headers(&self.text, &self.folders)?;
+        // The folders decide between headers of one name.
+        let folders = if headers.is_empty() { &[] } else { &self.folders[..] };
+        Some(cache::sha256(format!("{:?}", (&self.options, &self.text, folders, headers))))
     }
-}
-
-/// No shell reads a driver's options: only white space, `"` and `\"` have a meaning.
-fn split(options: &str) -> Result<Vec<String>> {
-    let (mut words, mut word, mut is_quoted) = (Vec::new(), String::new(), false);
-    let mut letters = options.chars().chain([' ']).peekable();
-    while let Some(letter) = letters.next() {
-        match letter {
-            '\\' => word.push(letters.next_if_eq(&'"').unwrap_or(letter)),
-            '"' => is_quoted = !is_quoted,
-            _ if is_quoted || !letter.is_ascii_whitespace() => word.push(letter),
-            _ => words.extend(Some(std::mem::take(&mut word)).filter(|it| !it.is_empty())),
-        }
-    }
-    ensure!(!is_quoted, "the options have an unclosed quote");
-    Ok(words)
-}
-
-/// What follows `#include` in `line`.
-fn included(line: &str) -> Option<&str> {
-    let (_, directive) = line.split_once('#')?;
-    Some(directive.trim_start().strip_prefix("include")?.trim_start())
 }
 
 /// `text`, under the name that a compiler's messages are to give it.

@@ -83,7 +83,8 @@ impl Clang {
         let version = format!("{} ({})", version.lines().next().unwrap_or(""), program.display());
         let (words, libraries) = (vec![program.to_owned()], libraries.to_owned());
         let clang = Self { words, libraries, version, gpus: Vec::new() };
-        let trial = Program { text: TRIAL.to_owned(), folder: ".".into(), ..Program::default() };
+        let trial =
+            Program { text: TRIAL.to_owned(), folders: vec![".".into()], ..Program::default() };
         let (mut gpus, mut complaint) = (Vec::new(), String::new());
         let build = |gpu| (gpu, clang.build(gpu, &trial, TRIAL_DEADLINE));
         for (gpu, outcome) in process::all_at_once(radeons(), build) {
@@ -130,7 +131,7 @@ impl Clang {
 
     pub fn build(&self, gpu: &Gpu, program: &Program, limit: Duration) -> Result<Outcome> {
         let mut command = Command::new(&self.words[0]);
-        command.args(&self.words[1..]).current_dir(&program.folder);
+        command.args(&self.words[1..]).current_dir(&program.folders[0]);
         command.args(["-x", "cl", "-cl-std=CL1.2", "--target=amdgcn-amd-amdhsa", "-O3", "-S"]);
         // As ROCm's driver adds. A function with one caller is then inlined, however large.
         command.args(["-mllvm", "-amdgpu-internalize-symbols"]);
@@ -138,7 +139,7 @@ impl Clang {
         command.args([&format!("-mcpu={}", gpu.name), "-fno-crash-diagnostics"]);
         command.arg(format!("--rocm-device-lib-path={}", self.libraries.display()));
         command.args(program.words().unwrap_or_default());
-        for folder in &program.include {
+        for folder in &program.folders {
             command.arg("-I").arg(folder);
         }
         let ran = process::capture(command.args(["-o", "-", "-"]), program.text.as_bytes(), limit)?;
@@ -149,10 +150,13 @@ impl Clang {
                 if let Some(name) = listing::amd::undefined(&ran.stdout) {
                     return Ok(Outcome::Refused(format!("error: undefined symbol: {name}")));
                 }
-                let kernels = listing::amd::read_clang(&ran.stdout)
-                    .with_context(|| format!("cannot read what {} printed", self.version))?;
-                let local_mem_limit = LOCAL_MEM_LIMIT;
-                Outcome::Built(Built { kernels, local_mem_limit, has_fma_replaced: false })
+                let (local_mem_limit, has_fma_replaced) = (LOCAL_MEM_LIMIT, false);
+                match listing::amd::read_clang(&ran.stdout) {
+                    Ok(kernels) => {
+                        Outcome::Built(Built { kernels, local_mem_limit, has_fma_replaced })
+                    }
+                    Err(error) => Outcome::unreadable(&error),
+                }
             }
             End::TimedOut(limit) => Outcome::Late(limit),
             End::Exited(1) if !ran.stderr.contains("Stack dump") => Outcome::Refused(ran.stderr),

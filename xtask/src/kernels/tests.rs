@@ -1,4 +1,5 @@
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use clforge_testkit::{workspace, write};
@@ -100,15 +101,18 @@ fn the_digest_covers_whatever_is_included_and_is_none_where_that_is_unknown() {
         assert!(now.is_some() && !seen.contains(&now), "{file}");
         seen.push(now);
     }
-    write(folder.path().join("src/near.h"), "#include NAME");
-    assert_eq!(digest(""), None);
+    for unknown in ["#include NAME", "#if __has_include(\"absent.h\")"] {
+        write(folder.path().join("src/near.h"), unknown);
+        assert_eq!(digest(""), None);
+    }
 }
 
 #[test]
 fn only_a_drivers_options_pass() {
     let words = |options: &str| Program { options: options.into(), ..Program::default() }.words();
-    let read = words("-D A=1 -I \"a b\"\n-w\t-DC='\\n' -DM=\\\"it's\\\" -DH=#").unwrap();
-    assert_eq!(read, ["-DA=1", "-Ia b", "-w", "-DC='\\n'", "-DM=\"it's\"", "-DH=#"]);
+    let options = "-D A=1 -I \"a b\"\n-w\t-DC='\\n' -DM=\\\"it's\\\" -DH=#";
+    assert_eq!(clforge_twin::include_folders(options, "/p".as_ref()), [Path::new("/p/a b")]);
+    assert_eq!(words(options).unwrap(), ["-DA=1", "-w", "-DC='\\n'", "-DM=\"it's\"", "-DH=#"]);
     for bad in [
         "-o file",
         "@file",
@@ -131,9 +135,15 @@ fn mesa_gets_no_quote_that_it_would_misread() {
     write(folder.join("a.cl"), "text");
     let program = Program::read(&folder, &["a.cl"], r#"-DM=\"a=b\" -DS="1 + 2" -I in"#).unwrap();
     let (text, options) = mesa::for_rusticl(&program, "/h".as_ref(), &job).unwrap();
-    let link = job.with_extension("include-1");
+    let link = job.with_extension("include-0");
     assert_eq!(text, format!("#define M \"a=b\"\n{}", program.text));
-    assert_eq!(options, format!("\"-DS=1 + 2\" -Iin -I{} -I/h", link.display()));
+    assert_eq!(
+        options,
+        format!(
+            "\"-DS=1 + 2\" {}-I/h",
+            String::from_iter([0, 1, 2].map(|it| format!("-I{}.include-{it} ", job.display())))
+        )
+    );
     assert!(link.join("a.cl").exists());
 }
 

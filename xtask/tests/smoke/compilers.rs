@@ -98,6 +98,66 @@ fn a_kernel_of_the_baseline_cannot_slip_out_of_it() {
 
 #[test]
 #[ignore = "needs clang and ROCm's device libraries"]
+fn a_row_of_the_baseline_answers_for_one_kernel_of_its_name() {
+    let project = Project::empty();
+    project.write("table.cl", TABLE);
+    let listing = |entries: &[(&str, u32)], more: &str| {
+        let entry = |&(first, size): &(&str, u32)| {
+            let options = if first == "given.h" { format!("-DSIZE={size}") } else { String::new() };
+            project.write(first, &format!("#ifndef SIZE\n#define SIZE {size}\n#endif"));
+            format!("{{ files = ['{first}', 'table.cl'], options = '{options}' }},")
+        };
+        let all = String::from_iter(entries.iter().map(entry));
+        project.write("clforge.toml", &format!("schema = 1\nkernels = [{all}]"));
+        kernels(&project, more)
+    };
+    for [small, large] in [["given.h"; 2], ["small.h", "large.h"]] {
+        let saved = listing(&[(small, 2), (large, 200)], "--assembly=out").success();
+        let files = column(&saved.json(), "kernels", "assembly");
+        assert_ne!(files[0], files[1]);
+        project.write("saved.json", &saved.stdout);
+        let held = |entries| listing(entries, "--baseline=saved.json");
+        let (turned, grown, fewer) =
+            ([(large, 200), (small, 2)], [(small, 100), (large, 200)], [(large, 200)]);
+        let more = [(small, 2), (large, 200), ("new.h", 100)];
+        held(&turned).success();
+        held(&grown).exits(1).says("bytes of scratch 0 ->");
+        held(&fewer).exits(1).says("is gone");
+        held(&more).exits(1).says("it is new");
+    }
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
+fn a_header_is_sought_beside_its_file_then_by_the_options_and_then_here() {
+    let project = Project::empty();
+    // YAML reads this name as true.
+    let source =
+        "#include \"size.h\"\nkernel __attribute__((reqd_work_group_size(SIZE, 1, 1))) void y() {}";
+    project.write("own/a.cl", source);
+    for (size, header) in (1..).zip(["size.h", "given/size.h", "own/size.h"]) {
+        project.write(header, &format!("#define SIZE {size}"));
+        let row = &kernels(&project, "own/a.cl --options=-Igiven").success().json()["kernels"][0];
+        assert!(row["name"] == "y" && row["required_work_group_size"][0] == size, "{row}");
+    }
+}
+
+#[test]
+#[ignore = "needs PoCL, clang and ROCm's device libraries"]
+fn a_processs_headers_are_those_that_it_built_with() {
+    let source = KERNEL.replace(r#"&device, "","#, r#"&device, "-I made","#);
+    let source = source.replace("\"kernel void", "\"#include <a.h>\\nkernel void");
+    let project = project(&source, r#"run = "./app""#);
+    let twice = "mkdir made; echo '#include \"../b.h\"' >made/a.h
+        for name in first second; do echo \"kernel void $name() {}\" >b.h; ./app cpu || exit; done
+        rm -r made b.h";
+    project.script("twice", twice);
+    let report = kernels(&project, "-- ./twice").success().json();
+    assert_eq!(column(&report, "kernels", "name"), ["first", "square", "second", "square"]);
+}
+
+#[test]
+#[ignore = "needs clang and ROCm's device libraries"]
 fn what_would_not_link_does_not_build() {
     let project = Project::empty();
     let uses = "kernel void uses(global float *x) { *x = called(table[(int)*x]); printf(\"a\"); }";
@@ -242,6 +302,19 @@ mod slow {
             assert!(registers > 0 && row["spills"] == 0 && row["occupancy"].is_number(), "{row}");
             assert!(if row["name"] == "table" { scratch >= 1600 } else { scratch == 0 }, "{row}");
         }
+    }
+
+    #[test]
+    #[ignore = "needs Debian's archive and gpgv"]
+    fn mesa_reports_a_kernel_with_no_arguments_and_takes_the_nearest_header() {
+        let project = Project::empty();
+        project.write("own/a.cl", "#include \"a.h\"\nkernel void one(global int *x) { *x = 1; }");
+        project
+            .write("own/a.h", "kernel void hello() { printf(\"hi\"); } kernel void idle(void) {}");
+        project.write("a.h", "#error it is not this one");
+        let ran = fetching(&project, "--for adreno-750,mali-g710,gfx1100 --compiler mesa own/a.cl");
+        let names = ["hello", "idle", "one"].map(|name| [name; 3]).concat();
+        assert_eq!(column(&ran.success().json(), "kernels", "name"), names);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Keeping the source and the options of each build, for `clforge kernels`.
+//! Keeping the source, the headers and the options of each build, for `clforge kernels`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -12,7 +12,7 @@ use clforge_opencl::ffi::*;
 
 use super::query::{Answer, ask, store};
 use super::{call, say, setting, source};
-use crate::{RECORD_VARIABLE, SOURCES_ONLY};
+use crate::{RECORD_VARIABLE, SOURCES_ONLY, headers, include_folders};
 
 fn folder() -> Option<PathBuf> {
     setting(RECORD_VARIABLE).map(PathBuf::from)
@@ -44,10 +44,15 @@ unsafe fn write(program: cl_program, options: *const c_char, is_part: bool) -> O
         (text, if options.is_null() { c"" } else { std::ffi::CStr::from_ptr(options) })
     };
     let text = text.filter(|text| !text.is_empty())?;
+    let (source, options) = (source::without_prelude(&text), options.to_string_lossy());
+    let here = env::current_dir().unwrap_or_default();
+    // The process may change them, or remove them, once it has built.
+    let headers = headers(source, &[vec![here.clone()], include_folders(&options, &here)].concat());
     let record = serde_json::json!({
-        "source": source::without_prelude(&text),
-        "options": options.to_string_lossy(),
-        "folder": env::current_dir().unwrap_or_default().to_string_lossy(),
+        "source": source,
+        "options": options,
+        "folder": here.to_string_lossy(),
+        "headers": serde_json::to_value(headers).ok(),
         "is_part": is_part,
     });
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();

@@ -46,7 +46,9 @@ pub fn read_clang(output: &str) -> Result<Vec<Listing>> {
         let entry = format!("\n    {entry}");
         let number = |key: &str| after(&entry, &format!("\n    .{key}:"));
         let (_, name) = entry.split_once("\n    .name:").context("it names no kernel")?;
-        let name = name.lines().next().unwrap_or_default().trim().trim_matches('\'');
+        // A name that YAML would read as something else, such as `y`, comes after a tag.
+        let name =
+            name.split_whitespace().find(|it| *it != "!str").unwrap_or("").trim_matches('\'');
         let required = entry.split_once("\n    .reqd_workgroup_size:").and_then(|(_, list)| {
             let sizes = list.split_whitespace().skip(1).step_by(2).take(3);
             Vec::from_iter(sizes.filter_map(|size| size.parse().ok())).try_into().ok()
@@ -114,7 +116,8 @@ pub fn undefined(output: &str) -> Option<&str> {
 /// `names` are the program's kernels, in the order in which they were compiled.
 pub fn read_mesa(output: &str, names: &[&str]) -> Result<Vec<Listing>> {
     let shaders = ending_with(output, "\nMax Waves:");
-    let shaders = Vec::from_iter(shaders.map(|text| (entry_point(text), text)));
+    let named = |text| entry_point(text).filter(|name| names.contains(name));
+    let shaders = Vec::from_iter(shaders.map(|text| (named(text), text)));
     let mut listings: Vec<Listing> = Vec::new();
     for &(named, text) in &shaders {
         let (_, assembly) = text.split_once(" disassembly:\n").context("it has no assembly")?;

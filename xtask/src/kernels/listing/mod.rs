@@ -51,10 +51,11 @@ pub fn after(text: &str, label: &str) -> Result<u64> {
     word.and_then(|it| it.parse().ok()).with_context(|| format!("it states no `{}`", label.trim()))
 }
 
-/// The kernel whose intermediate form Mesa printed in `text`.
+/// The kernel whose intermediate form Mesa printed in `text`. One with no arguments has no wrapper.
 fn entry_point(text: &str) -> Option<&str> {
-    let (_, rest) = text.split_once("decl_function __wrapped_")?;
-    rest.split_whitespace().next()
+    let (before, _) = text.split_once(" (entrypoint)")?;
+    let name = before.rsplit_once("decl_function ")?.1.split_whitespace().next()?;
+    Some(name.strip_prefix("__wrapped_").unwrap_or(name))
 }
 
 /// `text`, cut after each line that has `mark`. What follows the last is dropped.
