@@ -53,6 +53,9 @@ pub fn kernel_sets(
         let mut tuned =
             record.map_or(best.clone(), |record| best.clone().with_tuned(device, record));
         tuned.fastest.retain(|(task, _)| shapes.iter().any(|(shape, _)| *shape == task.shape));
+        // With the heaviest layer tuned, one-item work-groups take only a small part of the work.
+        tuned.lone_items |=
+            tuned.fastest.iter().any(|(task, tile)| task.shape == shapes[0].0 && tile.lanes() > 1);
         let mut wide = tuned.clone();
         wide.fastest.iter_mut().for_each(|(_, tile)| *tile = tile.with_half_math(false));
         if !tuned.fastest.is_empty() {

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use checked::is_finite;
 use clforge_tune::Reason;
 use fallback::Fallback;
-use kernel_sets::prefers_cpu;
+pub use kernel_sets::prefers_cpu;
 use on_cpu::OnCpu;
 pub use reference::{Kind, Reference};
 use serde::Serialize;

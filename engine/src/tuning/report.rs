@@ -132,7 +132,9 @@ impl fmt::Display for Tuned {
                     let gain = task.first_seconds.unwrap_or(fastest.seconds) / fastest.seconds;
                     writeln!(f, "  {micros:.1} us, {gain:.2} times the default's speed: {config}")?;
                 }
-                None if task.untried > 0 => writeln!(f, "  none was found in the time given")?,
+                None if task.untried > 0 => {
+                    writeln!(f, "  none was found among those that were reached")?
+                }
                 None => writeln!(f, "  no candidate works")?,
             }
             writeln!(f, "  {} measured, {}", task.measured, fallen(task))?;

@@ -9,7 +9,7 @@ use super::{Tuned, runner, tasks};
 use crate::backend::opencl::{Choices, Class, Device};
 use crate::formats::Network;
 use crate::select::{self, Settings, Tuning, tripwire};
-use crate::{BackendKind, Error, Options, Precision};
+use crate::{BackendKind, Error, Options, Precision, backend};
 
 /// Where there are two precisions, the part of the time that the first gets before they are compared.
 const TRIAL: f64 = 0.4;
@@ -162,9 +162,14 @@ impl<'a> Tuner<'a> {
         if !in_time() {
             return None;
         }
-        let options = Options { backend: Some(BackendKind::OpenCl), ..self.options.clone() };
+        let mut options = Options { backend: None, ..self.options.clone() };
+        options.backend = (!select::prefers_cpu(device, &options)).then_some(BackendKind::OpenCl);
         let settings = Settings { tuning: Tuning::Given(tuned.record.clone()), ..settings.clone() };
         let selected = select::select_among(network, &options, settings, Ok(vec![device.clone()]));
+        let selected = selected.and_then(|it| match &it.status().fallback {
+            Some(why) => Err(backend::Error(why.clone())),
+            None => Ok(it),
+        });
         tuned.checked = selected.is_ok() || in_time();
         let mut selected = Some(selected).filter(|_| tuned.checked)?;
         let notes =

@@ -4,6 +4,7 @@
 use std::fs;
 
 use clforge_testkit::{Ran, run};
+use serde_json::{Value, json};
 
 use crate::twin::{Twin, crash_on_first_candidate};
 
@@ -154,8 +155,31 @@ fn fault_42_a_candidate_that_hangs_is_given_up() {
 fn with_no_candidate_left_it_counts_the_reasons_and_the_engine_still_runs() {
     let twin = Twin::new(PHONE, "kernel-limit=1");
     let tuned = run(&mut twin.engine(&["tune", "--seconds=0"])).exits(1).says("no candidate works");
-    tuned.says("1 over the kernel's own work-group limit").says("over the local memory");
+    tuned
+        .says("1 over the kernel's own work-group limit")
+        .says("over the local memory")
+        .says("cannot use this device");
     assert_eq!(twin.eval().says("may have 1 work-items").json()["backend"], "cpu");
+}
+
+#[test]
+#[ignore = "needs PoCL"]
+fn tuning_brings_back_a_phone_that_takes_none_of_the_default_tiles() {
+    let mut twin = Twin::new(PHONE, "");
+    twin.precision = "fp32";
+    twin.tune().success();
+    twin.faults = "kernel-limit=8".into();
+    let file = twin.cache().join("tuning-v1.json");
+    let mut stored: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    for (items, kernels) in [(8, json!("tuned fp32")), (1, json!(null))] {
+        for winner in stored["records"][0]["winners"].as_object_mut().unwrap().values_mut() {
+            winner["config"] = json!({
+                "GM": items, "GN": 1, "TM": 4, "TN": 1, "VW": 4, "HALF": 0, "HALF_MATH": 0, "WINOGRAD": 0
+            });
+        }
+        fs::write(&file, stored.to_string()).unwrap();
+        assert_eq!(twin.eval().json()["kernels"], kernels);
+    }
 }
 
 #[test]

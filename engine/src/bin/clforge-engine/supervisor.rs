@@ -129,7 +129,8 @@ fn supervise(words: &[OsString], verb: &str, reads_input: bool) -> Result<ExitCo
         }
         let why = format!("the OpenCL driver crashed or ended the process ({end})");
         let Some(&kernels) = retreats.next() else { bail!(why) };
-        output::note(format_args!("{why}; starting again with {kernels} OpenCL kernels"));
+        let or_else = if kernels == "safe" { ", or the CPU where it is faster" } else { "" };
+        output::note(format_args!("{why}; starting again with {kernels} OpenCL kernels{or_else}"));
         match kernels {
             "the same" => &mut command,
             "no" => command.env(NO_OPENCL.0, why),
