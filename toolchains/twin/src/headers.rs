@@ -61,8 +61,12 @@ pub fn headers(source: &str, folders: &[PathBuf]) -> Option<BTreeMap<PathBuf, St
     Some(found)
 }
 
-/// What follows `#include` in `line`.
+/// What follows `#include` in `line`, where only a comment may come before it.
 fn included(line: &str) -> Option<&str> {
-    let (_, directive) = line.split_once('#')?;
-    Some(directive.trim_start().strip_prefix("include")?.trim_start())
+    let mut starts =
+        [line].into_iter().chain(line.match_indices("*/").map(|(at, _)| &line[at + 2..]));
+    starts.find_map(|start| {
+        let directive = start.trim_start_matches('\u{feff}').trim_start().strip_prefix('#')?;
+        Some(directive.trim_start().strip_prefix("include")?.trim_start())
+    })
 }

@@ -26,6 +26,8 @@ struct Saved {
     compiler: Maker,
     compiler_version: String,
     program: String,
+    /// A process's program has none.
+    file: Option<String>,
     options: String,
     name: String,
     spills: u64,
@@ -37,6 +39,10 @@ struct Saved {
 impl Saved {
     fn is_from(&self, build: &Build) -> bool {
         (&*self.gpu, self.compiler, &self.program) == (build.gpu, build.compiler, &build.program)
+    }
+
+    fn is_namesake(&self, Kernel { build, figures, .. }: &Kernel) -> bool {
+        (&*self.gpu, self.compiler, &self.name) == (build.gpu, build.compiler, &figures.name)
     }
 
     /// What `kernel` does worse. Registers count only once they cost waves.
@@ -80,11 +86,10 @@ impl Baseline {
         let (mut partners, mut is_taken) =
             (vec![None; kernels.len()], vec![false; self.kernels.len()]);
         for (program, options) in [(true, true), (true, false), (false, true), (false, false)] {
-            for (Kernel { build, figures, .. }, partner) in kernels.iter().zip(&mut partners) {
+            for (kernel @ Kernel { build, .. }, partner) in kernels.iter().zip(&mut partners) {
                 let fits = |(it, is_taken): (&Saved, &bool)| {
                     !is_taken
-                        && (&*it.gpu, it.compiler, &it.name)
-                            == (build.gpu, build.compiler, &figures.name)
+                        && it.is_namesake(kernel)
                         && (!program || it.program == build.program)
                         && (!options || it.options == build.options)
                 };
@@ -130,12 +135,15 @@ impl Baseline {
                 now.is_some_and(|it| saved.is_from(&it.build) && it.build.options == saved.options);
             let failure = report.failures.iter().find(|it| saved.is_from(&it.build));
             let is_asked = compilers.iter().any(|it| it.gpu.name == gpu && it.maker == *compiler);
+            // Which variants a process builds may depend on its caches and on the clock.
+            let is_variant =
+                || saved.file.is_none() && report.kernels.iter().any(|it| saved.is_namesake(it));
             let kernel = format!("`{name}` in {program} on {gpu} ({})", compiler.name());
             match failure {
                 _ if is_intact => {}
                 Some(it) => worse.push(format!("{kernel} no longer builds: {}", it.complaint)),
                 None if now.is_some() => {}
-                None if is_asked => worse.push(format!("{kernel} is gone")),
+                None if is_asked && !is_variant() => worse.push(format!("{kernel} is gone")),
                 None => drop(gone.insert(format!("`{name}` on {gpu} ({})", compiler.name()))),
             }
         }
@@ -145,9 +153,9 @@ impl Baseline {
             let is_any_held = partners.iter().any(Option::is_some);
             let finding = if is_any_held { Finding::warning } else { Finding::error };
             let finding = finding("baseline-unmatched", summary).facts(gone);
-            report
-                .findings
-                .push(finding.fix(format!("Ask for the same GPUs and compilers, or {again}")));
+            report.findings.push(
+                finding.fix(format!("Ask for the same GPUs, compilers and work, or {again}")),
+            );
         }
         if !worse.is_empty() {
             let finding = Finding::error("regression", "kernels are worse than in the baseline");

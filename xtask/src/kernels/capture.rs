@@ -15,7 +15,6 @@ use super::programs::{Program, labelled};
 use crate::deploy::twin;
 use crate::support::cache::{self, Cache};
 use crate::support::files;
-use crate::support::paths::without_parents;
 use crate::support::process::{self, End};
 
 const PART: &str = "It went to clCompileProgram, and may need the headers or parts given with it.";
@@ -57,16 +56,16 @@ impl Recording {
             let texts = String::from_iter(headers.iter().flatten().map(|(_, text)| &**text));
             let label = format!("program-{:.8}", cache::key(format!("{source}{texts}")));
             if seen.insert((label.clone(), options.clone())) {
-                let live = [vec![folder.clone()], include_folders(&options, &folder)].concat();
-                let mut folders = match headers.filter(|headers| !headers.is_empty()) {
-                    Some(headers) => restored(&headers, &live)?,
-                    None => live,
-                };
-                if !folders[0].is_dir() {
-                    folders[0] = self.0.path().to_owned();
-                }
+                let folders = [vec![folder.clone()], include_folders(&options, &folder)].concat();
                 let (text, excuse) = (labelled(&label, &source), is_part.then_some(PART));
-                programs.push(Program { label, file: None, text, options, folders, excuse });
+                let mut program = Program { label, file: None, text, options, folders, excuse };
+                let now = clforge_twin::headers(&source, &program.folders);
+                if let Some(then) = headers.filter(|then| Some(then) != now.as_ref()) {
+                    restore(&mut program, &then)?;
+                } else if !folder.is_dir() {
+                    program.folders[0] = self.0.path().to_owned();
+                }
+                programs.push(program);
             }
         }
         Ok(programs)
@@ -93,22 +92,34 @@ impl Recording {
     }
 }
 
-/// Lays `headers` out in the cache as they lay, and gives the folders there that stand for `folders`.
-fn restored(headers: &BTreeMap<PathBuf, String>, folders: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// Lays `headers` out in the cache as they lay, and has `program` read them there.
+fn restore(program: &mut Program, headers: &BTreeMap<PathBuf, String>) -> Result<()> {
+    // The copy has no links, so a `..` undoes the name before it.
     let under = |root: &Path, path: &Path| {
-        let path = without_parents(path);
-        root.join(PathBuf::from_iter(
-            path.components().filter(|it| matches!(it, Component::Normal(_))),
-        ))
+        let mut inside = PathBuf::new();
+        for part in path.components() {
+            match part {
+                Component::Normal(name) => inside.push(name),
+                Component::ParentDir => _ = inside.pop(),
+                _ => {}
+            }
+        }
+        root.join(inside)
     };
-    let entry = format!("kernels/headers-{}", cache::key(format!("{:?}", (headers, folders))));
-    let root = Cache::open()?.get_or_fill(&entry, |root| {
-        folders.iter().try_for_each(|folder| fs::create_dir_all(under(root, folder)))?;
+    // An absolute name becomes one in the copy's root, which is searched last.
+    let absolute = regex_lite::Regex::new(r#"(#\s*include\s*["<])/+"#).expect("is valid");
+    let moved = |text: &str| absolute.replace_all(text, "$1").into_owned();
+    let key = cache::key(format!("{:?}", (headers, &program.folders)));
+    let root = Cache::open()?.get_or_fill(&format!("kernels/headers-{key}"), |root| {
+        program.folders.iter().try_for_each(|folder| fs::create_dir_all(under(root, folder)))?;
         headers.iter().try_for_each(|(path, text)| {
-            files::update(&under(root, path), text.as_bytes(), None).map(drop)
+            files::update(&under(root, path), moved(text).as_bytes(), None).map(drop)
         })
     })?;
-    Ok(folders.iter().map(|folder| under(&root, folder)).collect())
+    program.folders.iter_mut().for_each(|folder| *folder = under(&root, folder));
+    program.folders.push(root);
+    program.text = moved(&program.text);
+    Ok(())
 }
 
 /// Kills a process and all below it. A process group would keep Ctrl-C from reaching them.

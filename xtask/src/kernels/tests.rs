@@ -88,7 +88,10 @@ fn mesas_errors_get_the_file_and_line_that_the_user_wrote() {
 fn the_digest_covers_whatever_is_included_and_is_none_where_that_is_unknown() {
     let folder = tempfile::tempdir().unwrap();
     let digest = |options| Program::read(folder.path(), &["src/a.cl"], options).unwrap().digest();
-    write(folder.path().join("src/a.cl"), " # include \"near.h\"\n#include <far.h>");
+    write(
+        folder.path().join("src/a.cl"),
+        " # include \"near.h\"\n// no #include\n/* #1 */ #include <far.h>",
+    );
     let mut seen = vec![digest("-I headers"), digest("-Iheaders -DX")];
     for (file, text) in [
         ("src/near.h", "#include \"a.cl\""),

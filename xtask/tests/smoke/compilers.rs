@@ -148,12 +148,26 @@ fn a_processs_headers_are_those_that_it_built_with() {
     let source = KERNEL.replace(r#"&device, "","#, r#"&device, "-I made","#);
     let source = source.replace("\"kernel void", "\"#include <a.h>\\nkernel void");
     let project = project(&source, r#"run = "./app""#);
-    let twice = "mkdir made; echo '#include \"../b.h\"' >made/a.h
-        for name in first second; do echo \"kernel void $name() {}\" >b.h; ./app cpu || exit; done
-        rm -r made b.h";
-    project.script("twice", twice);
-    let report = kernels(&project, "-- ./twice").success().json();
-    assert_eq!(column(&report, "kernels", "name"), ["first", "square", "second", "square"]);
+    let script = r##"mkdir -p deep/made; ln -sfn deep/made made
+        printf '#include "../b.h"\n#include "%s/c.h"' "$PWD" >made/a.h
+        for name in $NAMES; do
+            echo 'kernel void NAME() {}' >c.h; echo "#define NAME $name" >deep/b.h; ./app cpu || exit
+        done
+        [ "$NAMES" = kept ] || rm -r deep c.h"##;
+    project.script("builds", script);
+    let built = |names: &str, more: &str| {
+        let arguments = format!("kernels --json --offline --for gfx1030 {more} -- ./builds");
+        run(on_pocl(&project, &arguments).env("NAMES", names))
+    };
+    let names = |ran: &Ran| column(&ran.json(), "kernels", "name");
+    assert_eq!(names(&built("kept", "-v").success()), ["kept", "square"]);
+    let both = built("first second", "-v").success();
+    assert_eq!(names(&both), ["first", "square", "second", "square"]);
+
+    // A process may build fewer variants of a kernel, but not none.
+    project.write("saved.json", &both.stdout.replace("\"second\"", "\"first\""));
+    built("first", "--baseline=saved.json").success().says("baseline-unmatched");
+    built("other", "--baseline=saved.json").exits(1).says("is gone");
 }
 
 #[test]
