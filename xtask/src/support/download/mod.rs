@@ -5,8 +5,8 @@ mod curl;
 #[cfg(test)]
 mod tests;
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 pub use archive::Pin;
@@ -20,7 +20,7 @@ use crate::support::{meter, process};
 pub struct Download {
     /// What messages call it.
     pub what: String,
-    /// The address of its publisher's server.
+    /// The address of its publisher's server, or of the mirror.
     pub server: String,
     /// The variable that may name another server, or a `file:` folder, with the same layout.
     pub mirror: &'static str,
@@ -81,8 +81,7 @@ impl Download {
     }
 
     fn url(&self) -> String {
-        let mirror = env::var(self.mirror).ok().filter(|it| !it.is_empty());
-        format!("{}/{}", mirror.as_ref().unwrap_or(&self.server).trim_end_matches('/'), self.path)
+        format!("{}/{}", self.server.trim_end_matches('/'), self.path)
     }
 
     fn shown_url(&self) -> String {

@@ -40,7 +40,8 @@ pub fn archive(host: &Host) -> Result<Download> {
     };
     Ok(Download {
         what: format!("Android NDK {RELEASE}"),
-        server: "https://dl.google.com/android/repository".to_owned(),
+        server: variables::text(variables::NDK_MIRROR)
+            .unwrap_or("https://dl.google.com/android/repository".to_owned()),
         mirror: variables::NDK_MIRROR,
         path: format!("android-ndk-{RELEASE}-{system}.zip"),
         pin: Pin::Sha1(sha1),

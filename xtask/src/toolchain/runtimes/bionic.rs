@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::workshop::announce;
 use crate::support::cache::Cache;
 use crate::support::download::{Download, Network, Pin};
-use crate::support::variables::{AOSP_MIRROR, BIONIC};
+use crate::support::variables::{self, AOSP_MIRROR, BIONIC};
 use crate::toolchain::discover::{Fact, Host};
 
 /// Of March 2025, as the table of symbols is.
@@ -39,7 +39,8 @@ pub fn downloaded(fact: Fact<PathBuf>, cache: &Cache) -> Fact<PathBuf> {
 pub fn download(cache: &Cache, offline: bool) -> Result<()> {
     let archive = Download {
         what: "bionic's headers".to_owned(),
-        server: "https://android.googlesource.com".to_owned(),
+        server: variables::text(AOSP_MIRROR)
+            .unwrap_or("https://android.googlesource.com".to_owned()),
         mirror: AOSP_MIRROR,
         path: format!("platform/bionic/+archive/{COMMIT}/libc.tar.gz"),
         pin: PIN,

@@ -26,7 +26,8 @@ const FLAGS: [&str; 4] = ["-O2", "-DHAVE_UNISTD_H=1", "-DHAVE_HIDDEN", "-D_LARGE
 pub fn source(cache: &Cache, offline: bool) -> Result<PathBuf> {
     let archive = Download {
         what: "zlib's source".to_owned(),
-        server: "https://static.crates.io".to_owned(),
+        server: variables::text(variables::CRATES_MIRROR)
+            .unwrap_or("https://static.crates.io".to_owned()),
         mirror: variables::CRATES_MIRROR,
         path: format!("crates/libz-sys/{CRATE}.crate"),
         pin: PIN,
