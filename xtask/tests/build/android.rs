@@ -101,10 +101,12 @@ fn fault_34_a_cross_build_never_opens_the_hosts_opencl() {
 #[ignore = "needs zig and LLVM's tools"]
 fn c_gets_the_compilers_routines_and_bionics_own_functions() {
     let project = Project::empty();
+    // On armv7 a direct call may become one of `__aeabi_memcpy`.
     let source = "double sin(double); void *memcpy(void *, const void *, __SIZE_TYPE__);
         volatile long double wide = 1.5; volatile long long count = 7;
+        void *(*volatile copy)(void *, const void *, __SIZE_TYPE__) = memcpy;
         int main(int given, char **words) {
-            memcpy(words[0], words[1], given - 1);
+            copy(words[0], words[1], given - 1);
             return wide * wide + count / given + sin(given);
         }";
     let (source, program) = (project.write("a.c", source), project.path("a"));
