@@ -24,7 +24,7 @@ endif()"#;
 
 /// CMake keeps the compilers that it first saw, which would keep an earlier plan in force.
 const FOLLOW_PLAN: &str = r#"if(CLFORGE_COMPILER AND NOT CLFORGE_COMPILER STREQUAL CMAKE_C_COMPILER)
-  foreach(clforge_language C CXX ASM)
+  foreach(clforge_language C CXX ASM RC)
     file(REMOVE "${CMAKE_BINARY_DIR}/CMakeFiles/${CMAKE_VERSION}/CMake${clforge_language}Compiler.cmake")
     unset(CMAKE_${clforge_language}_COMPILER CACHE)
   endforeach()
@@ -211,8 +211,9 @@ impl Script {
             self.append("CMAKE_PLATFORM_IMPLICIT_LINK_DIRECTORIES", &prefix.join("lib"));
         }
         if plan.route == Route::Mingw {
-            // zig's stands in for rc.exe.
-            self.set("CMAKE_RC_COMPILER", slashed(plan.cc[0].as_ref()));
+            // zig's stands in for rc.exe. The cmake crate names another, and CMake would drop its
+            // cache, this file's name included, if the two differed.
+            self.cache("CMAKE_RC_COMPILER", plan.cc[0].as_ref());
             let rule = "<CMAKE_RC_COMPILER> rc /:auto-includes gnu <DEFINES> <INCLUDES> /fo <OBJECT> -- <SOURCE>";
             self.set("CMAKE_RC_COMPILE_OBJECT", rule);
         }
