@@ -11,7 +11,8 @@ use clforge_testkit::{run, workspace, write};
 
 use crate::engine::{clforge, qemu};
 
-/// What the example takes from libc's headers, which only the NDK has.
+/// What the example takes from libc's headers. bionic's own may not be at hand, and their `stderr`
+/// is a variable that the shim lacks.
 const STDIO: &str = r#"
 typedef struct FILE FILE;
 FILE *fopen(const char *, const char *), *fdopen(int, const char *);
@@ -34,7 +35,7 @@ fn answers_as_katago(target: &str, root: &Path) {
         write(folder.path().join("stdio.h"), STDIO);
         write(folder.path().join("env.sh"), &exported.stdout);
 
-        let script = r#". ./env.sh && "$CC" "$@" -idirafter . -L. -lclfengine -lm -o evaluate"#;
+        let script = r#". ./env.sh && "$CC" "$@" -I. -L. -lclfengine -lm -o evaluate"#;
         let mut cc = Command::new("sh");
         cc.args(["-c", script, "sh", "-Wl,--gc-sections", "-I"])
             .args(["include", "examples/evaluate.c"].map(|it| ffi.join(it)));
