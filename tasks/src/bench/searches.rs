@@ -28,20 +28,23 @@ impl Bench {
     fn peer(&self, model: &Path, visits: u32, first: &Searched) -> Result<Option<Peer>> {
         let most = (visits / 6).max(QUICK_THREADS);
         let two = [1, 2].map(|third| &self.game[..first.turns[third * first.turns.len() / 3]]);
-        let peer = match (&self.katago, &self.lc0) {
+        match (&self.katago, &self.lc0) {
             (Some(katago), _) => {
-                let start = |servers| Peer::katago(katago, &self.engine, model, servers, most);
-                Peer::fastest(Peer::servers(katago, &self.engine), start, &two, visits)?
+                let start = |servers| {
+                    let peer = Peer::katago(katago, &self.engine, model, servers, most)?;
+                    if let Program::KataGo(running) = &peer.program {
+                        require_same_device(running, &first.device)?;
+                    }
+                    Ok(peer)
+                };
+                Peer::fastest(Peer::servers(katago, &self.engine), start, &two, visits)
             }
             (_, Some(lc0)) => {
-                Peer::fastest(1..=1, |_| Peer::lc0(lc0, &self.engine, model), &two, visits)?
+                Peer::fastest(1..=1, |_| Peer::lc0(lc0, &self.engine, model), &two, visits)
             }
             _ => return Ok(None),
-        };
-        if let Program::KataGo(running) = &peer.program {
-            require_same_device(running, &first.device)?;
         }
-        Ok(Some(peer))
+        .map(Some)
     }
 
     pub fn search(&self, work: Work, model: &Path) -> Result<Vec<Row>> {
