@@ -153,13 +153,15 @@ fn fault_42_a_candidate_that_hangs_is_given_up() {
 #[test]
 #[ignore = "needs PoCL"]
 fn with_no_candidate_left_it_counts_the_reasons_and_the_engine_still_runs() {
-    let twin = Twin::new(PHONE, "kernel-limit=1");
+    let mut twin = Twin::new(PHONE, "kernel-limit=1");
     let tuned = run(&mut twin.engine(&["tune", "--seconds=0"])).exits(1).says("no candidate works");
     tuned
         .says("1 over the kernel's own work-group limit")
         .says("over the local memory")
         .says("cannot use this device");
     assert_eq!(twin.eval().says("may have 1 work-items").json()["backend"], "cpu");
+    twin.backend = "opencl";
+    twin.eval_on("default");
 }
 
 #[test]
